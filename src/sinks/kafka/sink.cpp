@@ -53,6 +53,13 @@ Verdict judge(rd_kafka_resp_err_t error) {
   }
 }
 
+// Only an offset from the broker proves that a record is stored. librdkafka also reports success for a batch
+// that the broker refused, if the partition has no state for this producer and takes the next batch.
+bool is_stored(const rd_kafka_message_t& record) {
+  return record.err == RD_KAFKA_RESP_ERR_NO_ERROR && record.offset >= 0 &&
+         rd_kafka_message_status(&record) == RD_KAFKA_MSG_STATUS_PERSISTED;
+}
+
 struct Lane;
 
 // Moves between lists by splicing, so its address can travel with the record.
@@ -175,7 +182,7 @@ class KafkaSink final : public Sink {
     while (const auto event = producer_->next_event()) {
       if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
         while (const auto* record = rd_kafka_event_message_next(event.get())) {
-          settle(*static_cast<Send*>(record->_private), record->err, reports);
+          settle(*record, reports);
         }
       } else if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_ERROR) {
         note_error(event.get());
@@ -199,13 +206,19 @@ class KafkaSink final : public Sink {
     }
   }
 
-  void settle(Send& send, rd_kafka_resp_err_t error, std::vector<Report>& reports) {
+  void settle(const rd_kafka_message_t& record, std::vector<Report>& reports) {
+    auto& send = *static_cast<Send*>(record._private);
+    const auto error = record.err;
     auto& lane = *send.lane;
     --lane.in_flight;
     const bool was_alone = std::exchange(lane.is_trying_suspect, false);
-    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (is_stored(record)) {
       last_error_.clear();
       reports.push_back({send.delivery.ticket, Outcome::delivered});
+    } else if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      reports.push_back({send.delivery.ticket, Outcome::unavailable,
+                         fmt::format("topic {}: the broker gave the record no offset, so it is sent again",
+                                     send.delivery.message->topic)});
     } else if (throw_if_fatal(); judge(error).is_for_batch && !was_alone) {
       lane.suspects.splice(lane.suspects.end(), in_flight_, send.self);
       return list_backlog(lane);

@@ -68,7 +68,7 @@ class Printer {
       sink_->poll(Clock::now() + 100ms, reports);
     }
     for (const Report& report : reports) {
-      if (report.outcome == Outcome::unavailable) {
+      if (report.outcome == Outcome::unavailable || report.outcome == Outcome::down) {
         log::info("stopping: {}", report.error);
         return false;
       }

@@ -177,7 +177,7 @@ void Relay::report(Instant now, std::span<const Report> reports) {
 void Relay::judge(Instant now, Entry& entry, const Report& report) {
   entry.state = Entry::State::queued;
   entry.queue->refused = true;
-  if (report.outcome == Outcome::unavailable) {
+  if (report.outcome == Outcome::unavailable || report.outcome == Outcome::down) {
     judge_outage(now, entry, report);
     return;
   }

@@ -10,11 +10,22 @@
 
 namespace outferry {
 
+// What became of one send. docs/guarantees.md says what the relay does about each outcome.
 enum class Outcome : std::uint8_t {
-  unavailable,  // the sink is down, full or refusing us, or the result is unknown: no attempt is counted
-  failed,       // this event failed and may pass later
-  rejected,     // this event can never pass
-  delivered,    // the broker has it
+  // The sink knows that it can take no event at all: no connection, a refused login, a broker-wide alarm.
+  // This stops every key, so it must never be the result of one event's content, key or topic.
+  down,
+  // This send was put off, timed out, or has an unknown result. Other events may pass. It never kills.
+  unavailable,
+  // This send failed and may pass later. It kills only after failing for long while others pass.
+  failed,
+  // This send was turned down for good, but the cause may be our set-up instead of the event. It kills only
+  // when it is repeated while others pass.
+  refused,
+  // This event can certainly never pass: it is too large, or has an illegal name. It kills at once.
+  rejected,
+  // The broker gave evidence that this very message is stored where it should be.
+  delivered,
 };
 
 // Names one send. It may be used again once that send has been reported.

@@ -64,11 +64,11 @@ void Monitor::on_report(const Event& event, const Report& report) {
     return;
   }
   const std::lock_guard lock(mutex_);
-  const bool is_outage = report.outcome == Outcome::unavailable;
+  const bool is_outage = report.outcome == Outcome::unavailable || report.outcome == Outcome::down;
   ++activity_.reports[static_cast<std::size_t>(report.outcome)];
   last_problem_ = (is_outage ? activity_.outage : activity_.last_error) = report.error;
   sink_ = is_outage ? SinkState::down : SinkState::up;
-  if (report.outcome == Outcome::failed) {
+  if (report.outcome == Outcome::failed || report.outcome == Outcome::refused) {
     warn(failures_, [&](bool) { return fmt::format("{} failed: {}", name_of(event.record), report.error); });
   } else if (is_outage) {
     const bool logged = warn(outages_, [&](bool is_new_period) -> std::string {

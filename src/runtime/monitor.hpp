@@ -17,7 +17,7 @@ enum class SinkState : std::uint8_t { unknown, up, down };
 
 // A pipeline in this process at one moment. Counts run from the start of the process.
 struct Activity {
-  std::array<std::int64_t, 4> reports{};  // by Outcome
+  std::array<std::int64_t, 6> reports{};  // by Outcome
   std::int64_t deaths = 0;
   LatencyHistogram::Counts latency;
   int led_shards = 0;

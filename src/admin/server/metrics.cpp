@@ -57,10 +57,12 @@ class Exposition {
 void add_activity(Exposition& out, const Activity& activity) {
   out.counter("outferry_published_events_total", activity.count(Outcome::delivered),
               "Events that this process delivered, duplicates included.");
-  for (const auto& [outcome, label] : {std::pair{Outcome::unavailable, "unavailable"},
-                                       {Outcome::failed, "failed"},
-                                       {Outcome::rejected, "rejected"}}) {
-    out.counter("outferry_failures_total", activity.count(outcome), "Sends that did not deliver, by outcome.")
+  const std::pair<std::int64_t, const char*> failures[] = {
+      {activity.count(Outcome::unavailable) + activity.count(Outcome::down), "unavailable"},
+      {activity.count(Outcome::failed), "failed"},
+      {activity.count(Outcome::rejected) + activity.count(Outcome::refused), "rejected"}};
+  for (const auto& [count, label] : failures) {
+    out.counter("outferry_failures_total", count, "Sends that did not deliver, by outcome.")
         .label.push_back({"outcome", label});
   }
   out.counter("outferry_deaths_total", activity.deaths, "Events that this process marked dead.");

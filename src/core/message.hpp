@@ -27,8 +27,12 @@ struct Message {
   std::span<const Header> headers;
   std::optional<std::int32_t> partition;  // for sinks that have partitions
   // Zero unless an operator asked for this delivery (a retry or a replay). It survives a crash, so a
-  // broker may drop a message that repeats the id, the topic and this number.
+  // broker's deduplication can tell such a delivery from a repeat.
   std::int64_t resend = 0;
+  // Empty unless the event is a row that gets marked in a user's table. There an id can come back with other
+  // content, and the creation time may differ with each read. These stored values, beside the id, the topic
+  // and the key, are the same exactly when the row is.
+  std::span<const std::string_view> row_values;
 };
 
 }  // namespace outferry

@@ -73,6 +73,12 @@ std::string Router::build_message(Event& event, Batch& batch) {
              .created_at = record.created_at,
              .partition = record.partition,
              .resend = record.resend};
+  if (!record.row_id.empty()) {
+    const auto values = {record.row_id, record.type, record.content_type, record.headers,
+                         record.payload.value_or("")};
+    auto* kept = batch.allocate<std::string_view>(values.size());
+    message.row_values = {kept, std::uninitialized_copy(values.begin(), values.end(), kept)};
+  }
   if (form_ != Form::full) message.type = message.content_type = {};
   if (form_ == Form::bare) message.created_at.reset();
   if (!route_.topic_template.empty()) {

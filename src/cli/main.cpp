@@ -10,6 +10,7 @@
 #include "cli/manual.hpp"
 #include "support/allocator.hpp"
 #include "support/error.hpp"
+#include "support/exhaustion.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
 
@@ -143,7 +144,12 @@ int dispatch(int argc, char** argv) {
 }
 
 int fail(const std::exception& error, ExitStatus status) {
-  log::last_words(error.what());
+  try {
+    log::last_words(explain(error));
+  } catch (const std::exception&) {
+    // Memory has run out, or standard error is closed. The exit status must still be ours.
+    std::fputs(explain(error), stderr);
+  }
   return status;
 }
 

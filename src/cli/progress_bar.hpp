@@ -15,6 +15,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   static bool is_visible();
+  void set_total(std::int64_t total) { total_ = total; }
   void show(std::int64_t done) const;
 
  private:

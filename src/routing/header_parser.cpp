@@ -41,7 +41,8 @@ std::string HeaderParser::parse(std::string_view json, Batch& owner, std::vector
           type == json_type::string ? std::string_view(value.get_string()) : trim(value.raw_json_token());
       headers.push_back({owner.keep(name), owner.keep(text)});
     }
-  } catch (const simdjson::simdjson_error&) {
+  } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     return not_an_object;
   }
   return {};

@@ -41,13 +41,22 @@ void Balancer::run(sql::Connection& connection, const Wakeup& stop) {
   }
   duty_.monitor.log(log::Level::info, fmt::format("sharing {} shards as {}", shards_.size(), this_relay()));
   do {
-    if (Clock::now() >= next_announcement_) announce(connection);
+    const bool is_withdrawn = duty_.candidacy.is_withdrawn();
+    if (is_withdrawn && is_announced_) retract(connection);
+    if (!is_withdrawn && Clock::now() >= next_announcement_) announce(connection);
     rebalance(connection);
   } while (
       !stop.wait_until(Clock::now() + std::min<Duration>(look_interval, duty_.pipeline.policy.lease / 4)));
   stop_all();
+  retract(connection);
+}
+
+// The other relays then count this one's share as theirs.
+void Balancer::retract(sql::Connection& connection) {
   connection.run(
       {"DELETE FROM {relays} WHERE pipeline = ? AND holder = ?", duty_.pipeline.name, this_relay()});
+  is_announced_ = false;
+  next_announcement_ = {};
 }
 
 // A relay that is about to leave asks for no share. It takes what is free and waits for the rest.
@@ -69,6 +78,7 @@ void Balancer::announce(sql::Connection& connection) {
   const std::string& pipeline = duty_.pipeline.name;
   const sql::Statement expiry("{now} + ?", duty_.pipeline.policy.lease.count());
   next_announcement_ = Clock::now() + duty_.pipeline.policy.lease / 4;
+  is_announced_ = true;
   const auto renewed = connection.run({"UPDATE {relays} SET expires_us = ? WHERE pipeline = ? AND holder = ?",
                                        expiry, pipeline, this_relay()});
   if (renewed.changed > 0) return;
@@ -85,14 +95,15 @@ Balancer::Quota Balancer::read_quota(sql::Connection& connection) const {
       std::ranges::count_if(others.rows, [](sql::Row row) { return row[0].text < this_relay(); });
   const std::int64_t each = std::ssize(shards_) / (std::ssize(others.rows) + 1);
   const std::int64_t extra = std::ssize(shards_) % (std::ssize(others.rows) + 1);
-  return {rank * each + std::min(rank, extra), each + (rank < extra ? 1 : 0)};
+  return {rank * each + std::min(rank, extra), each + (rank < extra ? 1 : 0), others.rows.empty()};
 }
 
 void Balancer::rebalance(sql::Connection& connection) {
   const Quota quota = read_quota(connection);
-  const auto leases = connection.run(
-      {"SELECT expires_us > {now}, holder FROM {leases} WHERE pipeline = ? AND shard >= 0 ORDER BY shard",
-       duty_.pipeline.name});
+  const auto leases =
+      connection.run({"SELECT abs(expires_us) > {now}, holder, expires_us < 0 FROM {leases} WHERE pipeline = "
+                      "? AND shard >= 0 ORDER BY shard",
+                      duty_.pipeline.name});
   if (leases.rows.size() != shards_.size()) throw Resharded();
 
   const Instant now = Clock::now();
@@ -108,12 +119,17 @@ void Balancer::rebalance(sql::Connection& connection) {
     const sql::Row row = leases.rows[index(step)];
     const bool is_leased = row[0].number != 0;
     if (is_leased) shard.seen_led_at = now;
-    if (is_leased && row[1].text != this_relay()) continue;
+    const bool is_anothers = is_leased && row[1].text != this_relay();
+    const bool is_offered = is_anothers && row[2].number != 0 && duty_.candidacy.may_take_offer();
+    const bool is_due = !is_anothers && held < quota.count && (is_announced_ || is_leased || quota.is_alone);
     // A relay may announce itself and yet be unable to serve. Its share must not wait for it.
     const bool is_abandoned = now - shard.seen_led_at > lease + 2 * look_interval;
-    if ((held >= quota.count && !is_abandoned) || !shard.deputy.start()) continue;
+    if (!(is_due || is_offered || is_abandoned) || !shard.deputy.start()) continue;
     if (++held > quota.count) keeps_surplus_until_ = now + 6 * lease;
   }
+  if (held == 0) duty_.show_fault();
+  // A relay that cannot work parts with a shard only by offering it, since the others may be no better off.
+  if (!is_announced_) return;
   for (std::size_t step = shards_.size(); step-- > 0 && held > quota.count && now >= keeps_surplus_until_;) {
     if (!is_kept(shards_[index(step)])) continue;
     duty_.monitor.log(log::Level::info, fmt::format("shard {}: handing it to another relay", index(step)));

@@ -34,16 +34,19 @@ class Balancer {
   struct Quota {
     std::int64_t first;
     std::int64_t count;
+    bool is_alone;  // no other relay asks for a share
   };
 
   void finish_all(sql::Connection& connection, const Wakeup& stop);
   void announce(sql::Connection& connection);
+  void retract(sql::Connection& connection);
   Quota read_quota(sql::Connection& connection) const;
   void rebalance(sql::Connection& connection);
   void stop_all();
 
   Duty duty_;
   std::deque<Shard> shards_;
+  bool is_announced_ = true;  // or may be, by an earlier balancer of this relay
   Instant next_announcement_;
   Instant keeps_surplus_until_;
 };

@@ -4,6 +4,8 @@
 #include <random>
 #include <utility>
 
+#include "runtime/failure.hpp"
+
 namespace outferry {
 
 using namespace std::chrono_literals;
@@ -24,21 +26,30 @@ bool Deputy::start() {
   if (thread_.joinable()) thread_.join();
   stop_.clear();
   running_ = true;
-  thread_ = std::thread(&Deputy::run, this);
-  return true;
+  try {
+    thread_ = std::thread(&Deputy::run, this);
+  } catch (const std::exception& error) {
+    rest_after(error, {});
+    running_ = false;
+  }
+  return thread_.joinable();
 }
 
-void Deputy::run() {
+void Deputy::run() noexcept {
   const Instant started = Clock::now();
   try {
     work_(stop_);
     failures_ = 0;
   } catch (const std::exception& error) {
-    monitor_.on_obstacle(fmt::format("{}: {}; trying again", name_, error.what()));
-    failures_ = Clock::now() - started > 1min ? 1 : std::min(failures_ + 1, 64);
-    rests_until_ = Clock::now() + backoff_.after(failures_);
+    rest_after(error, Clock::now() - started);
   }
   running_ = false;
+}
+
+void Deputy::rest_after(const std::exception& error, Clock::duration worked_for) noexcept {
+  report_failure(monitor_, error, name_);
+  failures_ = worked_for > 1min ? 1 : std::min(failures_ + 1, 64);
+  rests_until_ = Clock::now() + backoff_.after(failures_);
 }
 
 }  // namespace outferry

@@ -22,7 +22,7 @@ class Deputy {
   Deputy(const Deputy&) = delete;
   Deputy& operator=(const Deputy&) = delete;
 
-  // False if it is running, or resting after a failure.
+  // False if it is running, is resting after a failure, or gets no thread.
   bool start();
   void stop() { stop_.raise(); }
 
@@ -31,7 +31,8 @@ class Deputy {
   bool has_succeeded() const { return !running_ && thread_.joinable() && failures_ == 0; }
 
  private:
-  void run();
+  void run() noexcept;
+  void rest_after(const std::exception& error, Clock::duration worked_for) noexcept;
 
   Monitor& monitor_;
   std::string name_;

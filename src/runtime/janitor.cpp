@@ -1,11 +1,13 @@
 #include "runtime/janitor.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "databases/sql/schema.hpp"
 #include "retention/own_table.hpp"
 #include "retention/stored_events.hpp"
 #include "runtime/seat.hpp"
+#include "support/exhaustion.hpp"
 #include "support/units.hpp"
 
 namespace outferry {
@@ -13,112 +15,135 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Then the other tables get their turn.
+// Limits one pruning pass, so that a large table cannot starve the others.
 constexpr Duration longest_pass = 10s;
 constexpr Duration warning_interval = 10min;
+// A pass that fails slowly earns a long rest, for the same reason.
+constexpr int rest_per_failure = 10;
 
-bool leads_any(sql::Connection& connection, const std::vector<const Pipeline*>& pipelines) {
-  const auto name = [](const Pipeline* pipeline) { return pipeline->name; };
-  const sql::Statement held(
-      "SELECT 1 FROM {leases} WHERE pipeline IN (?) AND shard = 0 AND holder = ? AND expires_us > {now}",
-      sql::join(pipelines, ", ", name), this_relay());
-  return !connection.run(held).rows.empty();
+std::set<std::string> led_by_this_relay(sql::Connection& connection) {
+  const auto found = connection.run(
+      {"SELECT pipeline FROM {leases} WHERE shard = 0 AND holder = ? AND abs(expires_us) > {now}",
+       this_relay()});
+  std::set<std::string> names;
+  for (const sql::Row row : found.rows) names.insert(row[0].string());
+  return names;
 }
 
 }  // namespace
 
-bool Janitor::Table::is_managed() const { return retention::is_managed(*pipelines.front()->source); }
+bool Janitor::Table::is_managed() const { return retention::is_managed(*pipeline().source); }
 
 std::string Janitor::Table::describe() const {
-  const Pipeline& first = *pipelines.front();
-  if (is_managed()) return first.database->describe();
-  return fmt::format("table {} of {}", first.source->settings().at("table"), first.database->describe());
+  if (is_managed()) return pipeline().database->describe();
+  return fmt::format("table {} of {}", pipeline().source->settings().at("table"),
+                     pipeline().database->describe());
 }
 
 Duration Janitor::Table::period() const {
-  const Duration unless_given = is_managed() ? retention::default_period : retention::forever;
-  Duration longest{0};
-  for (const Pipeline* pipeline : pipelines) {
-    longest = std::max(longest, pipeline->retention.period.value_or(unless_given));
-  }
-  return longest;
+  return pipeline().retention.period.value_or(is_managed() ? retention::default_period : retention::forever);
 }
 
 Duration Janitor::Table::interval() const {
   return std::min<Duration>(period() / 4, is_read_whole ? 60min : 1min);
 }
 
-Janitor::Janitor(std::span<const Pipeline> pipelines, const Wakeup& stop) : stop_(stop) {
-  std::map<std::pair<std::string, std::string>, Table> by_name;
-  for (const Pipeline& pipeline : pipelines) {
-    // A user's table has one pipeline that can prune it.
-    const auto owner = retention::is_managed(*pipeline.source) ? "" : pipeline.name;
-    by_name[{pipeline.database->describe(), owner}].pipelines.push_back(&pipeline);
-  }
-  for (auto& [name, table] : by_name) {
+Janitor::Janitor(const std::vector<const Runner*>& runners, const Wakeup& stop) : stop_(stop) {
+  for (const Runner* runner : runners) {
+    Table& table = tables_.emplace_back(Table{runner});
     // Not at once: pipelines that are deployed together need a moment to register.
-    table.next_pass = Clock::now() + table.interval();
-    if (table.period() != retention::forever) tables_.push_back(std::move(table));
+    table.next_pass = table.period() == retention::forever ? Instant::max() : Clock::now() + table.interval();
   }
 }
 
-void Janitor::run() {
-  while (!tables_.empty()) {
+void Janitor::run() noexcept {
+  while (true) {
     Table& table = *std::ranges::min_element(tables_, {}, &Table::next_pass);
-    if (stop_.wait_until(table.next_pass)) return;
-    const bool is_done = tend(table, true, Clock::now() + longest_pass);
-    table.next_pass = Clock::now() + (is_done ? table.interval() : 250ms);
+    if (table.next_pass == Instant::max() || stop_.wait_until(table.next_pass)) return;
+    tend(table, true, Clock::now() + longest_pass);
   }
 }
 
-void Janitor::run_once() {
+void Janitor::run_once(const std::vector<const Runner*>& finished) {
   for (Table& table : tables_) {
-    const auto was_given = [](const Pipeline* pipeline) { return pipeline->retention.period.has_value(); };
-    if (std::ranges::any_of(table.pipelines, was_given)) tend(table, false, Instant::max());
+    const bool was_given =
+        table.pipeline().retention.period.value_or(retention::forever) != retention::forever;
+    if (was_given && std::ranges::count(finished, table.runner) > 0) tend(table, false, Instant::max());
+  }
+}
+
+void Janitor::tend(Table& table, bool only_if_leading, Instant deadline) noexcept {
+  const Instant started = Clock::now();
+  try {
+    const bool is_done = prune(table, only_if_leading, deadline);
+    table.next_pass = Clock::now() + (is_done ? table.interval() : 250ms);
+  } catch (const std::exception& error) {
+    const Instant now = Clock::now();
+    table.next_pass = now + std::max<Clock::duration>(table.interval(), (now - started) * rest_per_failure);
+    if (!stop_.is_raised()) warn_of_failure(table, error);
+  }
+}
+
+void Janitor::warn_of_failure(const Table& table, const std::exception& error) noexcept {
+  const bool needs_a_person = dynamic_cast<const ConfigError*>(&error) != nullptr;
+  try {
+    warn(table, fmt::format("not pruning: {}", explain(error)),
+         needs_a_person ? Instant::max() : Clock::now() + warning_interval);
+  } catch (const std::exception&) {
+    // There is no memory for the message. The next pass warns again.
+    return;
   }
 }
 
 // Returns false if there is more to do at once.
-bool Janitor::tend(Table& table, bool only_if_leading, Instant deadline) {
-  try {
-    return prune(table, only_if_leading, deadline);
-  } catch (const ConfigError& error) {
-    warn(table, fmt::format("not pruning: {}", error.what()), Instant::max());
-  } catch (const std::exception& error) {
-    if (!stop_.is_raised())
-      warn(table, fmt::format("not pruning: {}", error.what()), Clock::now() + warning_interval);
-  }
-  return true;
-}
-
 bool Janitor::prune(Table& table, bool only_if_leading, Instant deadline) {
-  const Database& database = *table.pipelines.front()->database;
-  const auto connection = sql::connect_current(database, {.timeout = 30s, .cancel = &stop_});
-  if (only_if_leading && !leads_any(*connection, table.pipelines)) return true;
+  // A database that cannot be reached has no leader here, so no pass waits for it.
+  if (only_if_leading && table.runner->monitor().activity().led_shards == 0) return true;
+  const auto connection =
+      sql::connect_current(*table.pipeline().database, {.timeout = 30s, .cancel = &stop_});
+  const auto led = led_by_this_relay(*connection);
+  if (only_if_leading && !led.contains(table.pipeline().name)) return true;
   const retention::PruneRequest request{
       .should_go_on = [&](auto) { return Clock::now() < deadline && !stop_.is_raised(); }};
-  const auto report = (table.is_managed() ? prune_managed : prune_own)(table, *connection, request);
+  const auto report = table.is_managed() ? prune_managed(table, *connection, request)
+                                         : prune_own(table, *connection, request);
   announce(table, report);
+  for (Table& other : tables_) {
+    const bool is_same = table.is_managed() && led.contains(other.pipeline().name) && other.is_managed();
+    if (is_same) other.next_pass = std::max(other.next_pass, Clock::now() + other.interval());
+  }
   return report.is_complete;
 }
 
 retention::PruneReport Janitor::prune_managed(Table& table, sql::Connection& connection,
                                               retention::PruneRequest request) {
-  const Database& database = *table.pipelines.front()->database;
+  const Database& database = *table.pipeline().database;
+  // First, so that a pipeline which registers during the reads below is not taken for another database's.
+  std::vector<std::pair<const Table*, bool>> neighbours;
+  for (const Table& other : tables_) {
+    const bool may_be_same =
+        other.pipeline().database->describe() == database.describe() && other.is_managed();
+    if (may_be_same) neighbours.emplace_back(&other, other.runner->is_prepared());
+  }
   const retention::Holds holds(database, connection);
   const auto policy = retention::Policy::read(database, connection);
-  for (const Pipeline* pipeline : table.pipelines) {
-    if (std::ranges::count(policy.pipelines, pipeline->name) > 0) continue;
-    throw Error("pipeline {} has yet to start", pipeline->name);
+  Duration period = table.period();
+  for (const auto& [other, is_registered] : neighbours) {
+    if (std::ranges::count(policy.pipelines, other->pipeline().name) > 0) {
+      period = std::max(period, other->period());
+    } else if (!is_registered || other == &table) {
+      throw Error("pipeline {} has yet to start", other->pipeline().name);
+    }
   }
-  if (policy.period > table.period()) {
-    const auto period = policy.period == retention::forever ? "ever" : format_duration(policy.period);
-    warn(table, fmt::format("keeping events for {}, as pipeline {} asks", period, policy.longest),
+  if (policy.period > period) {
+    const auto asked = policy.period == retention::forever ? "ever" : format_duration(policy.period);
+    warn(table, fmt::format("keeping events for {}, as pipeline {} asks", asked, policy.longest),
          Instant::max());
   }
-  if (policy.period == retention::forever) return {.is_complete = true};
+  period = std::max(period, policy.period);
+  if (period == retention::forever) return {.is_complete = true};
 
-  request.cutoff = sql::server_time(connection) - std::max(policy.period, table.period());
+  request.cutoff = sql::server_time(connection) - period;
   request.archive = policy.archive();
   return retention::Pruner(retention::require_event_table(database), connection, holds, std::move(request))
       .run();
@@ -126,7 +151,7 @@ retention::PruneReport Janitor::prune_managed(Table& table, sql::Connection& con
 
 retention::PruneReport Janitor::prune_own(Table& table, sql::Connection& connection,
                                           retention::PruneRequest request) {
-  const Pipeline& pipeline = *table.pipelines.front();
+  const Pipeline& pipeline = table.pipeline();
   retention::OwnTablePruner pruner(*pipeline.database, connection, pipeline.name, *pipeline.source);
   table.is_read_whole = !pruner.is_oldest_first();
   const auto stored = retention::read_wish(connection, pipeline.name).period.value_or(retention::forever);
@@ -151,10 +176,10 @@ void Janitor::announce(Table& table, const retention::PruneReport& report) {
   }
 }
 
-void Janitor::warn(Table& table, const std::string& text, Instant silent_until) {
-  std::erase_if(table.silent_until, [](const auto& entry) { return entry.second <= Clock::now(); });
-  if (!table.silent_until.emplace(text, silent_until).second) return;
-  log::warn("retention in {}: {}", table.describe(), text);
+void Janitor::warn(const Table& table, const std::string& text, Instant silent_until) {
+  std::erase_if(silent_until_, [](const auto& entry) { return entry.second <= Clock::now(); });
+  const auto line = fmt::format("retention in {}: {}", table.describe(), text);
+  if (silent_until_.emplace(line, silent_until).second) log::warn("{}", line);
 }
 
 }  // namespace outferry

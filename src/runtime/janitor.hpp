@@ -1,12 +1,11 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "retention/pruner.hpp"
-#include "runtime/pipeline.hpp"
+#include "runtime/runner.hpp"
 #include "support/wakeup.hpp"
 
 namespace outferry {
@@ -14,40 +13,44 @@ namespace outferry {
 // Applies retention to the tables that this process reads. Its troubles are logged and stop no pipeline.
 class Janitor {
  public:
-  Janitor(std::span<const Pipeline> pipelines, const Wakeup& stop);
+  Janitor(const std::vector<const Runner*>& runners, const Wakeup& stop);
 
   // Prunes now and then, wherever this relay leads, until stopped.
-  void run();
+  void run() noexcept;
 
-  // Prunes, to the end, the tables for which a retention was given.
-  void run_once();
+  // Prunes, to the end, the tables of these pipelines for which a retention was given.
+  void run_once(const std::vector<const Runner*>& finished);
 
  private:
+  // A table as one pipeline reaches it. Addresses cannot tell whether two pipelines share a table, so each
+  // has its own entry, and a pass through one spares those that it finds in the same database.
   struct Table {
-    std::vector<const Pipeline*> pipelines;  // of this process
+    const Runner* runner;
     Instant next_pass;
     std::string resume_at;       // in a table of the user's
     bool is_read_whole = false;  // by every pass
     std::int64_t unlogged = 0;   // events pruned since the last line
     Instant next_line;
-    std::map<std::string, Instant> silent_until;  // by warning
 
+    const Pipeline& pipeline() const { return runner->pipeline(); }
     bool is_managed() const;
     std::string describe() const;
     Duration period() const;
     Duration interval() const;
   };
 
-  bool tend(Table& table, bool only_if_leading, Instant deadline);
+  void tend(Table& table, bool only_if_leading, Instant deadline) noexcept;
+  void warn_of_failure(const Table& table, const std::exception& error) noexcept;
   bool prune(Table& table, bool only_if_leading, Instant deadline);
-  static retention::PruneReport prune_managed(Table& table, sql::Connection& connection,
-                                              retention::PruneRequest request);
+  retention::PruneReport prune_managed(Table& table, sql::Connection& connection,
+                                       retention::PruneRequest request);
   static retention::PruneReport prune_own(Table& table, sql::Connection& connection,
                                           retention::PruneRequest request);
-  static void announce(Table& table, const retention::PruneReport& report);
-  static void warn(Table& table, const std::string& text, Instant silent_until);
+  void announce(Table& table, const retention::PruneReport& report);
+  void warn(const Table& table, const std::string& text, Instant silent_until);
 
   std::vector<Table> tables_;
+  std::map<std::string, Instant> silent_until_;  // by warning
   const Wakeup& stop_;
 };
 

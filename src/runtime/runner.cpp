@@ -6,6 +6,7 @@
 #include "databases/sql/schema.hpp"
 #include "databases/sql/shards.hpp"
 #include "runtime/balancer.hpp"
+#include "runtime/failure.hpp"
 
 namespace outferry {
 namespace {
@@ -26,7 +27,17 @@ std::int64_t enroll(const Pipeline& pipeline, sql::Connection& connection, sql::
 
 }  // namespace
 
-void prepare(const Pipeline& pipeline, Monitor& monitor) {
+Runner::Runner(const Pipeline& pipeline, const Wakeup& stop, bool once)
+    : pipeline_(pipeline),
+      stop_(stop),
+      monitor_(pipeline.name),
+      candidacy_(pipeline),
+      duty_{pipeline, monitor_, candidacy_, once},
+      only_seat_(duty_, {}),
+      backoff_(50ms, std::min<Duration>(pipeline.policy.max_outage_backoff, 2s), std::random_device()()) {}
+
+void Runner::prepare() {
+  const Pipeline& pipeline = pipeline_;
   const auto connection = sql::connect_current(*pipeline.database, {.timeout = 30s});
   auto warnings = pipeline.check_database(*connection);
   try {
@@ -40,44 +51,36 @@ void prepare(const Pipeline& pipeline, Monitor& monitor) {
   enroll(pipeline, *connection, pipeline.start);
   if (pipeline.shards) sql::reshard(*connection, pipeline.name, *pipeline.source, *pipeline.shards);
   retention::store_wish(*connection, pipeline.name, pipeline.retention, retention::Overwrite::yes);
-  for (const auto& warning : warnings) monitor.log(log::Level::warn, warning);
+  for (const auto& warning : warnings) monitor_.log(log::Level::warn, warning);
+  is_prepared_ = true;
 }
 
-Runner::Runner(const Pipeline& pipeline, Monitor& monitor, const Wakeup& stop, Mode mode)
-    : pipeline_(pipeline),
-      monitor_(monitor),
-      stop_(stop),
-      mode_(mode),
-      only_seat_({pipeline, monitor, mode.once}, {}) {}
-
-void Runner::run() {
-  Backoff backoff(50ms, std::min<Duration>(pipeline_.policy.max_outage_backoff, 2s), std::random_device()());
+void Runner::run() noexcept {
+  int failures = 0;
   do {
     const auto progress = monitor_.progress();
     const Instant started = Clock::now();
     try {
-      if (!mode_.prepared) prepare(pipeline_, monitor_);
-      mode_.prepared = true;
+      if (!is_prepared_) prepare();
       serve();
       return;
     } catch (const std::exception& error) {
-      monitor_.on_obstacle(fmt::format("{}; trying again", error.what()));
+      report_failure(monitor_, error);
     }
     const bool had_recovered = monitor_.progress() > progress || Clock::now() - started > 1min;
-    failures_ = had_recovered ? 1 : std::min(failures_ + 1, 64);
-  } while (!stop_.wait_until(Clock::now() + backoff.after(failures_)));
+    failures = had_recovered ? 1 : std::min(failures + 1, 64);
+  } while (!stop_.wait_until(Clock::now() + backoff_.after(failures)));
 }
 
 void Runner::serve() {
-  const Duty duty{pipeline_, monitor_, mode_.once};
-  const auto connection = duty.connect();
+  const auto connection = duty_.connect();
   // A failover can lose the registration, and then no event may be skipped.
   const auto shards = enroll(pipeline_, *connection, sql::Start::oldest);
   retention::store_wish(*connection, pipeline_.name, pipeline_.retention, retention::Overwrite::no);
   if (shards == 1) {
     only_seat_.lead(*connection, stop_);
   } else {
-    Balancer(duty, shards).run(*connection, stop_);
+    Balancer(duty_, shards).run(*connection, stop_);
   }
 }
 

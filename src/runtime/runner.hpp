@@ -1,34 +1,45 @@
 #pragma once
 
+#include <atomic>
+
+#include "core/backoff.hpp"
+#include "runtime/candidacy.hpp"
 #include "runtime/seat.hpp"
 
 namespace outferry {
 
-// Checks the database and the sink, and registers the pipeline. Throws if the database cannot be used or
-// the sink refuses us. A sink that is merely down is an outage like any other.
-void prepare(const Pipeline& pipeline, Monitor& monitor);
-
 // Keeps one pipeline going: stands by, leads when the lease is free, and starts over after any failure.
+// One thread calls prepare() and run(). Any thread may call the rest.
 class Runner {
  public:
-  struct Mode {
-    bool once;      // run() also returns when the work that existed at its start is finished
-    bool prepared;  // prepare() has succeeded
-  };
+  // With `once`, run() also returns when the work that existed at its start is finished.
+  Runner(const Pipeline& pipeline, const Wakeup& stop, bool once);
 
-  Runner(const Pipeline& pipeline, Monitor& monitor, const Wakeup& stop, Mode mode);
+  // Checks the database and the sink, and registers the pipeline. Throws if the database cannot be used or
+  // the sink refuses us. A sink that is merely down is an outage like any other.
+  void prepare();
 
-  void run();
+  // Prepares, if that is still to do, and serves until stopped.
+  void run() noexcept;
+
+  const Pipeline& pipeline() const { return pipeline_; }
+  Monitor& monitor() { return monitor_; }
+  const Monitor& monitor() const { return monitor_; }
+  bool is_prepared() const { return is_prepared_; }
+  // Whether the destructor would wait for a server.
+  bool is_checking() { return candidacy_.is_checking(); }
 
  private:
   void serve();
 
   const Pipeline& pipeline_;
-  Monitor& monitor_;
   const Wakeup& stop_;
-  Mode mode_;
+  Monitor monitor_;
+  Candidacy candidacy_;
+  Duty duty_;
   Seat only_seat_;  // for a pipeline of one shard
-  int failures_ = 0;
+  Backoff backoff_;
+  std::atomic<bool> is_prepared_ = false;
 };
 
 }  // namespace outferry

@@ -9,6 +9,7 @@
 #include "databases/sql/schema.hpp"
 #include "databases/sql/shards.hpp"
 #include "databases/sql/status.hpp"
+#include "runtime/failure.hpp"
 #include "runtime/replay_crew.hpp"
 #include "runtime/term.hpp"
 #include "support/text.hpp"
@@ -21,6 +22,11 @@ using namespace std::chrono_literals;
 constexpr auto standby_interval = 200ms;
 constexpr auto clock_margin = 1s;  // some tables keep their times in whole seconds
 constexpr int looks_per_recount = 10;
+
+class OfferTaken : public Error {
+ public:
+  OfferTaken() : Error("gave way to another relay, after failing to read or to deliver") {}
+};
 
 // The random part tells apart containers that share a host name and a process id.
 std::string name_this_relay() {
@@ -41,7 +47,17 @@ std::unique_ptr<sql::Connection> Duty::connect() const {
 }
 
 sql::LeaseTerms Duty::lease_terms(std::int64_t shard) const {
-  return {{pipeline.name, shard}, this_relay(), pipeline.policy.lease, pipeline.max_event_bytes};
+  return {{pipeline.name, shard},
+          this_relay(),
+          pipeline.policy.lease,
+          pipeline.max_event_bytes,
+          [&own = candidacy] { return own.may_take_offer(); }};
+}
+
+void Duty::show_fault() const {
+  if (!candidacy.is_withdrawn()) return;
+  if (const auto fault = candidacy.find_fault())
+    monitor.on_obstacle("standing by, unable to lead: " + *fault);
 }
 
 void Seat::log(std::string_view text) const {
@@ -50,11 +66,48 @@ void Seat::log(std::string_view text) const {
 }
 
 bool Seat::try_lead(sql::Connection& connection, const Wakeup& stop) {
-  const Pipeline& pipeline = duty_.pipeline;
-  sql::SqlLedger ledger(connection, *pipeline.source, duty_.lease_terms(share_.shard));
+  auto terms = duty_.lease_terms(share_.shard);
+  if (failures_) terms.problem = failures_->problem;
+  sql::SqlLedger ledger(connection, *duty_.pipeline.source, std::move(terms));
   const Instant claimed_at = Clock::now();
   auto claim = ledger.claim();
-  if (!claim) return false;
+  if (!claim) {
+    failures_.reset();
+    return false;
+  }
+  try {
+    if (failures_ && failures_->latest - failures_->since >= duty_.candidacy.patience()) {
+      offer_lease(ledger, stop);
+      failures_->since = Clock::now();
+    }
+    serve_term(connection, ledger, std::move(*claim), claimed_at, stop);
+  } catch (const OfferTaken& taken) {
+    failures_.reset();
+    log(taken.what());
+    return false;
+  } catch (const std::exception& error) {
+    failures_ = {failures_ ? failures_->since : claimed_at, Clock::now(), describe_retry(error)};
+    throw;
+  }
+  failures_.reset();
+  return true;
+}
+
+// A standby of any release only reads, so the one way to learn whether there is one is to let it claim.
+void Seat::offer_lease(sql::SqlLedger& ledger, const Wakeup& stop) {
+  duty_.candidacy.withdraw();
+  ledger.offer();
+  stop.wait_until(Clock::now() + offer_length);
+  try {
+    ledger.withdraw_offer();
+  } catch (const sql::LeaseLost&) {
+    throw OfferTaken();
+  }
+}
+
+void Seat::serve_term(sql::Connection& connection, sql::SqlLedger& ledger, Claim claim, Instant claimed_at,
+                      const Wakeup& stop) {
+  const Pipeline& pipeline = duty_.pipeline;
   // The schema or the split may have changed while this relay stood by. With a lease held, the split cannot.
   sql::require_current_schema(*pipeline.database, connection);
   if (sql::count_shards(connection, pipeline.name) != share_.shards) {
@@ -72,7 +125,8 @@ bool Seat::try_lead(sql::Connection& connection, const Wakeup& stop) {
   // Not in the list below: GCC 12 destroys a nested list's members twice if a later item throws.
   const ShardId shard{pipeline.name, share_.shard};
   const ReaderStart reader_start{
-      shard, claim->position, ledger.server(), pipeline.max_event_bytes, {.timeout = read_timeout}};
+      shard, claim.position, ledger.server(), pipeline.max_event_bytes, {.timeout = read_timeout}};
+  const Succession succession{duty_.candidacy, [&] { offer_lease(ledger, stop); }};
   Term term({.pipeline = pipeline,
              .ledger = ledger,
              .monitor = duty_.monitor,
@@ -86,24 +140,29 @@ bool Seat::try_lead(sql::Connection& connection, const Wakeup& stop) {
              .chores =
                  [&] {
                    if (serves_replays) replays.tend(connection);
-                 }},
-            *claim, claimed_at);
-  claim.reset();
+                 },
+             .succession = &succession,
+             .earlier_problem = failures_ ? failures_->problem : ""},
+            claim, claimed_at);
+  claim = {};
   try {
     const Monitor::Leading leading(duty_.monitor);
     term.run();
   } catch (const std::exception&) {
+    const bool got_anywhere =
+        term.has_recorded() || (term.has_read() && Clock::now() - claimed_at > duty_.candidacy.patience());
+    if (got_anywhere) failures_ = {.since = Clock::now()};
     failed_first_reads_ = term.has_read() ? 0 : failed_first_reads_ + 1;
     throw;
   }
   ledger.release();
   if (serves_replays) replays.finish(connection);
-  return true;
 }
 
 void Seat::lead(sql::Connection& connection, const Wakeup& stop) {
   for (std::int64_t looks = 1; !try_lead(connection, stop); ++looks) {
     if (looks == 1) log("standing by: another relay holds the lease");
+    duty_.show_fault();
     if (duty_.once && is_done_by_others(connection)) return;
     if (stop.wait_until(Clock::now() + standby_interval)) return;
     if (looks % looks_per_recount == 0 &&

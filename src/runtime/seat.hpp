@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "databases/sql/ledger.hpp"
 #include "routing/share.hpp"
+#include "runtime/candidacy.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pipeline.hpp"
 #include "support/wakeup.hpp"
@@ -19,10 +21,13 @@ const std::string& this_relay();
 struct Duty {
   const Pipeline& pipeline;
   Monitor& monitor;
+  Candidacy& candidacy;
   bool once;  // serving ends when the work that existed at its start is finished
 
   std::unique_ptr<sql::Connection> connect() const;
   sql::LeaseTerms lease_terms(std::int64_t shard) const;
+  // While this relay stands by after giving way, shows what is still wrong with it.
+  void show_fault() const;
 };
 
 class Resharded : public Error {
@@ -36,13 +41,23 @@ class Seat {
  public:
   Seat(const Duty& duty, Share share) : duty_(duty), share_(share) {}
 
-  // Leads until stopped or done. False, having written nothing, if another relay holds the lease.
+  // Leads until stopped or done. False if another relay holds the lease, or takes it when offered.
   bool try_lead(sql::Connection& connection, const Wakeup& stop);
 
   // The same, but stands by while another does.
   void lead(sql::Connection& connection, const Wakeup& stop);
 
  private:
+  // Terms that failed in a row, none of which got anywhere.
+  struct Failures {
+    Instant since;  // the first of them, or else the latest offer of the lease
+    Instant latest;
+    std::string problem;
+  };
+
+  void serve_term(sql::Connection& connection, sql::SqlLedger& ledger, Claim claim, Instant claimed_at,
+                  const Wakeup& stop);
+  void offer_lease(sql::SqlLedger& ledger, const Wakeup& stop);
   bool is_done_by_others(sql::Connection& connection);
   void log(std::string_view text) const;
 
@@ -50,6 +65,7 @@ class Seat {
   Share share_;
   Instant created_at_ = Clock::now();
   int failed_first_reads_ = 0;
+  std::optional<Failures> failures_;
   std::int64_t log_end_at_start_ = 0;
   std::int64_t done_by_others_ = 0;
 };

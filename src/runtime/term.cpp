@@ -7,6 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "runtime/failure.hpp"
+
 namespace outferry {
 namespace {
 
@@ -16,12 +18,15 @@ constexpr auto orders_interval = 250ms;
 constexpr auto rest_interval = 250ms;
 constexpr auto idle_log_interval = 2500ms;
 
-template <typename Work>
-auto unlocked(std::unique_lock<std::mutex>& lock, Work work) {
-  lock.unlock();
-  const auto relock = [](std::unique_lock<std::mutex>* held) { held->lock(); };
-  const std::unique_ptr<std::unique_lock<std::mutex>, decltype(relock)> on_exit(&lock, relock);
-  return work();
+// Unwinds a thread that comes back from its I/O to a term that has ended.
+struct Ended : std::exception {};
+
+std::string describe_failure(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    return describe_retry(error);
+  }
 }
 
 Policy policy_of(const TermSetup& setup) {
@@ -52,9 +57,17 @@ Router Term::make_router() const {
 void Term::run() {
   // Before anything is read, in case the pipeline is paused.
   relay_.obey(setup_.ledger.orders());
-  std::thread reading(&Term::guard, this, &Term::read_loop);
-  std::thread sending(&Term::guard, this, &Term::send_loop);
-  guard(&Term::ledger_loop);
+  std::thread reading;
+  std::thread sending;
+  std::exception_ptr no_thread;
+  try {
+    // Nothing is read, and so nothing sent, unless both threads exist.
+    sending = std::thread(&Term::guard, this, &Term::send_loop);
+    reading = std::thread(&Term::guard, this, &Term::read_loop);
+    guard(&Term::ledger_loop);
+  } catch (const std::exception&) {
+    no_thread = std::current_exception();
+  }
   {
     const std::lock_guard lock(mutex_);
     ending_ = true;
@@ -62,19 +75,36 @@ void Term::run() {
   cancel_reads_.raise();
   room_to_read_.notify_one();
   sink_->wake();
-  sending.join();
-  reading.join();
-  if (failure_) std::rethrow_exception(failure_);
+  if (sending.joinable()) sending.join();
+  if (reading.joinable()) reading.join();
+  if (no_thread || failure_) std::rethrow_exception(no_thread ? no_thread : failure_);
 }
 
-void Term::guard(void (Term::*loop)()) {
+// An exception from within the core, as when memory runs out, may leave it half changed. A commit taken from
+// it could pass unsent events, so the term ends before the lock is released, and records nothing more.
+void Term::guard(void (Term::*loop)(Lock&)) noexcept {
+  Lock lock(mutex_);
   try {
-    (this->*loop)();
+    if (!ending_) (this->*loop)(lock);
   } catch (const std::exception&) {
-    const std::lock_guard lock(mutex_);
     if (!failure_ && !ending_) failure_ = std::current_exception();
+    if (!std::exchange(failed_outside_core_, false)) ending_ = true;
     ledger_wakeup_.raise();
   }
+}
+
+template <typename Work>
+void Term::unlocked(Lock& lock, Work work) {
+  lock.unlock();
+  try {
+    work();
+  } catch (const std::exception&) {
+    lock.lock();
+    failed_outside_core_ = true;
+    throw;
+  }
+  lock.lock();
+  if (ending_) throw Ended();
 }
 
 void Term::nudge_ledger() {
@@ -84,11 +114,11 @@ void Term::nudge_ledger() {
   }
 }
 
-void Term::read_loop() {
-  // Opened here, so that the lease is renewed however long that takes.
-  auto opened = setup_.source.open(setup_.reader_start);
+void Term::read_loop(Lock& lock) {
   Router router = make_router();
-  std::unique_lock lock(mutex_);
+  // Opened here, so that the lease is renewed however long that takes.
+  std::unique_ptr<Reader> opened;
+  unlocked(lock, [&] { opened = setup_.source.open(setup_.reader_start); });
   reader_ = std::move(opened);
   while (true) {
     const auto can_go_on = [&] { return ending_ || relay_.wants_read(); };
@@ -97,10 +127,10 @@ void Term::read_loop() {
       continue;
     }
     if (ending_) return;
-    Batch batch = unlocked(lock, [&] {
-      Batch read = reader_->read(setup_.pipeline.policy.batch);
-      router.route(read);
-      return read;
+    Batch batch;
+    unlocked(lock, [&] {
+      batch = reader_->read(setup_.pipeline.policy.batch);
+      router.route(batch);
     });
     const bool has_events = !batch.events.empty();
     has_read_ = true;
@@ -119,16 +149,17 @@ void Term::read_loop() {
   }
 }
 
-void Term::send_loop() {
+void Term::send_loop(Lock& lock) {
   std::vector<Delivery> sends;
   std::vector<Report> reports;
-  std::unique_lock lock(mutex_);
-  while (!ending_) {
+  while (true) {
     const Instant now = Clock::now();
     relay_.report(now, reports);
-    relay_.take_sends(now, sends);
+    sink_watch_.on_reports(now, reports);
+    if (!is_offering_) relay_.take_sends(now, sends);
+    sink_watch_.on_sends(now, sends.size());
     nudge_ledger();
-    const Instant deadline = std::min(relay_.next_send_at(now), now + 500ms);
+    const Instant deadline = std::min(is_offering_ ? Instant::max() : relay_.next_send_at(now), now + 500ms);
     unlocked(lock, [&] {
       reports.clear();
       if (!sends.empty()) sink_->send(sends);
@@ -138,9 +169,8 @@ void Term::send_loop() {
   }
 }
 
-void Term::ledger_loop() {
+void Term::ledger_loop(Lock& lock) {
   Router router = make_router();
-  std::unique_lock lock(mutex_);
   while (!is_over()) {
     if (do_ledger_work(router, lock)) continue;
     const Instant until = ledger_sleeps_until_ = std::min(relay_.next_ledger_work_at(), next_orders_at_);
@@ -167,7 +197,7 @@ bool Term::is_over() {
 }
 
 // Each kind of work gets a turn, so that a stream of commits starves neither retries nor operators.
-bool Term::do_ledger_work(Router& router, std::unique_lock<std::mutex>& lock) {
+bool Term::do_ledger_work(Router& router, Lock& lock) {
   bool worked = false;
   if (auto commit = relay_.take_commit(Clock::now())) {
     record(std::move(*commit), lock);
@@ -178,11 +208,12 @@ bool Term::do_ledger_work(Router& router, std::unique_lock<std::mutex>& lock) {
     worked = true;
   }
   if (const auto lanes = relay_.take_load(Clock::now()); !lanes.empty()) {
-    relay_.loaded(unlocked(lock, [&] {
-      Load load = setup_.ledger.load(lanes, setup_.pipeline.policy.batch);
+    Load load;
+    unlocked(lock, [&] {
+      load = setup_.ledger.load(lanes, setup_.pipeline.policy.batch);
       router.route(load.batch);
-      return load;
-    }));
+    });
+    relay_.loaded(std::move(load));
     worked = true;
   }
   if (worked) {
@@ -192,19 +223,27 @@ bool Term::do_ledger_work(Router& router, std::unique_lock<std::mutex>& lock) {
   return worked;
 }
 
-void Term::record(Commit commit, std::unique_lock<std::mutex>& lock) {
+std::string Term::problem() const {
+  if (failure_) return describe_failure(failure_);
   const Activity activity = setup_.monitor.activity();
-  commit.problem = activity.outage.empty() ? activity.obstacle : "sink unavailable: " + activity.outage;
+  return activity.outage.empty() ? activity.obstacle : "sink unavailable: " + activity.outage;
+}
+
+void Term::record(Commit commit, Lock& lock) {
+  commit.problem = recorded_problem_ = problem();
   unlocked(lock, [&] { setup_.ledger.record(commit); });
-  setup_.monitor.on_progress(relay_.recorded() + std::ssize(commit.delivered) + std::ssize(commit.discarded) +
-                             std::ranges::count(commit.updated, ParkedState::dead, &Parked::state));
+  const auto progress = relay_.recorded() + std::ssize(commit.delivered) + std::ssize(commit.discarded) +
+                        std::ranges::count(commit.updated, ParkedState::dead, &Parked::state);
+  setup_.monitor.on_progress(progress);
+  has_recorded_ |= progress > 0;
   if (commit.position && reader_) reader_->acknowledge(*commit.position);
 }
 
-void Term::obey_orders(std::unique_lock<std::mutex>& lock) {
-  const Orders orders = unlocked(lock, [&] {
+void Term::obey_orders(Lock& lock) {
+  Orders orders;
+  unlocked(lock, [&] {
     if (setup_.chores) setup_.chores();
-    return setup_.ledger.orders();
+    orders = setup_.ledger.orders();
   });
   const bool applied_some = relay_.obey(orders);
   next_orders_at_ = Clock::now() + (applied_some ? 0ms : orders_interval);
@@ -216,7 +255,38 @@ void Term::obey_orders(std::unique_lock<std::mutex>& lock) {
     setup_.monitor.on_obstacle(fmt::format(
         "not reading: {} keys are blocked by parked events; retry or discard them, or raise max_blocked_keys",
         setup_.pipeline.policy.max_blocked_keys));
+  } else if (!has_read_ && !orders.paused && !setup_.earlier_problem.empty() &&
+             Clock::now() - started_ > 500ms) {
+    setup_.monitor.on_obstacle(setup_.earlier_problem);
   }
+  // `status` learns at once that a problem has begun or ended, however long the lease.
+  if (problem().empty() != recorded_problem_.empty()) relay_.flush();
+  if (!orders.paused && should_give_way()) offer_lease(lock);
+}
+
+bool Term::should_give_way() {
+  if (setup_.succession == nullptr || drain_deadline_) return false;
+  Candidacy& candidacy = setup_.succession->candidacy;
+  if (!sink_watch_.has_waited_since(Clock::now() - candidacy.patience())) return false;
+  if (relay_.in_outage() || sink_watch_.was_unavailable()) return true;
+  // Until its sends time out, only a check tells a sink that is slow from one that cannot be reached.
+  const auto fault = sink_watch_.has_unanswered() ? candidacy.find_fault() : std::nullopt;
+  if (fault) setup_.monitor.on_obstacle("the sink does not answer: " + *fault);
+  return fault.has_value();
+}
+
+// The term goes on if nobody takes the lease, so a lone relay keeps its window and its pauses.
+void Term::offer_lease(Lock& lock) {
+  const auto record_now = [&] {
+    relay_.flush();
+    record(*relay_.take_commit(Clock::now()), lock);
+  };
+  is_offering_ = true;
+  record_now();
+  unlocked(lock, setup_.succession->offer_lease);
+  record_now();
+  is_offering_ = false;
+  sink_watch_.restart(Clock::now());
 }
 
 }  // namespace outferry

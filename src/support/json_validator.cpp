@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <new>
 #include <string>
 
 namespace outferry {
@@ -37,6 +38,7 @@ struct JsonValidator::State {
     copy.append(simdjson::SIMDJSON_PADDING, ' ');
     const auto error = parser.parse(copy.data(), size, false).error();
     copy.resize(size);
+    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
     return error == simdjson::SUCCESS;
   }
 };

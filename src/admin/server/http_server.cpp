@@ -2,9 +2,11 @@
 
 #include <civetweb.h>
 
+#include <cstdio>
 #include <future>
 #include <span>
 
+#include "support/exhaustion.hpp"
 #include "support/text.hpp"
 
 namespace outferry::admin {
@@ -22,7 +24,7 @@ constexpr const char* common_headers =
     "X-Content-Type-Options: nosniff\r\n";
 
 // The library's first message on this thread, which is the cause when it fails to start.
-thread_local std::string first_complaint;
+thread_local char first_complaint[200];
 
 std::string decode(std::string_view encoded) {
   std::string text(encoded.size() + 1, '\0');
@@ -59,7 +61,7 @@ Request read_request(const mg_request_info& info) {
 
 Response failure(Status status, const std::exception& error) {
   std::string body = R"({"error":)";
-  append_json_string(body, printable(error.what(), 1000));
+  append_json_string(body, printable(explain(error), 1000));
   return {body + '}', status};
 }
 
@@ -98,13 +100,13 @@ HttpServer::HttpServer(const std::string& host, int port, Handler handler) : han
   callbacks.begin_request = on_request;
   // Nothing that a client does is logged, so no client can flood the log.
   callbacks.log_message = [](const mg_connection*, const char* message) {
-    if (first_complaint.empty()) first_complaint = message;
+    if (first_complaint[0] == 0) std::snprintf(first_complaint, sizeof first_complaint, "%s", message);
     return 1;
   };
   context_ = mg_start(&callbacks, this, options);
   if (context_ == nullptr) {
     throw ConfigError("cannot listen on {} ({}); give --listen a free port on an address of this machine",
-                      address, first_complaint);
+                      address, static_cast<const char*>(first_complaint));
   }
 }
 
@@ -116,7 +118,7 @@ int HttpServer::port() const {
   return bound.port;
 }
 
-int HttpServer::on_request(mg_connection* connection) {
+int HttpServer::on_request(mg_connection* connection) try {
   const mg_request_info& info = *mg_get_request_info(connection);
   Response response;
   try {
@@ -133,6 +135,10 @@ int HttpServer::on_request(mg_connection* connection) {
   mg_disable_connection_keep_alive(connection);
   send(connection, response, std::string_view(info.request_method) != "HEAD");
   return static_cast<int>(response.status);
+} catch (const std::exception&) {
+  // There is no memory for an answer, and an exception must not pass through the library.
+  mg_disable_connection_keep_alive(connection);
+  return static_cast<int>(Status::unavailable);
 }
 
 }  // namespace outferry::admin

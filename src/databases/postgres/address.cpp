@@ -84,11 +84,15 @@ bool answers_ping(const Keywords& keywords) {
 Address::Address(std::string_view url) : keywords_(parse_keywords(url)) {
   const auto hosts = effective(keywords_, "host", "PGHOST");
   const auto ports = effective(keywords_, "port", "PGPORT");
-  const auto name = effective(keywords_, "dbname", "PGDATABASE");
+  auto name = effective(keywords_, "dbname", "PGDATABASE");
   // Any of these would put a piece of an unencoded password into messages.
   if ((hosts + name).find('@') != std::string::npos ||
       ports.find_first_not_of("0123456789,") != std::string::npos) {
     throw ConfigError("cannot read the host, port and database in the URL; {}", url_advice);
+  }
+  // libpq then connects to the database that is named after the user.
+  if (name.empty() && effective(keywords_, "service", "PGSERVICE").empty()) {
+    name = effective(keywords_, "user", "PGUSER");
   }
   description_ = fmt::format("postgres://{}{}{}/{}", hosts, ports.empty() ? "" : ":", ports, name);
   char separator = '?';

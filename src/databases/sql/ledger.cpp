@@ -6,6 +6,11 @@
 #include "support/text.hpp"
 
 namespace outferry::sql {
+namespace {
+
+constexpr std::size_t max_problem_bytes = 500;
+
+}  // namespace
 
 SqlLedger::SqlLedger(Connection& connection, const Source& source, LeaseTerms terms)
     : connection_(connection), source_(source), terms_(std::move(terms)), parked_(connection, terms_.shard) {}
@@ -17,9 +22,11 @@ Statement SqlLedger::this_lease() const {
 std::optional<Claim> SqlLedger::claim() {
   const Statement is_free("(holder IS NULL OR holder = ? OR expires_us <= {now})", terms_.holder);
   // A standby only reads, so that it locks nothing and writes no log.
-  const auto look = connection_.run({"SELECT ? FROM {leases} WHERE ?", is_free, this_lease()});
+  const auto look = connection_.run({"SELECT ?, -expires_us > {now} AND holder <> ? FROM {leases} WHERE ?",
+                                     is_free, terms_.holder, this_lease()});
   if (look.rows.empty()) throw Error("the pipeline is no longer in the database");
-  if (look.value().number == 0) return std::nullopt;
+  const bool is_offered = look.rows[0][1].number != 0;
+  if (look.value().number == 0 || (is_offered && !terms_.takes_offers())) return std::nullopt;
 
   std::optional<Claim> claim;
   server_ = connection_.identify_server();
@@ -34,7 +41,8 @@ std::optional<Claim> SqlLedger::claim() {
     auto stored = row[2].string();
     if (!source_.reads_log()) stored = connection_.leave_log(stored, Connection::Leaving::switch_to_polling);
     claim = {source_.adopt(connection_, terms_.shard, stored), row[3].number};
-    renew({", holder = ?, epoch = epoch + 1, problem = NULL, position = ?", terms_.holder, claim->position});
+    renew({", holder = ?, epoch = epoch + 1, problem = ?, position = ?", terms_.holder,
+           printable_ascii(terms_.problem, max_problem_bytes), claim->position});
     ++epoch_;
   });
   if (!claim) {
@@ -69,7 +77,7 @@ void SqlLedger::renew(const Statement& more_assignments) {
 
 void SqlLedger::record(const Commit& commit) {
   Statement progress(", next_ordinal = ?, published = published + ?", commit.next_ordinal, commit.published);
-  progress.add(", problem = ?", printable_ascii(commit.problem, 500));
+  progress.add(", problem = ?", printable_ascii(commit.problem, max_problem_bytes));
   if (commit.position) progress.add(", position = ?", *commit.position);
   if (commit.done.empty() && commit.parked.empty() && commit.updated.empty() && commit.revived.empty() &&
       commit.delivered.empty() && commit.discarded.empty()) {
@@ -119,6 +127,8 @@ Load SqlLedger::load(std::span<const Lane> lanes, BatchLimits limits) {
   }
   return load;
 }
+
+void SqlLedger::offer() { update_lease({"expires_us = -({now} + ?)", terms_.length.count()}); }
 
 void SqlLedger::release() { update_lease("holder = NULL, expires_us = 0"); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -16,6 +17,8 @@ struct LeaseTerms {
   std::string holder;  // unique to this process
   Duration length;
   std::int64_t max_event_bytes;
+  std::function<bool()> takes_offers;  // asked when another relay has its lease on offer
+  std::string problem;                 // what a claim shows operators until the first commit
 };
 
 class LeaseLost : public Error {
@@ -34,6 +37,12 @@ class SqlLedger final : public Ledger {
   Orders orders() override;
   Load load(std::span<const Lane> lanes, BatchLimits limits) override;
   void release() override;
+
+  // Lets another relay claim the lease until the next write. An offered lease has its expiry negated, which
+  // release 0.1.0 reads as free. Ask `abs(expires_us) > {now}` for whether a lease has a live holder.
+  void offer();
+  // Throws LeaseLost if the offer was taken.
+  void withdraw_offer() { renew(); }
 
   // The server that granted the claim.
   const std::string& server() const { return server_; }

@@ -11,7 +11,7 @@ Statement shards_of(const std::string& pipeline) { return {"pipeline = ? AND sha
 // Returns the obstacle, or else nothing, with every lease locked so that no relay can claim one.
 std::string lock_idle_shards(Connection& connection, const std::string& pipeline, std::int64_t shards) {
   const auto idle = connection.run(
-      {"SELECT shard FROM {leases} WHERE ? AND expires_us <= {now} {skip_locked}", shards_of(pipeline)});
+      {"SELECT shard FROM {leases} WHERE ? AND abs(expires_us) <= {now} {skip_locked}", shards_of(pipeline)});
   if (std::ssize(idle.rows) != shards) {
     return "a relay is running it; stop all its relays first (after a crash, wait for the lease to expire)";
   }

@@ -1,0 +1,95 @@
+"""Signals and limits that must not end a relay."""
+
+import re
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.outbox import Event, numbered
+from harness.relay import Relay
+
+MB = 1 << 20
+
+
+def restrict(relay, kind, value):
+    """Sets a soft limit, and returns a function that lifts it."""
+    before = resource.prlimit(relay.process.pid, kind)
+    resource.prlimit(relay.process.pid, kind, (value, before[1]))
+    return lambda: resource.prlimit(relay.process.pid, kind, before)
+
+
+def address_space(relay):
+    return int(re.search(r"VmSize:\s+(\d+)", Path(f"/proc/{relay.process.pid}/status").read_text())[1]) << 10
+
+
+def end_terms(outbox):
+    outbox.sql(f"UPDATE {outbox.tables}leases SET revision = revision + 1")
+
+
+# glibc otherwise keeps stacks and address space in reserve, which would hide the limit.
+NO_RESERVES = {"GLIBC_TUNABLES": "glibc.pthread.stack_cache_size=0:glibc.malloc.arena_max=1"}
+
+
+def test_sighup_does_not_end_the_relay(sqlite, stream):
+    with sqlite.relay(stream.url) as relay:
+        relay.wait_until_leading()
+        relay.process.send_signal(signal.SIGHUP)
+        stream.wait_for(relay, sqlite.publish(numbered(stream.topic, 5)))
+        relay.stop()
+
+
+@pytest.mark.parametrize(("database", "shards"), [("sqlite", 1), ("sqlite", 3), ("mysql", 1)])
+def test_a_relay_without_room_for_a_thread_says_so_and_recovers(request, database, shards, stream):
+    outbox = request.getfixturevalue(database)
+    with outbox.relay(stream.url, "--lease", "1s", "--shards", shards, env=NO_RESERVES) as relay:
+        events = outbox.publish(numbered(stream.topic, 30, keys=30))
+        stream.wait_for(relay, events)
+        stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
+        lift = restrict(
+            relay, resource.RLIMIT_AS, address_space(relay) - (stack if stack > 0 else 2 * MB) // 2
+        )
+        end_terms(outbox)
+        cause = re.compile("cannot start a thread|out of memory")
+        relay.wait_for(lambda: cause.search(f"{relay.log()} {outbox.status()['problem']}"), "the cause")
+        events += outbox.publish(numbered(stream.topic, 30, keys=30))
+        lift()
+        stream.wait_for(relay, events)
+        relay.stop()
+
+
+@pytest.mark.parametrize("descriptors", [0, 4, 9])
+def test_a_relay_without_descriptors_says_so_and_recovers(postgres, stream, descriptors):
+    with postgres.relay(stream.url, "--lease", "1s", "--shards", 2) as relay:
+        events = postgres.publish(numbered(stream.topic, 30, keys=30))
+        stream.wait_for(relay, events)
+        lift = restrict(relay, resource.RLIMIT_NOFILE, descriptors)
+        end_terms(postgres)
+        events += postgres.publish(numbered(stream.topic, 30, keys=30))
+        relay.wait_for(lambda: re.search("open files|trying again", relay.log()), "a complaint")
+        lift()
+        stream.wait_for(relay, events)
+        relay.stop()
+
+
+def test_an_event_too_large_for_the_memory_limit_waits_while_other_pipelines_flow(sqlite, stream, tmp_path):
+    other = type(sqlite)(tmp_path / "other.db").init()
+    config = tmp_path / "outferry.toml"
+    config.write_text(
+        'max_event_bytes = "100MB"\n'
+        f'[[pipeline]]\nname = "large"\ndb = "{sqlite.url}"\nto = "file:{tmp_path}/out.jsonl"\n'
+        f'[[pipeline]]\nname = "small"\ndb = "{other.url}"\nto = "{stream.url}"\n'
+    )
+    with Relay("--config", config, env=NO_RESERVES) as relay:
+        events = other.publish(numbered(stream.topic, 5))
+        stream.wait_for(relay, events)
+        relay.wait_for(lambda: sqlite.status("large").get("leader"), "both pipelines to run")
+        lift = restrict(relay, resource.RLIMIT_AS, address_space(relay) + 40 * MB)
+        sqlite.publish([Event("large", payload=b'"%s"' % (b"x" * 50 * MB))])
+        relay.wait_for(lambda: "out of memory" in (sqlite.status("large")["problem"] or ""), "the problem")
+        stream.wait_for(relay, events + other.publish(numbered(stream.topic, 5)))
+        assert sqlite.has_counts("large", pending=1)
+        lift()
+        relay.wait_for(lambda: sqlite.has_counts("large", published=1), "the large event")
+        relay.stop()

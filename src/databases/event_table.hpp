@@ -17,6 +17,11 @@ struct Partition {
   bool covers(Timestamp time) const { return time >= begin && time < end; }
 };
 
+struct PartitionContents {
+  std::int64_t rows;
+  std::string checksum;  // of their seqs
+};
+
 // Where pruning and replay differ between databases. The expressions suit {events} and {archive} alike.
 class EventTable {
  public:
@@ -37,17 +42,20 @@ class EventTable {
 
   // Whether a large DELETE with a condition neither waits for writers nor makes them wait.
   virtual bool can_sweep() const { return false; }
-  // Whether the application's writes wait while we delete.
-  virtual bool has_one_writer() const { return false; }
 
   // Those of {events} that this connection may drop, oldest first.
   virtual std::vector<Partition> partitions(sql::Connection& /*connection*/) const { return {}; }
-  // For a transaction: keep writers out of the partition, and drop it. Rather than hold up the application,
-  // each soon gives up and returns false.
-  virtual bool try_lock(sql::Connection& /*connection*/, const Partition& /*partition*/) const {
-    return false;
+  // The steps of a transaction that drops a partition. The first keeps others from dropping it, and is false
+  // if it is gone. The second gives nothing if a row must stay. Neither holds up a writer.
+  virtual bool pin(sql::Connection& /*connection*/, const Partition& /*partition*/) const { return false; }
+  virtual std::optional<PartitionContents> examine(sql::Connection& /*connection*/,
+                                                   const Partition& /*partition*/,
+                                                   const sql::Statement& /*must_stay*/) const {
+    return std::nullopt;
   }
-  virtual bool try_drop(sql::Connection& /*connection*/, const Partition& /*partition*/) const {
+  // The last step commits. It drops nothing if the contents have changed, or if a writer would have to wait.
+  virtual bool try_drop(sql::Connection& /*connection*/, const Partition& /*partition*/,
+                        const PartitionContents& /*examined*/) const {
     return false;
   }
 };

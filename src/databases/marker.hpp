@@ -14,7 +14,6 @@
 namespace outferry {
 
 // What the ledger does to a table that keeps its progress in its own rows, which Record::row_id names.
-// Rows are marked inside the ledger's transaction.
 class Marker {
  public:
   virtual ~Marker() = default;
@@ -22,9 +21,10 @@ class Marker {
   // The same however the user spelled it.
   virtual std::string table_name(sql::Connection& connection) const = 0;
 
+  // The last step of a shared_rows_transaction().
   virtual void mark_done(sql::Connection& connection, const std::vector<std::string_view>& row_ids) const = 0;
 
-  // For a table that has columns for them.
+  // For a table that has columns for them. Makes transactions of its own.
   virtual void note_failure(sql::Connection& connection, const std::vector<std::string_view>& row_ids,
                             std::int64_t attempts, const std::string& error) const = 0;
 

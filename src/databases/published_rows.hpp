@@ -26,7 +26,8 @@ class PublishedRows {
   virtual std::optional<Stretch> survey(sql::Connection& connection, const std::string& from,
                                         Timestamp cutoff, Timestamp now) const = 0;
 
-  // Deletes those that are still published, and returns their number.
+  // Deletes those that are still published, and returns their number. The last step of a
+  // shared_rows_transaction().
   virtual std::int64_t remove(sql::Connection& connection, const std::vector<std::string>& row_ids) const = 0;
 
   // Whether the key rises as rows are inserted.

@@ -1,5 +1,6 @@
 #include "replay/queue.hpp"
 
+#include "databases/sql/parked_ranges.hpp"
 #include "databases/sql/pipelines.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -119,6 +120,7 @@ void set_state(sql::Connection& connection, const Replay& replay, State state, c
 
 void cancel_replay(sql::Connection& connection, const Replay& replay) {
   const sql::Statement lease = lease_of(replay.pipeline, replay.number);
+  sql::delete_parked(connection, lease);
   sql::transaction(connection, [&] {
     // The new epoch ends the term of the relay that serves it, before it can park more.
     connection.run({"UPDATE {leases} SET epoch = epoch + 1, holder = NULL, expires_us = 0 WHERE ?", lease});

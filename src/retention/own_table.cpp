@@ -3,8 +3,8 @@
 #include "databases/marker.hpp"
 #include "databases/sql/pipelines.hpp"
 #include "databases/sql/shards.hpp"
+#include "databases/sql/shared_rows.hpp"
 #include "databases/table/layout.hpp"
-#include "retention/stored_events.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -61,10 +61,7 @@ void check_wish(sql::Connection& connection, const std::string& pipeline, const 
 
 OwnTablePruner::OwnTablePruner(const Database& database, sql::Connection& connection,
                                const std::string& pipeline, const Source& source)
-    : connection_(connection),
-      pipeline_(pipeline),
-      holds_(database, connection),
-      has_one_writer_(require_event_table(database).has_one_writer()) {
+    : connection_(connection), pipeline_(pipeline), holds_(database, connection) {
   // A reader of the log learns here whether its table has marks.
   sql::shard_positions(connection, pipeline, source);
   rows_ = published_rows(connection, pipeline, source);
@@ -95,13 +92,10 @@ PruneReport OwnTablePruner::run(const PruneRequest& request, std::string& resume
 
 bool OwnTablePruner::remove(const std::vector<std::string>& row_ids, PruneReport& report) {
   bool is_current = false;
-  Instant locked_at;
-  sql::transaction(connection_, [&] {
-    locked_at = Clock::now();
+  sql::shared_rows_transaction(connection_, [&] {
     is_current = holds_.lock_if_current(connection_);
     if (is_current) report.removed += rows_->remove(connection_, row_ids);
   });
-  if (has_one_writer_) yield_write_lock(locked_at);
   return is_current;
 }
 

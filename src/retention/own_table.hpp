@@ -38,7 +38,6 @@ class OwnTablePruner {
   sql::Connection& connection_;
   std::string pipeline_;
   Holds holds_;
-  bool has_one_writer_;
   std::unique_ptr<PublishedRows> rows_;
 };
 

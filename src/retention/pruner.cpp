@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <thread>
 
 #include "databases/sql/pipelines.hpp"
+#include "databases/sql/shared_rows.hpp"
 #include "retention/archive_file.hpp"
 #include "retention/stored_events.hpp"
 #include "support/error.hpp"
@@ -24,10 +24,6 @@ constexpr Duration archiving_turn = 15s;
 constexpr const char* oversize_parked = "FROM {parked} WHERE oversize > 0";
 
 }  // namespace
-
-void yield_write_lock(Instant locked_at) {
-  std::this_thread::sleep_for(std::min<Clock::duration>(Clock::now() - locked_at, 1s));
-}
 
 Pruner::Pruner(const EventTable& table, sql::Connection& connection, const Holds& holds, PruneRequest request)
     : table_(table),
@@ -74,12 +70,12 @@ bool Pruner::should_sweep_after(const Stretch& stretch) const {
 std::int64_t Pruner::sweep(std::int64_t after) {
   while (request_.should_go_on(report_.removed)) {
     std::int64_t removed = 0;
-    sql::transaction(connection_, [&] {
+    sql::shared_rows_transaction(connection_, [&] {
       if (!holds_.lock_if_current(connection_)) return;
-      removed = connection_
-                    .run({"DELETE FROM {events} WHERE seq > ? AND seq <= ? AND ? <= ? AND NOT (?)", after,
-                          after + rows_per_sweep, table_.content_bytes(), max_swept_row_bytes, is_needed()})
-                    .changed;
+      removed = connection_.run_last(
+          {"DELETE FROM {events} WHERE seq > ? AND seq <= ? AND ? <= ? AND NOT (?)", after,
+           after + rows_per_sweep, table_.content_bytes(), max_swept_row_bytes, is_needed()},
+          rows_per_sweep);
     });
     report_.removed += removed;
     if (removed < rows_per_sweep) break;
@@ -146,18 +142,15 @@ bool Pruner::awaits_partition(Timestamp created) {
 bool Pruner::remove(const std::vector<std::int64_t>& seqs) {
   const sql::Statement chosen = among(seqs);
   std::optional<std::int64_t> removed;
-  Instant locked_at;
-  sql::transaction(connection_, [&] {
-    locked_at = Clock::now();
+  sql::shared_rows_transaction(connection_, [&] {
     if (!holds_.lock_if_current(connection_)) return;
     if (request_.archive.is_table()) {
       const sql::Raw columns{R"(seq, created_at, id, topic, "key", type, content_type, headers, payload)"};
       connection_.run({"INSERT INTO {archive} (?) SELECT ? FROM {events} WHERE ?", columns, columns, chosen});
     }
-    removed = connection_.run(table_.remove(chosen, seqs)).changed;
+    removed = connection_.run_last(table_.remove(chosen, seqs), std::ssize(seqs));
   });
   report_.removed += removed.value_or(0);
-  if (table_.has_one_writer()) yield_write_lock(locked_at);
   return removed.has_value();
 }
 
@@ -195,25 +188,16 @@ sql::Statement Pruner::is_needed() const {
 void Pruner::drop_partitions(const sql::Statement& must_stay) {
   for (const Partition& partition : partitions_) {
     if (partition.end > request_.cutoff || !request_.should_go_on(report_.removed)) return;
-    const sql::Raw name{partition.name};
-    std::optional<std::int64_t> rows;
+    std::optional<PartitionContents> contents;
     bool is_busy = false;
-    const auto examine = [&] {
-      if (!connection_.run({"SELECT 1 FROM ? WHERE ? LIMIT 1", name, must_stay}).rows.empty()) return;
-      rows = connection_.run({"SELECT count(*) FROM ?", name}).value().number;
-    };
-    if (request_.dry_run) {
-      examine();
-    } else {
-      sql::transaction(connection_, [&] {
-        is_busy = !table_.try_lock(connection_, partition);
-        if (!is_busy) examine();
-        if (rows) is_busy = !holds_.lock_if_current(connection_) || !table_.try_drop(connection_, partition);
-      });
-    }
+    sql::transaction(connection_, [&] {
+      if (table_.pin(connection_, partition)) contents = table_.examine(connection_, partition, must_stay);
+      if (!contents || request_.dry_run) return;
+      is_busy = !holds_.lock_if_current(connection_) || !table_.try_drop(connection_, partition, *contents);
+    });
     if (is_busy) report_.busy_partitions.push_back(partition.name);
-    if (is_busy || !rows) continue;
-    report_.removed += *rows;
+    if (is_busy || !contents) continue;
+    report_.removed += contents->rows;
     ++report_.dropped_partitions;
     dropped_.push_back(partition);
   }

@@ -33,9 +33,6 @@ struct PruneReport {
   bool is_complete = false;
 };
 
-// After a batch in a database with one write lock, so that the application gets it half of the time.
-void yield_write_lock(Instant locked_at);
-
 // One pass over the managed table, in batches that each commit by themselves.
 class Pruner {
  public:

@@ -1,10 +1,13 @@
 #include "databases/mysql/connection.hpp"
 
+#include <fmt/format.h>
 #include <mysqld_error.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "databases/sql/copied_cells.hpp"
+#include "databases/sql/shared_rows.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/units.hpp"
@@ -207,18 +210,20 @@ sql::Result Connection::run(const sql::Statement& statement) {
   return result;
 }
 
-void Connection::run_script(std::string_view statements) {
+bool Connection::try_script(std::string_view statements) {
   MYSQL* connection = connection_.get();
   watchdog_.start_call();
-  int code = mysql_real_query(connection, statements.data(), statements.size());
-  require(code == 0);
+  if (mysql_real_query(connection, statements.data(), statements.size()) != 0) return false;
+  int code = 0;
   while (code == 0) {
     mysql_free_result(mysql_store_result(connection));
     code = mysql_next_result(connection);
   }
-  require(code < 0);
   watchdog_.end_call();
+  return code < 0;
 }
+
+void Connection::run_script(std::string_view statements) { require(try_script(statements)); }
 
 // The server ends a session that is silent for wait_timeout. So a relay that freezes in a transaction loses
 // its locks, the lease's among them, at about the time that its lease expires.
@@ -232,8 +237,48 @@ void Connection::begin(Purpose purpose) {
 }
 
 void Connection::commit() {
+  if (std::exchange(has_committed_, false)) return;
   run_script("COMMIT; SET wait_timeout = DEFAULT");
   if (is_migrating_) run({"SELECT RELEASE_LOCK(?)", sql::Raw{migration_lock}});
+}
+
+std::string Connection::literal(const sql::Value& value) const {
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
+  if (const auto* blob = std::get_if<sql::Blob>(&value)) {
+    return fmt::format("X'{:02x}'", fmt::join(std::as_bytes(std::span(blob->bytes)), ""));
+  }
+  const auto text = sql::text_in(value);
+  if (!text) return "NULL";
+  std::string escaped(2 * text->size() + 1, '\0');
+  escaped.resize(mysql_real_escape_string(connection_.get(), escaped.data(), text->data(), text->size()));
+  return "'" + escaped + "'";
+}
+
+// Only a query without parameters can carry its COMMIT in the same message. A subquery that gives two rows
+// is an error, and so stops the script before its COMMIT.
+//
+// A failed statement keeps its locks until the rollback. MariaDB can roll back within the same message, and
+// can refuse to wait for a row. MySQL can do neither, so there the write waits.
+std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_rows) {
+  auto script =
+      fmt::format(R"({}; SET @outferry_changed = ROW_COUNT();
+      SET @outferry_guard = (SELECT 1 UNION ALL SELECT 2 FROM DUAL WHERE @outferry_changed > {}); COMMIT)",
+                  write.render(dialect, [&](const sql::Value& value) { return literal(value); }), max_rows);
+  if (mariadb_connection(connection_.get()) != 0) {
+    script = fmt::format(R"(BEGIN NOT ATOMIC
+        DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
+        SET STATEMENT innodb_lock_wait_timeout = 0 FOR {}; END)",
+                         script);
+  }
+  if (try_script(script + "; SET wait_timeout = DEFAULT")) {
+    has_committed_ = true;
+    return run("SELECT CAST(@outferry_changed AS SIGNED)").value().number;
+  }
+  const unsigned code = mysql_errno(connection_.get());
+  if (code == ER_SUBQUERY_NO_1_ROW) throw sql::TooManyRows();
+  require(code == ER_LOCK_WAIT_TIMEOUT || code == ER_LOCK_DEADLOCK);
+  run_script("ROLLBACK; SET wait_timeout = DEFAULT");
+  throw sql::RowsLocked("{}: another transaction keeps rows of the outbox locked; end it", description_);
 }
 
 std::string Connection::identify_server() { return run("SELECT {server}").value().string(); }

@@ -20,11 +20,14 @@ class Connection final : public sql::Connection {
   void run_script(std::string_view statements) override;
   void begin(Purpose purpose) override;
   void commit() override;
+  std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   std::string identify_server() override;
 
  private:
   using Prepared = Handle<MYSQL_STMT, mysql_stmt_close>;
 
+  std::string literal(const sql::Value& value) const;
+  bool try_script(std::string_view statements);
   Prepared take_prepared(const std::string& text);
   void execute(MYSQL_STMT* statement, const std::vector<const sql::Value*>& parameters) const;
   sql::Result fetch(MYSQL_STMT* statement) const;
@@ -36,6 +39,7 @@ class Connection final : public sql::Connection {
   std::unordered_map<std::string, Prepared> prepared_;
   Watchdog watchdog_;
   bool is_migrating_ = false;
+  bool has_committed_ = false;  // in run_last()
 };
 
 // To the first of the address's hosts that is writable.

@@ -1,6 +1,7 @@
 #include "databases/postgres/connection.hpp"
 
 #include <endian.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <deque>
 
 #include "databases/postgres/cdc/slot.hpp"
+#include "databases/sql/shared_rows.hpp"
 #include "support/units.hpp"
 
 namespace outferry::postgres {
@@ -125,7 +127,7 @@ void throw_if_failed(const PGresult* result, const PGconn* connection, std::stri
 }
 
 Connection::Connection(const Address& address, const sql::ConnectOptions& options, Settings settings)
-    : description_(address.describe()), options_(options), connection_(address.connect()) {
+    : address_(address), description_(address.describe()), options_(options), connection_(address.connect()) {
   // Such a database holds bytes of any encoding, and the server would fail every read that meets a bad one.
   const char* encoding = PQparameterStatus(connection_.get(), "server_encoding");
   if (encoding != nullptr && std::string_view(encoding) == "SQL_ASCII") {
@@ -162,7 +164,7 @@ bool Connection::wait_for_socket(short events, Instant deadline) {
   return ready.events != 0;
 }
 
-PgResult Connection::next_result() {
+PgResult Connection::next_result_or_error() {
   while (true) {
     const int unsent = PQflush(connection_.get());
     require(unsent >= 0);
@@ -171,7 +173,11 @@ PgResult Connection::next_result() {
       throw Timeout("{} gave no answer within {}", description_, format_duration(options_.timeout));
     }
   }
-  PgResult result(PQgetResult(connection_.get()));
+  return PgResult(PQgetResult(connection_.get()));
+}
+
+PgResult Connection::next_result() {
+  auto result = next_result_or_error();
   if (result) throw_if_failed(result.get(), connection_.get(), description_);
   return result;
 }
@@ -253,7 +259,48 @@ void Connection::begin(Purpose purpose) {
   if (purpose == Purpose::migrate) run("SELECT pg_advisory_xact_lock(1869968486, 0)::text");
 }
 
-void Connection::commit() { run_script("COMMIT"); }
+void Connection::commit() {
+  if (PQtransactionStatus(connection_.get()) != PQTRANS_IDLE) run_script("COMMIT");
+}
+
+// With the type that the value has as a parameter.
+std::string Connection::literal(const sql::Value& value) const {
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return fmt::format("'{}'::bigint", *number);
+  if (const auto* blob = std::get_if<sql::Blob>(&value)) {
+    return fmt::format("decode('{:02x}', 'hex')", fmt::join(std::as_bytes(std::span(blob->bytes)), ""));
+  }
+  const auto text = sql::text_in(value);
+  if (!text) return "NULL";
+  const Handle<char, PQfreemem> quoted(PQescapeLiteral(connection_.get(), text->data(), text->size()));
+  require(quoted != nullptr);
+  return fmt::format("{}::text", quoted.get());
+}
+
+// Only a query without parameters can carry its COMMIT in the same message. An error releases the
+// transaction's locks at once, and a subquery that gives two rows is such an error.
+std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_rows) {
+  constexpr const char* script = R"(SET LOCAL lock_timeout = '50ms';
+      WITH changed AS ({} RETURNING 1)
+      SELECT n, (SELECT 1 UNION ALL SELECT 2 WHERE n > {}) FROM (SELECT count(*) AS n FROM changed) AS counted;
+      COMMIT)";
+  const auto text = write.render(dialect, [&](const sql::Value& value) { return literal(value); });
+  start_clock();
+  require(PQsendQuery(connection_.get(), fmt::format(script, text, max_rows).c_str()));
+  std::int64_t changed = 0;
+  while (const auto result = next_result_or_error()) {
+    const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
+    const std::string_view state = code != nullptr ? code : "";
+    if (state == "21000") throw sql::TooManyRows();
+    if (state == "55P03" || state == "40P01") {
+      finish_statement();
+      run_script("ROLLBACK");
+      throw sql::RowsLocked("{}: another transaction keeps rows of the outbox locked; end it", description_);
+    }
+    throw_if_failed(result.get(), connection_.get(), description_);
+    if (PQntuples(result.get()) == 1) changed = parse_integer(field(result.get(), 0, 0)).value_or(0);
+  }
+  return changed;
+}
 
 std::string Connection::identify_server() {
   if (const auto known = run("SELECT {server}"); !known.value().is_null) return known.value().string();

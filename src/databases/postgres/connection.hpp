@@ -25,6 +25,8 @@ class Connection final : public sql::Connection {
   void run_script(std::string_view statements) override;
   void begin(Purpose purpose) override;
   void commit() override;
+  std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
+  bool has_lateral_joins() const override { return true; }
   std::string identify_server() override;
   void evict_lease_locker(std::string_view pipeline, std::int64_t shard) override;
   std::string leave_log(std::string position, Leaving how) override;
@@ -38,15 +40,23 @@ class Connection final : public sql::Connection {
   // Session state, such as locks and LISTEN, does not work through a pooler.
   bool is_pooled() const { return pooled_; }
 
+  // A further session with the same database.
+  std::unique_ptr<Connection> open_another() const {
+    return std::make_unique<Connection>(address_, options_);
+  }
+
  private:
   PgResult execute(const sql::Statement& statement, bool prepare);
   void send(const sql::Statement& statement, bool prepare);
   void start_clock() { deadline_ = Clock::now() + options_.timeout; }
+  std::string literal(const sql::Value& value) const;
+  PgResult next_result_or_error();
   PgResult next_result();
   PgResult finish_statement();
   bool wait_for_socket(short events, Instant deadline);
   void require(int succeeded) const;
 
+  Address address_;
   std::string description_;
   sql::ConnectOptions options_;
   PgConnection connection_;

@@ -7,18 +7,43 @@
 namespace outferry::postgres {
 namespace {
 
-// Writers queue behind a statement that waits for a lock, so it may wait only a moment. Catching the
-// timeout on the server keeps the transaction alive.
-bool try_briefly(sql::Connection& connection, const std::string& statement) {
-  connection.run({"SELECT set_config('outferry.to_try', ?, true)", statement});
-  connection.run_script(R"(DO $$ BEGIN
-      SET LOCAL lock_timeout = '50ms';
-      EXECUTE current_setting('outferry.to_try');
-      SET LOCAL lock_timeout = 0;
-      SET LOCAL outferry.to_try = '';
-    EXCEPTION WHEN lock_not_available OR undefined_table THEN NULL;
-    END $$)");
-  return connection.run("SELECT current_setting('outferry.to_try')").value().text.empty();
+constexpr const char* pin_script = R"(DO $$ BEGIN
+    EXECUTE format('LOCK TABLE %s IN ACCESS SHARE MODE', current_setting('outferry.partition'));
+  EXCEPTION WHEN undefined_table THEN NULL;
+  END $$)";
+
+// Every lock that a writer could queue behind is taken and released within this one message, so a relay that
+// freezes keeps none. Writers also queue behind a statement that waits for a lock, so it waits only a moment.
+// The partition is compared with what was examined a few pages at a time, and is left as soon as a writer
+// wants it.
+constexpr const char* drop_script = R"(DO $$ DECLARE
+    part regclass := current_setting('outferry.partition');
+    pages bigint;
+    row_count bigint := 0;
+    checksum numeric := 0;
+  BEGIN
+    SET LOCAL lock_timeout = '50ms';
+    EXECUTE format('LOCK TABLE %s IN SHARE MODE', part);
+    SELECT max(pg_relation_size(relid)) / current_setting('block_size')::int INTO pages FROM pg_partition_tree(part);
+    FOR page IN 0..pages BY 500 LOOP
+      EXECUTE format('SELECT $1 + count(*), $2 + coalesce(sum(hashint8extended(seq, 0)), 0) FROM %s
+                      WHERE ctid >= $3 AND ctid < $4', part)
+        INTO row_count, checksum
+        USING row_count, checksum, format('(%s,0)', page)::tid, format('(%s,0)', page + 500)::tid;
+      IF EXISTS (SELECT FROM pg_locks WHERE CASE WHEN locktype = 'relation' AND NOT granted
+                                            THEN pg_backend_pid() = ANY (pg_blocking_pids(pid)) END) THEN
+        RETURN;
+      END IF;
+    END LOOP;
+    IF row_count || '/' || checksum = current_setting('outferry.examined') THEN
+      EXECUTE format('DROP TABLE %s', part);
+    END IF;
+  EXCEPTION WHEN lock_not_available OR deadlock_detected THEN NULL;
+  END $$;
+  COMMIT)";
+
+bool exists(sql::Connection& connection, const Partition& partition) {
+  return connection.run({"SELECT to_regclass(?) IS NOT NULL", partition.name}).value().number != 0;
 }
 
 class PostgresEventTable final : public EventTable {
@@ -52,12 +77,30 @@ class PostgresEventTable final : public EventTable {
     return partitions;
   }
 
-  bool try_lock(sql::Connection& connection, const Partition& partition) const override {
-    return try_briefly(connection, fmt::format("LOCK TABLE {} IN SHARE MODE", partition.name));
+  bool pin(sql::Connection& connection, const Partition& partition) const override {
+    connection.run({"SELECT set_config('outferry.partition', ?, true)", partition.name});
+    connection.run_script(pin_script);
+    return exists(connection, partition);
   }
 
-  bool try_drop(sql::Connection& connection, const Partition& partition) const override {
-    return try_briefly(connection, "DROP TABLE " + partition.name);
+  // One statement, so that the checksum covers exactly the rows that were judged.
+  std::optional<PartitionContents> examine(sql::Connection& connection, const Partition& partition,
+                                           const sql::Statement& must_stay) const override {
+    constexpr const char* select = R"(
+        SELECT * FROM (SELECT count(*), coalesce(sum(hashint8extended(seq, 0)), 0)::text FROM ?) AS contents
+        WHERE NOT EXISTS (SELECT FROM ? WHERE ?))";
+    const sql::Raw name{partition.name};
+    const auto found = connection.run({select, name, name, must_stay});
+    if (found.rows.empty()) return std::nullopt;
+    return PartitionContents{found.value().number, found.rows[0][1].string()};
+  }
+
+  bool try_drop(sql::Connection& connection, const Partition& partition,
+                const PartitionContents& examined) const override {
+    connection.run({"SELECT set_config('outferry.examined', ?, true)",
+                    fmt::format("{}/{}", examined.rows, examined.checksum)});
+    connection.run_script(drop_script);
+    return !exists(connection, partition);
   }
 };
 

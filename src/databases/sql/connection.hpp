@@ -63,6 +63,14 @@ class Connection {
   virtual void begin(Purpose purpose) = 0;
   virtual void commit() = 0;
 
+  // The last statement of a transaction, for an UPDATE or DELETE of rows that the application may write too.
+  // Returns how many rows it changed. A server gets the statement and the commit in one message, so a relay
+  // that freezes or is cut off leaves no row locked; commit() then has nothing to do. Nor does the statement
+  // wait for one row while it holds others. See shared_rows.hpp for its errors.
+  virtual std::int64_t run_last(const Statement& write, std::int64_t max_rows) = 0;
+
+  virtual bool has_lateral_joins() const { return false; }
+
   // The present value of {server}.
   virtual std::string identify_server() = 0;
 
@@ -76,7 +84,7 @@ class Connection {
 };
 
 // A failure before commit() leaves the transaction to be rolled back when its connection closes, so a
-// connection is never used again after an exception.
+// connection is never used again after an exception, unless the exception says otherwise.
 template <typename Work>
 void transaction(Connection& connection, Work work,
                  Connection::Purpose purpose = Connection::Purpose::write) {

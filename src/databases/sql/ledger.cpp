@@ -60,14 +60,17 @@ std::optional<Claim> SqlLedger::claim() {
 
 // The epoch catches another relay's claim. The revision and the server catch a database that went back in
 // time, where our position could lie beyond events that have yet to be written.
-void SqlLedger::update_lease(const Statement& assignments) {
+void SqlLedger::update_if_leading(const Statement& assignments) {
   const auto result = connection_.run(
-      {"UPDATE {leases} SET ?, revision = revision + 1 {stamp} WHERE ? AND epoch = ? AND revision = ? AND "
-       "{server} = ?",
-       assignments, this_lease(), epoch_, revision_, server_});
+      {"UPDATE {leases} SET ? {stamp} WHERE ? AND epoch = ? AND revision = ? AND {server} = ?", assignments,
+       this_lease(), epoch_, revision_, server_});
   if (result.changed != 1) {
     throw LeaseLost("the lease was lost to another relay, or the database was restarted or replaced");
   }
+}
+
+void SqlLedger::update_lease(const Statement& assignments) {
+  update_if_leading({"?, revision = revision + 1", assignments});
   ++revision_;
 }
 
@@ -79,25 +82,28 @@ void SqlLedger::record(const Commit& commit) {
   Statement progress(", next_ordinal = ?, published = published + ?", commit.next_ordinal, commit.published);
   progress.add(", problem = ?", printable_ascii(commit.problem, max_problem_bytes));
   if (commit.position) progress.add(", position = ?", *commit.position);
-  if (commit.done.empty() && commit.parked.empty() && commit.updated.empty() && commit.revived.empty() &&
-      commit.delivered.empty() && commit.discarded.empty()) {
+
+  std::optional<RowMarks> marks;
+  if (const Marker* marker = source_.marker()) {
+    marks.emplace(connection_, *marker, terms_.shard, commit);
+    // A transaction of marks may be rolled back and made again, so it leaves the revision alone.
+    marks->mark_delivered([&] { update_if_leading({"expires_us = {now} + ?", terms_.length.count()}); });
+  }
+  if (commit.parked.empty() && commit.updated.empty() && commit.revived.empty() && commit.delivered.empty() &&
+      commit.discarded.empty()) {
     renew(progress);
     return;
   }
   transaction(connection_, [&] {
     renew(progress);
-    write_rows(commit);
+    parked_.insert(commit.parked);
+    parked_.update(commit.updated);
+    parked_.revive(commit.revived);
+    parked_.remove(commit.delivered);
+    parked_.remove(commit.discarded);
+    if (marks) marks->set_aside_newly_parked();
   });
-  if (const Marker* marker = source_.marker()) note_newly_parked(connection_, *marker, commit);
-}
-
-void SqlLedger::write_rows(const Commit& commit) {
-  parked_.insert(commit.parked);
-  parked_.update(commit.updated);
-  parked_.revive(commit.revived);
-  if (const Marker* marker = source_.marker()) record_marks(connection_, *marker, terms_.shard, commit);
-  parked_.remove(commit.delivered);
-  parked_.remove(commit.discarded);
+  if (marks) marks->note_newly_parked();
 }
 
 Orders SqlLedger::orders() {

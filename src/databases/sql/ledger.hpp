@@ -49,9 +49,9 @@ class SqlLedger final : public Ledger {
 
  private:
   Statement this_lease() const;
+  void update_if_leading(const Statement& assignments);
   void update_lease(const Statement& assignments);
   void renew(const Statement& more_assignments = {});
-  void write_rows(const Commit& commit);
 
   Connection& connection_;
   const Source& source_;

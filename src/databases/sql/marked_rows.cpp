@@ -1,69 +1,97 @@
 #include "databases/sql/marked_rows.hpp"
 
-#include <map>
+#include <set>
 #include <utility>
 
 #include "databases/sql/parked_table.hpp"
+#include "databases/sql/shared_rows.hpp"
 #include "support/error.hpp"
 
 namespace outferry::sql {
 namespace {
 
 constexpr std::size_t rows_per_statement = 500;
-
-using RowsById = std::map<std::string_view, const Parked*>;
-
-void write_notes(Connection& connection, const Marker& marker, const RowsById& rows) {
-  std::map<std::pair<std::int64_t, std::string>, std::vector<std::string_view>> alike;
-  for (const auto& [row_id, row] : rows) {
-    if (!row->last_error.empty()) alike[{row->attempts, storable_error(*row)}].push_back(row_id);
-  }
-  for (const auto& [note, row_ids] : alike) marker.note_failure(connection, row_ids, note.first, note.second);
-}
-
-void note_failures(Connection& connection, const Marker& marker, ParkedTable& parked, const Commit& commit) {
-  std::vector<Ordinal> updated;
-  updated.reserve(commit.updated.size());
-  for (const Parked& row : commit.updated) updated.push_back(row.ordinal);
-  const auto updated_ids = parked.row_ids(updated);
-
-  RowsById latest;
-  for (const auto& [row, record] : commit.recovered) latest[record->row_id] = &row;
-  for (const Parked& row : commit.updated) {
-    if (const auto id = updated_ids.find(row.ordinal); id != updated_ids.end()) latest[id->second] = &row;
-  }
-  write_notes(connection, marker, latest);
-}
+// Few enough for one statement on every database server.
+constexpr std::size_t marks_per_transaction = 2048;
 
 }  // namespace
 
-void record_marks(Connection& connection, const Marker& marker, const ShardId& shard, const Commit& commit) {
-  ParkedTable parked(connection, shard);
-  in_chunks(commit.parked, rows_per_statement, [&](auto chunk) {
-    const auto values = [&](const auto& row) {
-      return Statement("(?, ?)", shard.pipeline, row.record->row_id);
-    };
-    connection.run(
-        {"INSERT INTO {set_aside} (pipeline, row_id) VALUES ? {or_nothing}", join(chunk, ", ", values)});
-  });
-  note_failures(connection, marker, parked, commit);
+// A commit may park a row and also update it or find it delivered. The parked table does not have it yet.
+RowMarks::RowMarks(Connection& connection, const Marker& marker, const ShardId& shard, const Commit& commit)
+    : connection_(connection), marker_(marker), shard_(shard) {
+  std::vector<Ordinal> named = commit.delivered;
+  for (const Parked& row : commit.updated) named.push_back(row.ordinal);
+  stored_row_ids_ = ParkedTable(connection, shard).row_ids(named);
 
-  const auto redelivered = parked.row_ids(commit.delivered);
-  std::vector<std::string_view> row_ids;
-  row_ids.reserve(redelivered.size() + commit.done.size());
-  for (const auto& [ordinal, row_id] : redelivered) row_ids.emplace_back(row_id);
-  in_chunks(row_ids, rows_per_statement, [&](auto chunk) {
-    connection.run(
-        {"DELETE FROM {set_aside} WHERE pipeline = ? AND row_id IN (?)", shard.pipeline, list(chunk)});
-  });
-  for (const Record* record : commit.done) row_ids.push_back(record->row_id);
-  marker.mark_done(connection, row_ids);
+  const std::set<Ordinal> is_delivered(commit.delivered.begin(), commit.delivered.end());
+  std::map<Ordinal, const Parked*> updates;
+  for (const Parked& row : commit.updated) updates[row.ordinal] = &row;
+
+  for (const auto& [ordinal, row_id] : stored_row_ids_) {
+    if (updates.contains(ordinal)) earlier_[row_id] = updates[ordinal];
+    if (is_delivered.contains(ordinal)) delivered_.push_back({row_id, ordinal});
+  }
+  for (const auto& [row, record] : commit.parked) {
+    const Parked* latest = updates.contains(row.ordinal) ? updates[row.ordinal] : &row;
+    if (is_delivered.contains(row.ordinal)) {
+      earlier_[record->row_id] = latest;
+      delivered_.push_back({record->row_id});
+    } else {
+      newly_parked_[record->row_id] = latest;
+    }
+  }
+  for (const auto& [row, record] : commit.recovered) earlier_[record->row_id] = &row;
+  for (const Record* record : commit.done) delivered_.push_back({record->row_id});
 }
 
-void note_newly_parked(Connection& connection, const Marker& marker, const Commit& commit) {
-  RowsById rows;
-  for (const auto& [row, record] : commit.parked) rows[record->row_id] = &row;
-  write_notes(connection, marker, rows);
+void RowMarks::mark_delivered(const std::function<void()>& hold_lease) {
+  // First, since only an unpublished row takes a note.
+  write(earlier_);
+  in_chunks(delivered_, marks_per_transaction, [&](auto chunk) {
+    shared_rows_transaction(connection_, [&] {
+      hold_lease();
+      mark(chunk);
+    });
+  });
+}
+
+// A parked row goes together with its mark. Left behind, it could not be read from the table again.
+void RowMarks::mark(std::span<const Delivered> rows) {
+  std::vector<std::string_view> row_ids;
+  std::vector<std::string_view> were_set_aside;
+  std::vector<Ordinal> ordinals;
+  for (const Delivered& row : rows) {
+    row_ids.push_back(row.row_id);
+    if (!row.parked_as) continue;
+    were_set_aside.push_back(row.row_id);
+    ordinals.push_back(*row.parked_as);
+  }
+  ParkedTable(connection_, shard_).remove(ordinals);
+  in_chunks(were_set_aside, rows_per_statement, [&](auto chunk) {
+    connection_.run(
+        {"DELETE FROM {set_aside} WHERE pipeline = ? AND row_id IN (?)", shard_.pipeline, list(chunk)});
+  });
+  marker_.mark_done(connection_, row_ids);
+}
+
+void RowMarks::set_aside_newly_parked() {
+  std::vector<Statement> values;
+  values.reserve(newly_parked_.size());
+  for (const auto& [row_id, row] : newly_parked_) values.emplace_back("(?, ?)", shard_.pipeline, row_id);
+  in_chunks(values, rows_per_statement, [&](auto chunk) {
+    connection_.run({"INSERT INTO {set_aside} (pipeline, row_id) VALUES ? {or_nothing}", list(chunk)});
+  });
+}
+
+void RowMarks::note_newly_parked() { write(newly_parked_); }
+
+void RowMarks::write(const Notes& notes) {
+  std::map<std::pair<std::int64_t, std::string>, std::vector<std::string_view>> alike;
+  for (const auto& [row_id, row] : notes) {
+    if (!row->last_error.empty()) alike[{row->attempts, storable_error(*row)}].push_back(row_id);
+  }
+  for (const auto& [note, row_ids] : alike)
+    marker_.note_failure(connection_, row_ids, note.first, note.second);
 }
 
 void refresh_parked(Connection& connection, const Marker& marker, const ShardId& shard, Load& load,

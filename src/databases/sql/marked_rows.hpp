@@ -1,6 +1,11 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "core/ledger.hpp"
 #include "databases/marker.hpp"
@@ -10,12 +15,42 @@
 // reader must leave alone: those that are parked, and those that were discarded.
 namespace outferry::sql {
 
-// In the commit's transaction, before it removes any parked row.
-void record_marks(Connection& connection, const Marker& marker, const ShardId& shard, const Commit& commit);
+// What one commit does to the table's rows, in three steps.
+//
+// The application may write these rows too, so the commit's own transaction, which takes several round trips,
+// locks none of them. Delivered rows are marked before it. A crash in between loses nothing, since a mark
+// says only what is true, and a row that was to be parked is read again.
+class RowMarks {
+ public:
+  RowMarks(Connection& connection, const Marker& marker, const ShardId& shard, const Commit& commit);
 
-// After the commit's transaction. On PostgreSQL an update that rolls back still changes the row's `cmin`,
-// which would cost a row that is not yet set aside its place among those it ties with.
-void note_newly_parked(Connection& connection, const Marker& marker, const Commit& commit);
+  // Before the commit's transaction. Makes short transactions, each of which first calls `hold_lease`.
+  void mark_delivered(const std::function<void()>& hold_lease);
+  // In the commit's transaction.
+  void set_aside_newly_parked();
+  // After it. On PostgreSQL an update changes the row's `cmin`, which would cost a row that is not yet set
+  // aside its place among those it ties with.
+  void note_newly_parked();
+
+ private:
+  struct Delivered {
+    std::string_view row_id;
+    std::optional<Ordinal> parked_as;  // by an earlier commit
+  };
+  // By row id: the latest attempts and error.
+  using Notes = std::map<std::string_view, const Parked*>;
+
+  void mark(std::span<const Delivered> rows);
+  void write(const Notes& notes);
+
+  Connection& connection_;
+  const Marker& marker_;
+  const ShardId& shard_;
+  std::map<Ordinal, std::string> stored_row_ids_;
+  std::vector<Delivered> delivered_;
+  Notes earlier_;       // of rows that are delivered, or were set aside by an earlier commit
+  Notes newly_parked_;  // and not delivered since
+};
 
 // Gives a row that an operator retried, or that was too large, the content that it now has in the table.
 // A payload that the operator supplied stays.

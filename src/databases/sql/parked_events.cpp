@@ -1,5 +1,6 @@
 #include "databases/sql/parked_events.hpp"
 
+#include "databases/sql/parked_ranges.hpp"
 #include "databases/sql/parked_table.hpp"
 
 namespace outferry::sql {
@@ -60,19 +61,26 @@ std::int64_t count_discarding(Connection& connection, const ParkedFilter& filter
   return connection.run(count).value().number;
 }
 
+// The relay applies the first intents while the last are being written. So retries start with the oldest
+// event, which keeps a key's order. Discards start with the newest, or a later event of the key could be
+// sent, die, and be discarded unseen.
 void request(Connection& connection, const ParkedFilter& filter, Intent::Action action) {
   const bool discards = action == Intent::Action::discard;
-  // Replacing comes first: the relay clears only retries, so no discard is lost between the two statements.
-  if (discards) {
+  const Direction direction = discards ? Direction::newest_first : Direction::oldest_first;
+  for_each_parked_range(connection, matching(filter), direction, [&](const Statement& range) {
+    // The CASE keeps the planner to the range's index.
+    const Statement rows("FROM {parked} p WHERE ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0", range,
+                         matching(filter));
+    // Replacing comes first: the relay clears only retries, so no discard is lost between the two statements.
+    if (discards) {
+      connection.run({"UPDATE {intents} SET action = 'discard' WHERE ? AND ordinal IN (SELECT p.ordinal ?)",
+                      range, rows});
+    }
     connection.run(
-        {"UPDATE {intents} SET action = 'discard' WHERE (pipeline, shard, ordinal) IN "
-         "(SELECT p.pipeline, p.shard, p.ordinal FROM {parked} p WHERE ?)",
-         matching(filter)});
-  }
-  connection.run(
-      {"INSERT INTO {intents} (pipeline, shard, ordinal, action) SELECT p.pipeline, p.shard, p.ordinal, ? "
-       "FROM {parked} p WHERE ? {or_nothing}",
-       discards ? "discard" : "retry", matching(filter)});
+        {"INSERT INTO {intents} (pipeline, shard, ordinal, action) SELECT p.pipeline, p.shard, p.ordinal, ? "
+         "? {or_nothing}",
+         discards ? "discard" : "retry", rows});
+  });
 }
 
 }  // namespace outferry::sql

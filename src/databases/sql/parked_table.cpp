@@ -87,16 +87,27 @@ bool ParkedTable::read_more_heads(std::vector<Parked>& heads) {
   return std::ssize(page.rows) == rows_per_page;
 }
 
+// Of the first rows of each lane. PostgreSQL would take longer to plan a branch for each lane than to run it.
+Statement ParkedTable::select_sizes(std::span<const Lane> lanes, std::size_t rows_per_lane) const {
+  const auto first_rows = [&](const Statement& lane) -> Statement {
+    return {
+        "(SELECT lane, ordinal, bytes, oversize FROM {parked} WHERE ? AND lane = ? AND ? "
+        "ORDER BY lane, ordinal LIMIT ?) AS first_rows",
+        in_shard_, lane, Raw{waits_its_turn}, rows_per_lane};
+  };
+  if (connection_.has_lateral_joins()) {
+    return {"SELECT first_rows.* FROM unnest(ARRAY[?]) AS wanted, LATERAL ?", list(lanes),
+            first_rows("wanted")};
+  }
+  return join(lanes, " UNION ALL ", [&](Lane lane) {
+    return Statement("SELECT * FROM ?", first_rows({"?", lane}));
+  });
+}
+
 // Sizes come first, so that only the payloads that fit the limit are read.
 Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int64_t max_event_bytes) {
   const std::size_t per_lane = std::max<std::size_t>(limits.events / lanes.size(), 1);
-  const auto first_rows = [&](Lane lane) -> Statement {
-    return {
-        "SELECT * FROM (SELECT lane, ordinal, bytes, oversize FROM {parked} WHERE ? AND lane = ? AND ? "
-        "ORDER BY lane, ordinal LIMIT ?) AS first_rows",
-        in_shard_, lane, Raw{waits_its_turn}, per_lane + 1};
-  };
-  const auto sizes = connection_.run({"? ORDER BY ordinal", join(lanes, " UNION ALL ", first_rows)});
+  const auto sizes = connection_.run({"? ORDER BY ordinal", select_sizes(lanes, per_lane + 1)});
 
   Load load;
   std::vector<Ordinal> chosen;

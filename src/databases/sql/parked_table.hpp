@@ -36,6 +36,7 @@ class ParkedTable {
   void remove(const std::vector<Ordinal>& ordinals);
 
  private:
+  Statement select_sizes(std::span<const Lane> lanes, std::size_t rows_per_lane) const;
   Statement among(std::span<const Ordinal> ordinals) const;
 
   Connection& connection_;

@@ -32,6 +32,12 @@ void expand(std::string& out, std::string_view text, const Dialect& dialect) {
 
 }  // namespace
 
+std::optional<std::string_view> text_in(const Value& value) {
+  if (const auto* owned = std::get_if<std::string>(&value)) return *owned;
+  if (const auto* view = std::get_if<std::string_view>(&value)) return view->empty() ? "" : *view;
+  return std::nullopt;
+}
+
 std::string_view Statement::add_until_placeholder(std::string_view text) {
   const auto placeholder = text.find('?');
   assert(placeholder != std::string_view::npos);
@@ -57,16 +63,25 @@ void Statement::bind(const Statement& inner) {
 
 Statement::Rendered Statement::render(const Dialect& dialect) const {
   Rendered out;
+  out.text = render(dialect, [&](const Value& value) {
+    out.parameters.push_back(&value);
+    return dialect.parameter_prefix.empty()
+               ? "?"
+               : std::string(dialect.parameter_prefix) + std::to_string(out.parameters.size());
+  });
+  return out;
+}
+
+std::string Statement::render(const Dialect& dialect,
+                              const std::function<std::string(const Value&)>& text_of) const {
+  std::string out;
   for (const auto& piece : pieces_) {
     if (const auto* text = std::get_if<Template>(&piece)) {
-      expand(out.text, text->text, dialect);
+      expand(out, text->text, dialect);
     } else if (const auto* raw = std::get_if<Raw>(&piece)) {
-      out.text += raw->text;
+      out += raw->text;
     } else {
-      out.parameters.push_back(&std::get<Value>(piece));
-      out.text += dialect.parameter_prefix.empty()
-                      ? "?"
-                      : std::string(dialect.parameter_prefix) + std::to_string(out.parameters.size());
+      out += text_of(std::get<Value>(piece));
     }
   }
   return out;

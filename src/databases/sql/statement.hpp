@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +37,9 @@ struct Raw {
 
 using Value = std::variant<std::monostate, std::int64_t, std::string, std::string_view, Blob>;
 
+// Empty unless the value is text.
+std::optional<std::string_view> text_in(const Value& value);
+
 // SQL with its parameters. Each ? takes the next argument: an integer, text, a Blob, an optional of one,
 // a Raw, or another Statement. A string is copied; what a string_view or Blob points to is not.
 class Statement {
@@ -59,6 +63,8 @@ class Statement {
     std::vector<const Value*> parameters;
   };
   Rendered render(const Dialect& dialect) const;
+  // With text in place of each parameter, such as the value as a literal.
+  std::string render(const Dialect& dialect, const std::function<std::string(const Value&)>& text_of) const;
 
  private:
   std::string_view add_until_placeholder(std::string_view text);

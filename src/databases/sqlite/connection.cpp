@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "databases/sql/copied_cells.hpp"
+#include "databases/sql/shared_rows.hpp"
 #include "support/error.hpp"
 
 namespace outferry::sqlite {
@@ -109,6 +110,8 @@ void Connection::for_each(const sql::Statement& statement, const std::function<b
   deadline_ = Clock::now() + options_.timeout;
   const auto rendered = statement.render(dialect);
   const Handle<sqlite3_stmt, sqlite3_reset> running(prepare(rendered.text));
+  // BEGIN IMMEDIATE counts as a write too.
+  if (!write_began_ && sqlite3_stmt_readonly(running.get()) == 0) begin_write();
   int index = 0;
   for (const sql::Value* value : rendered.parameters) {
     if (const int code = std::visit(Binder{running.get(), ++index}, *value); code != SQLITE_OK) fail(code);
@@ -117,6 +120,16 @@ void Connection::for_each(const sql::Statement& statement, const std::function<b
     if (code != SQLITE_ROW) fail(code);
     if (!visit(running.get())) break;
   }
+  if (write_began_ && sqlite3_get_autocommit(db_.get()) != 0) {
+    pace_.wrote(*write_began_, Clock::now());
+    write_began_.reset();
+  }
+}
+
+void Connection::begin_write() {
+  std::this_thread::sleep_until(pace_.next_write_at());
+  write_began_ = Clock::now();
+  deadline_ = *write_began_ + options_.timeout;
 }
 
 sql::Result Connection::run(const sql::Statement& statement) {
@@ -160,5 +173,12 @@ void Connection::begin(Purpose purpose) {
 }
 
 void Connection::commit() { run("COMMIT"); }
+
+// There is no server to commit for us, and the transaction has held the one write lock since it began.
+std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_rows) {
+  const std::int64_t changed = run(write).changed;
+  if (changed > max_rows) throw sql::TooManyRows();
+  return changed;
+}
 
 }  // namespace outferry::sqlite

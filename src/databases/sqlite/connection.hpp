@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "databases/sql/connection.hpp"
+#include "databases/sqlite/write_pace.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::sqlite {
@@ -19,6 +20,7 @@ class Connection final : public sql::Connection {
   void run_script(std::string_view statements) override;
   void begin(Purpose purpose) override;
   void commit() override;
+  std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   std::string identify_server() override { return ""; }
 
   // Calls `visit` for each row until it returns false. The read has ended when this returns.
@@ -27,12 +29,15 @@ class Connection final : public sql::Connection {
  private:
   sqlite3_stmt* prepare(const std::string& text);
   void use_write_ahead_log();
+  void begin_write();
   bool wait_for_lock() const;
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
   sql::ConnectOptions options_;
   Instant deadline_;
+  WritePace pace_;
+  std::optional<Instant> write_began_;
   Handle<sqlite3, sqlite3_close_v2> db_;
   std::unordered_map<std::string, Handle<sqlite3_stmt, sqlite3_finalize>> prepared_;
 };

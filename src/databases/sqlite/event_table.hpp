@@ -23,7 +23,6 @@ class SqliteEventTable final : public EventTable {
     return "iif(typeof(payload) = 'blob', payload, CAST(payload AS TEXT))";
   }
   sql::Statement as_text(const char* column) const override { return {"CAST(? AS TEXT)", sql::Raw{column}}; }
-  bool has_one_writer() const override { return true; }
 };
 
 }  // namespace outferry::sqlite

@@ -1,7 +1,9 @@
 // The part of OutboxTable that writes to rows.
 
 #include <algorithm>
+#include <limits>
 
+#include "databases/sql/shared_rows.hpp"
 #include "databases/table/outbox_table.hpp"
 #include "support/error.hpp"
 #include "support/units.hpp"
@@ -47,11 +49,16 @@ Statement OutboxTable::marking(const Statement& condition) const {
   return {"UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition};
 }
 
+// Only SQLite takes more than one statement for the rows of a call, and there none of them commits.
 void OutboxTable::mark(sql::Connection& connection, const std::vector<std::string_view>& row_ids) const {
   sql::in_chunks(row_ids, engine_.traits().rows_per_statement, [&](auto chunk) {
     const Statement delivered = exactly(chunk);
-    const std::int64_t marked = connection.run(marking(delivered)).changed;
-    if (marked > std::ssize(chunk)) refuse_key("several rows have the same key");
+    std::int64_t marked = 0;
+    try {
+      marked = connection.run_last(marking(delivered), std::ssize(chunk));
+    } catch (const sql::TooManyRows&) {
+      refuse_key("several rows have the same key");
+    }
     if (marked == std::ssize(chunk)) return;
     // Someone else may have marked or deleted a row, but one that is left would be sent for ever.
     if (connection.run({"SELECT count(*) FROM ? WHERE ?", keyed_table_, delivered}).value().number > 0) {
@@ -77,7 +84,10 @@ std::optional<Statement> OutboxTable::noting(const Statement& condition, std::in
 void OutboxTable::note_failure(sql::Connection& connection, const std::vector<std::string_view>& row_ids,
                                std::int64_t attempts, const std::string& error) const {
   sql::in_chunks(row_ids, engine_.traits().rows_per_statement, [&](auto chunk) {
-    if (const auto update = noting(exactly(chunk), attempts, error)) connection.run(*update);
+    const auto update = noting(exactly(chunk), attempts, error);
+    if (!update) return;
+    sql::shared_rows_transaction(
+        connection, [&] { connection.run_last(*update, std::numeric_limits<std::int64_t>::max()); });
   });
 }
 

@@ -1,5 +1,6 @@
 #include "databases/table/upkeep.hpp"
 
+#include <limits>
 #include <utility>
 
 #include "support/error.hpp"
@@ -91,11 +92,11 @@ class MarkedRows final : public PublishedRows {
     const Engine& engine = table_->engine();
     const std::vector<std::string_view> names(row_ids.begin(), row_ids.end());
     // The CASE keeps the planner to the key's index.
-    return connection
-        .run({"? FROM ? WHERE ? AND ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0",
-              Raw{std::string(engine.traits().delete_prefix)}, keyed_table_, has_key(row_ids),
-              engine.is_among(table_->row_id_sql().text, names), is_published_})
-        .changed;
+    return connection.run_last(
+        {"? FROM ? WHERE ? AND ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0",
+         Raw{std::string(engine.traits().delete_prefix)}, keyed_table_, has_key(row_ids),
+         engine.is_among(table_->row_id_sql().text, names), is_published_},
+        std::numeric_limits<std::int64_t>::max());
   }
 
   bool is_oldest_first() const override { return table_->layout().row_key.front().is_sequence; }

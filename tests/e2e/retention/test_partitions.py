@@ -7,6 +7,8 @@ import pytest
 from harness.history import archived, ids_of, prune, stored_ids
 from harness.outbox import Event, assert_complete_and_ordered
 from harness.process import ROOT
+from harness.proxy import Proxy
+from harness.stalls import Stalls
 
 
 @pytest.fixture
@@ -94,6 +96,29 @@ def test_an_open_writer_is_never_waited_for_and_its_late_row_survives(partitione
     assert partitions(partitioned) == ["a", "c"]
     partitioned.run_once(stream.url)
     assert_complete_and_ordered(events, stream.ids())
+
+
+def test_a_prune_that_stalls_at_any_request_keeps_no_writer_waiting(partitioned, stream):
+    publish(partitioned, stream.topic, "2020-01-05", "2020-02-05")
+    partitioned.run_once(stream.url)
+    with Stalls(partitioned, "INSERT INTO outferry.events (topic, created_at) VALUES ('late', '2020-01-06')"):
+        assert "dropping 2 partitions" in prune(partitioned).stdout
+
+
+def test_a_row_that_arrives_just_before_the_drop_keeps_its_partition(partitioned, stream):
+    events = publish(partitioned, stream.topic, "2020-01-05")
+    partitioned.run_once(stream.url)
+
+    def replace_the_row(_link, request):
+        if b"DROP TABLE" in request and len(events) == 1:
+            partitioned.sql("DELETE FROM outferry.events")
+            events.extend(publish(partitioned, stream.topic, "2020-01-06"))
+
+    with Proxy(partitioned.server.port) as proxy:
+        proxy.on_request = replace_the_row
+        assert "outferry.a is in use" in prune(partitioned.through(proxy.port)).stdout
+        partitioned.run_once(stream.url)
+    assert stream.ids() == ids_of(events)
 
 
 def test_a_partition_is_archived_before_it_is_dropped(partitioned, stream, tmp_path):

@@ -50,6 +50,13 @@ def postgres(postgres_server):
     return postgres_server.new_outbox().init()
 
 
+@pytest.fixture(scope="session")
+def two_phase_server():
+    """Allows PREPARE TRANSACTION, so relays do without the bell."""
+    with Postgres(max_prepared_transactions=5) as server:
+        yield server
+
+
 @pytest.fixture
 def cdc(postgres_server):
     with CdcOutbox.on(postgres_server) as outbox:

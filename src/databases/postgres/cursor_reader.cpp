@@ -78,7 +78,7 @@ struct Progress {
 
 }  // namespace
 
-CursorReader::CursorReader(const Address& address, const ReaderStart& start, bool use_bell)
+CursorReader::CursorReader(const Address& address, const ReaderStart& start, std::optional<bool> use_bell)
     : connection_(address, start.connect, pinned_plans),
       bell_(connection_, use_bell),
       server_(start.server),

@@ -11,7 +11,7 @@ namespace outferry::postgres {
 // Polls outferry.events. Each read is one statement, and so one snapshot: late rows, then new ones.
 class CursorReader final : public Reader {
  public:
-  CursorReader(const Address& address, const ReaderStart& start, bool use_bell);
+  CursorReader(const Address& address, const ReaderStart& start, std::optional<bool> use_bell);
 
   Batch read(BatchLimits limits) override;
   void wait() override { bell_.wait(events_just_read_); }

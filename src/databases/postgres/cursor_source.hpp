@@ -10,7 +10,8 @@ namespace outferry::postgres {
 // The managed table, read by the snapshot cursor.
 class CursorSource final : public Source {
  public:
-  CursorSource(const Address& address, bool use_bell) : address_(address), use_bell_(use_bell) {}
+  CursorSource(const Address& address, std::optional<bool> use_bell)
+      : address_(address), use_bell_(use_bell) {}
 
   std::vector<std::string> check(sql::Connection& connection) const override;
   std::string present(sql::Connection& connection) const override;
@@ -24,7 +25,7 @@ class CursorSource final : public Source {
 
  private:
   const Address& address_;
-  bool use_bell_;
+  std::optional<bool> use_bell_;
 };
 
 }  // namespace outferry::postgres

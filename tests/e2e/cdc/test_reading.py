@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 import pytest
 
+from harness.cdc import CdcOutbox
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.stream import Writers
 
@@ -73,7 +74,14 @@ def test_events_come_in_commit_order_across_a_restart(either, stream):
     assert stream.ids() == [first.id, second.id, third.id]
 
 
-def test_a_prepared_transaction_is_sent_only_once_it_commits(cdc, stream):
+@pytest.fixture
+def two_phase_cdc(two_phase_server):
+    with CdcOutbox.on(two_phase_server) as outbox:
+        yield outbox.started()
+
+
+def test_a_prepared_transaction_is_sent_only_once_it_commits(two_phase_cdc, stream):
+    cdc = two_phase_cdc
     with cdc.connect(autocommit=True) as connection:
         connection.execute("BEGIN")
         events = cdc.emit(numbered(stream.topic, 2), connection)

@@ -49,7 +49,6 @@ class Postgres(_Endpoint):
             "unix_socket_directories": self.folder,
             "fsync": "off",
             "wal_level": "logical",
-            "max_prepared_transactions": 5,
             "max_replication_slots": 50,
             "max_connections": 200,
             "dynamic_shared_memory_type": "mmap",

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness.outbox import Event, numbered
 from harness.process import wait_until
 from harness.proxy import Proxy
@@ -61,6 +63,48 @@ def test_a_frozen_relay_loses_the_bell(postgres, stream):
         wait_until(lambda: not postgres.bell_is_held(), "the server to end the session")
         relay.thaw()
         stream.wait_for(relay, postgres.publish(numbered(stream.topic, 3)))
+
+
+def flood(postgres, megabytes):
+    """With notifications, as writers do in the long run, but faster."""
+    postgres.sql(
+        f"SELECT count(pg_notify('outferry', lpad(n::text, 7900))) FROM generate_series(1, {megabytes * 128}) n"
+    )
+
+
+def over_unix_socket(postgres):
+    server = postgres.server
+    return f"postgres://postgres@/{postgres.database}?host={server.folder}&port={server.port}"
+
+
+@pytest.mark.parametrize("transport", ["tcp", "unix"])
+def test_a_frozen_relay_loses_the_bell_though_its_socket_is_full(postgres, stream, transport):
+    if transport == "unix":
+        postgres.url = over_unix_socket(postgres)
+    with postgres.relay(stream.url) as relay:
+        relay.wait_for(postgres.bell_is_held, "the relay to fall asleep")
+        relay.freeze()
+        flood(postgres, 7)
+        wait_until(lambda: not postgres.bell_is_held(), "the server to end the session")
+        relay.thaw()
+        stream.wait_for(relay, postgres.publish(numbered(stream.topic, 3)))
+
+
+def test_writers_stop_notifying_while_a_listener_lets_the_queue_grow(postgres, stream):
+    postgres.url = over_unix_socket(postgres)
+    with postgres.relay(stream.url) as relay, postgres.connect() as deaf:
+        relay.wait_for(postgres.bell_is_held, "the relay to fall asleep")
+        deaf.execute("LISTEN outferry")
+        deaf.commit()
+        # A session takes no notification while it is in a transaction.
+        deaf.execute("SELECT")
+        flood(postgres, 10)
+        for _ in range(2):
+            events = postgres.publish([Event(stream.topic)])
+            relay.wait_for(lambda sent=events[0].id: sent in stream.ids(), "the event")
+            relay.wait_for(lambda: not postgres.bell_is_held(), "the bell to be released")
+        deaf.close()
+        relay.wait_for(postgres.bell_is_held, "the relay to take the bell again")
 
 
 def test_an_event_that_rings_no_bell_still_arrives(postgres, stream):

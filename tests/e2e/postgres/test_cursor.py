@@ -33,12 +33,13 @@ def test_a_transaction_that_ends_after_the_cursor_passed_it_and_a_restart(cursor
     assert stream.count() == len(events)
 
 
-def test_open_and_prepared_transactions_hold_up_nothing(postgres, stream):
+def test_open_and_prepared_transactions_hold_up_nothing(two_phase_server, stream):
+    postgres = two_phase_server.new_outbox().init()
     prepared = Event(stream.topic, "prepared")
     with postgres.connect() as here, psycopg.connect(postgres.server.url()) as elsewhere:
         here.execute("SELECT pg_current_xact_id()")
         elsewhere.execute("SELECT pg_current_xact_id()")
-        with postgres.relay(stream.url, "--bell", "off") as relay:
+        with postgres.relay(stream.url) as relay:
             relay.wait_until_leading()
             two_phase = postgres.connect()
             two_phase.tpc_begin(postgres.database)

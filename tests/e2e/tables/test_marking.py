@@ -120,7 +120,8 @@ def test_an_open_transaction_holds_up_nobody_and_its_rows_are_found(database, st
 
 
 @pytest.mark.parametrize("is_prepared", [False, True])
-def test_the_floor_waits_for_a_writer_so_its_late_row_keeps_its_place(postgres, stream, is_prepared):
+def test_the_floor_waits_for_a_writer_so_its_late_row_keeps_its_place(two_phase_server, stream, is_prepared):
+    postgres = two_phase_server.new_outbox().init()
     table = Table(postgres, MINIMAL)
     # With no index for them, these make scans from the start slow, and so rare.
     postgres.sql("INSERT INTO outbox (published_at) SELECT now() FROM generate_series(1, 200000)")

@@ -19,6 +19,10 @@ constexpr std::size_t max_file_bytes = 1 << 20;
 // The parser recurses once per part of a dotted key.
 constexpr std::size_t max_line_bytes = 8 << 10;
 constexpr std::size_t max_pipelines = 1000;
+// Tables repeat their names, and references their values, so a small file can stand for much more.
+constexpr std::size_t max_expanded_bytes = 16 << 20;
+// Levels of arrays and inline tables multiply the depth that one line's dotted key can reach.
+constexpr std::ptrdiff_t max_dots_before_nesting = 8000;
 
 // Max-Attempts is max_attempts. Names inside a table, such as headers, are kept as typed.
 std::string setting_name(std::string_view key) {
@@ -35,7 +39,8 @@ class Flattener {
     return fmt::format("{}:{}", path_, node.source().begin.line);
   }
 
-  void add(Options& options, const std::string& name, const toml::node& node) const {
+  void add(Options& options, const std::string& name, const toml::node& node) {
+    count(name, node);
     if (const auto* table = node.as_table()) {
       for (const auto& [key, inner] : *table) add(options, fmt::format("{}.{}", name, key.str()), inner);
       return;
@@ -51,9 +56,19 @@ class Flattener {
   }
 
  private:
-  std::string scalar(const std::string& name, const toml::node& node) const {
+  void count(const std::string& text, const toml::node& node) {
+    expanded_bytes_ += text.size();
+    if (expanded_bytes_ > max_expanded_bytes) {
+      throw ConfigError("{}: the settings' names and values come to over {} bytes", origin(node),
+                        max_expanded_bytes);
+    }
+  }
+
+  std::string scalar(const std::string& name, const toml::node& node) {
     if (const auto* text = node.as_string()) {
-      return substitute(text->get(), std::filesystem::path(path_).parent_path(), origin(node));
+      auto value = substitute(text->get(), std::filesystem::path(path_).parent_path(), origin(node));
+      count(value, node);
+      return value;
     }
     if (const auto* number = node.as_integer()) return std::to_string(number->get());
     if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
@@ -64,17 +79,25 @@ class Flattener {
   }
 
   const std::string& path_;
+  std::size_t expanded_bytes_ = 0;
 };
 
 toml::table parse(const std::string& path) {
   const auto text = read_file(path, max_file_bytes);
   if (text.find('\0') != std::string::npos) throw ConfigError("{} is not UTF-8 text; save it as UTF-8", path);
   std::size_t number = 0;
+  std::ptrdiff_t dots = 0;
   for (const auto line : split(text, '\n')) {
     ++number;
     if (line.size() > max_line_bytes) {
       throw ConfigError("{}:{}: the line is over {} bytes; use ${{file:PATH}}", path, number, max_line_bytes);
     }
+    // Only an array lets an inline table go on past its line.
+    if (const auto array = line.rfind('['); array != std::string_view::npos && line.find('=') < array) {
+      dots += std::ranges::count(line.substr(0, array), '.');
+    }
+    if (dots > max_dots_before_nesting)
+      throw ConfigError("{}:{}: tables are nested too deeply", path, number);
   }
   try {
     return toml::parse(text, path);
@@ -86,7 +109,7 @@ toml::table parse(const std::string& path) {
   }
 }
 
-Options read_pipeline(const Flattener& flattener, const toml::node& node) {
+Options read_pipeline(Flattener& flattener, const toml::node& node) {
   if (!node.is_table())
     throw ConfigError("{}: write each pipeline under [[pipeline]]", flattener.origin(node));
   Options options;
@@ -101,7 +124,7 @@ Options read_pipeline(const Flattener& flattener, const toml::node& node) {
 }  // namespace
 
 ConfigFile read_config_file(const std::string& path) {
-  const Flattener flattener(path);
+  Flattener flattener(path);
   const toml::table root = parse(path);
   ConfigFile file;
   for (const auto& [key, node] : root) {

@@ -11,6 +11,7 @@ namespace outferry::cli {
 namespace {
 
 constexpr std::size_t max_secret_bytes = 64 << 10;
+constexpr std::size_t max_value_bytes = 1 << 20;
 
 // Editors add a byte order mark and white space at the end, which are no part of the secret.
 std::string read_secret(const std::filesystem::path& path) {
@@ -54,6 +55,8 @@ std::string substitute(std::string_view text, const std::filesystem::path& folde
       const auto close = text.find('}', open);
       if (close == std::string_view::npos) throw ConfigError("${{ has no }}; write $${{ for the text itself");
       out += look_up(text.substr(open + 2, close - open - 2), folder);
+      if (out.size() > max_value_bytes)
+        throw ConfigError("the value grows to over {} bytes", max_value_bytes);
       text.remove_prefix(close + 1);
     }
   } catch (const ConfigError& error) {

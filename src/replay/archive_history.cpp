@@ -7,14 +7,20 @@
 #include "replay/history.hpp"
 #include "retention/archive_file.hpp"
 #include "retention/archive_line.hpp"
+#include "support/error.hpp"
 
 namespace outferry::replay {
 namespace {
 
 constexpr std::size_t max_merged_bytes = 32 << 20;
+// For a count, which has no pipeline's limit to go by.
+constexpr std::int64_t least_read_limit = 16 << 20;
+// Only a restore makes events share a sequence number, and then a few.
+constexpr std::size_t max_events_per_seq = 8;
 
 Record keep(Batch& batch, Record record, std::int64_t max_event_bytes) {
-  if (const auto bytes = static_cast<std::int64_t>(record.bytes()); bytes > max_event_bytes) {
+  const auto bytes = std::max(record.oversize, static_cast<std::int64_t>(record.bytes()));
+  if (record.oversize > 0 || bytes > max_event_bytes) {
     record.oversize = bytes;
     record.payload.reset();
     record.headers = {};
@@ -41,7 +47,7 @@ class ArchiveHistory final : public History {
   }
 
   Page read(std::int64_t after, BatchLimits limits, std::int64_t max_event_bytes) override {
-    if (lines_.empty()) merge_next_range(after);
+    if (lines_.empty()) merge_next_range(after, std::max(max_event_bytes, least_read_limit));
     Page page{.reached = after};
     Batch& batch = page.batch;
     // A position is a seq, so events that share one stay together.
@@ -61,7 +67,7 @@ class ArchiveHistory final : public History {
 
  private:
   // The range ends where its first file does, or sooner if memory is short.
-  void merge_next_range(std::int64_t after) {
+  void merge_next_range(std::int64_t after, std::int64_t max_event_bytes) {
     range_end_ = scope_.request.last_seq;
     std::size_t bytes = 0;
     const auto trim = [&] {
@@ -73,6 +79,10 @@ class ArchiveHistory final : public History {
     const auto add = [&](const Record& record, std::string_view line) {
       if (record.seq <= after || record.seq > range_end_ || !scope_.request.filter.selects(record)) return;
       if (lines_.try_emplace({record.seq, std::string(record.id)}, line).second) bytes += line.size();
+      const bool is_one_seq = lines_.rbegin()->first.first == lines_.begin()->first.first;
+      if (is_one_seq && bytes > max_merged_bytes && lines_.size() > max_events_per_seq) {
+        throw Error("too many events share its seq");
+      }
       while (bytes > max_merged_bytes && lines_.rbegin()->first.first > lines_.begin()->first.first) {
         range_end_ = lines_.rbegin()->first.first - 1;
         trim();
@@ -83,7 +93,7 @@ class ArchiveHistory final : public History {
       if (file.last_seq <= after) continue;
       range_end_ = std::min(range_end_, file.last_seq);
       trim();
-      retention::read_archive_file(file.path, add);
+      retention::read_archive_file(file.path, max_event_bytes, add);
     }
   }
 

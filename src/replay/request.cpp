@@ -7,10 +7,17 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::replay {
+namespace {
+
+// Ten times the ids that a request can be given.
+constexpr std::size_t max_values = 100'000;
+
+}  // namespace
 
 bool Filter::selects(const Record& record) const {
   if ((since && record.created_at < *since) || (until && record.created_at >= *until)) return false;
@@ -41,8 +48,13 @@ std::string Request::json() const {
   return fields.dump(-1, ' ', true);
 }
 
-Request Request::parse(std::string_view json) {
-  const auto fields = nlohmann::json::parse(json);
+Request Request::parse(std::string_view json) try {
+  std::size_t values = 0;
+  const auto within_limits = [&](int depth, auto /*event*/, const auto& /*value*/) {
+    if (depth > 2 || ++values > max_values) throw Error("its request is damaged");
+    return true;
+  };
+  const auto fields = nlohmann::json::parse(json, within_limits);
   const auto time = [&](const char* name) -> std::optional<Timestamp> {
     if (!fields.contains(name)) return std::nullopt;
     return Timestamp(Duration(fields.at(name).get<std::int64_t>()));
@@ -56,6 +68,8 @@ Request Request::parse(std::string_view json) {
   fields.at("first_seq").get_to(request.first_seq);
   fields.at("last_seq").get_to(request.last_seq);
   return request;
+} catch (const nlohmann::json::exception&) {
+  throw Error("its request is damaged");
 }
 
 std::string Progress::text() const { return fmt::format("{} {}", seq, events); }
@@ -63,7 +77,10 @@ std::string Progress::text() const { return fmt::format("{} {}", seq, events); }
 Progress Progress::parse(std::string_view text) {
   if (text.empty()) return {};
   const auto words = split(text, ' ');
-  return {parse_integer(words.at(0)).value(), parse_integer(words.at(1)).value()};
+  const auto seq = parse_integer(words.front());
+  const auto events = parse_integer(words.back());
+  if (words.size() != 2 || !seq || !events) throw Error("its position is damaged");
+  return {*seq, *events};
 }
 
 }  // namespace outferry::replay

@@ -34,6 +34,7 @@ struct Request {
   std::int64_t last_seq = std::numeric_limits<std::int64_t>::max();
 
   std::string json() const;
+  // Throws Error if the text is damaged, as Progress::parse() does.
   static Request parse(std::string_view json);
 };
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "retention/archive_line.hpp"
 #include "support/descriptor.hpp"
@@ -24,8 +25,6 @@ using GzipFile = Handle<gzFile_s, gzclose>;
 
 constexpr std::string_view suffix = ".jsonl.gz";
 constexpr unsigned block_bytes = 256 << 10;
-// The largest value that a database stores, in base64.
-constexpr std::size_t max_line_bytes = std::size_t{3} << 29;
 
 std::string last_failure() { return std::generic_category().message(errno); }
 
@@ -73,29 +72,42 @@ bool write_synced(const fs::path& path, std::string_view lines) {
          gzclose(gzip.release()) == Z_OK && fsync(file.get()) == 0;
 }
 
-// Throws Error with a cause that completes "the file is damaged: ".
-void read_lines(gzFile gzip, const std::function<void(std::string_view)>& visit) {
-  std::string text;
-  while (true) {
-    const std::size_t kept = text.size();
-    text.resize(kept + block_bytes);
-    const int added = gzread(gzip, text.data() + kept, block_bytes);
-    int code = Z_OK;
-    gzerror(gzip, &code);
-    if (code == Z_ERRNO) throw Error("{}", last_failure());
-    if (code != Z_OK) throw Error("{}", code == Z_BUF_ERROR ? "it is cut short" : "its content is corrupt");
-    if (gzdirect(gzip) != 0) throw Error("it is not in gzip format");
-    text.resize(kept + added);
-    if (added == 0) break;
-    std::size_t begin = 0;
-    for (auto end = text.find('\n', kept); end != std::string::npos; end = text.find('\n', begin)) {
-      visit(std::string_view(text).substr(begin, end - begin));
-      begin = end + 1;
+// The next piece of the content, which is empty at its end. Throws Error with a cause that completes "the
+// file is damaged: ".
+std::string_view read_block(gzFile gzip, std::string& buffer) {
+  buffer.resize(block_bytes);
+  const int size = gzread(gzip, buffer.data(), block_bytes);
+  int code = Z_OK;
+  gzerror(gzip, &code);
+  if (code == Z_MEM_ERROR) throw std::bad_alloc();
+  if (code == Z_ERRNO) throw Error("{}", last_failure());
+  if (code != Z_OK) throw Error("{}", code == Z_BUF_ERROR ? "it is cut short" : "its content is corrupt");
+  if (gzdirect(gzip) != 0) throw Error("it is not in gzip format");
+  return std::string_view(buffer).substr(0, size);
+}
+
+void read_lines(gzFile gzip, std::int64_t max_event_bytes,
+                const std::function<void(std::string_view)>& visit) {
+  std::string buffer;
+  ArchiveLineAssembler unfinished(max_event_bytes);
+  std::int64_t number = 1;
+  for (auto text = read_block(gzip, buffer); !text.empty(); text = read_block(gzip, buffer)) {
+    try {
+      for (auto end = text.find('\n'); end != std::string_view::npos; end = text.find('\n'), ++number) {
+        if (unfinished.is_empty()) {
+          visit(text.substr(0, end));
+        } else {
+          unfinished.append(text.substr(0, end));
+          visit(std::exchange(unfinished, ArchiveLineAssembler(max_event_bytes)).finish());
+        }
+        text.remove_prefix(end + 1);
+      }
+      unfinished.append(text);
+    } catch (const Error& error) {
+      throw Error("at line {}, {}", number, error.what());
     }
-    text.erase(0, begin);
-    if (text.size() > max_line_bytes) throw Error("a line has no end");
   }
-  if (!text.empty()) throw Error("its last line has no end");
+  if (!unfinished.is_empty()) throw Error("its last line has no end");
 }
 
 }  // namespace
@@ -144,22 +156,13 @@ std::vector<ArchiveFile> list_archive_files(const fs::path& path, const std::str
   return files;
 }
 
-void read_archive_file(const fs::path& path,
+void read_archive_file(const fs::path& path, std::int64_t max_event_bytes,
                        const std::function<void(const Record&, std::string_view)>& visit) {
   const GzipFile gzip(gzopen(path.c_str(), "rbe"));
   if (!gzip) throw Error("cannot read {}: {}", path.string(), last_failure());
   ArchiveLineParser parser;
-  std::int64_t number = 0;
-  const auto visit_line = [&](std::string_view line) {
-    ++number;
-    try {
-      visit(parser.parse(line), line);
-    } catch (const Error& error) {
-      throw Error("at line {}, {}", number, error.what());
-    }
-  };
   try {
-    read_lines(gzip.get(), visit_line);
+    read_lines(gzip.get(), max_event_bytes, [&](std::string_view line) { visit(parser.parse(line), line); });
   } catch (const Error& error) {
     throw Error("the archive file {} is damaged: {}; restore it, or move it away to replay the rest",
                 path.string(), error.what());

@@ -31,7 +31,8 @@ void write_archive_file(const std::filesystem::path& folder, const std::string& 
 std::vector<ArchiveFile> list_archive_files(const std::filesystem::path& path, const std::string& outbox_id);
 
 // Throws if the file is damaged, which may show only at its end: trust no line before this returns.
-void read_archive_file(const std::filesystem::path& path,
+// An event that is well over max_event_bytes comes as oversize, without having been in memory.
+void read_archive_file(const std::filesystem::path& path, std::int64_t max_event_bytes,
                        const std::function<void(const Record&, std::string_view line)>& visit);
 
 void sync_folder(const std::filesystem::path& folder);

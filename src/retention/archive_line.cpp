@@ -2,7 +2,10 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
+#include <array>
 #include <deque>
+#include <new>
 
 #include "support/error.hpp"
 #include "support/moment.hpp"
@@ -13,6 +16,9 @@ namespace outferry::retention {
 namespace {
 
 constexpr std::int64_t version = 1;
+// A line's numbers and punctuation take far less than this, as do the names of its fields.
+constexpr std::int64_t max_framing_bytes = 1024;
+constexpr std::int64_t largest_stored_event = std::int64_t{1} << 30;
 
 void append_field(std::string& out, std::string_view name, std::optional<std::string_view> bytes) {
   out.append(",\"").append(name);
@@ -65,6 +71,57 @@ void append_archive_line(std::string& out, const Record& record) {
   out += "}\n";
 }
 
+void ArchiveLineAssembler::append(std::string_view piece) {
+  for (const char c : piece) {
+    if (!string_) {
+      if (++bytes_outside_strings_ > max_framing_bytes) throw Error("it is not an archived event");
+      line_ += c;
+      if (c == '"') begin_string();
+    } else if (c == '"' && !string_->is_escaped) {
+      line_ += c;
+      string_.reset();
+    } else {
+      add_to_string(c);
+    }
+  }
+  if (event_bytes() > largest_stored_event) throw Error("it has no end");
+}
+
+void ArchiveLineAssembler::begin_string() {
+  constexpr std::array contents{R"("payload":")", R"("payload_base64":")", R"("headers":")",
+                                R"("headers_base64":")"};
+  const bool is_content =
+      std::ranges::any_of(contents, [&](const char* name) { return line_.ends_with(name); });
+  string_ = OpenString{line_.size(), is_content, line_.ends_with(R"(_base64":")")};
+}
+
+void ArchiveLineAssembler::add_to_string(char c) {
+  OpenString& string = *string_;
+  if (string.hex_digits_left > 0) {
+    --string.hex_digits_left;
+  } else if (!string.is_escaped) {
+    quarter_bytes_ += string.is_base64 ? 3 : 4;
+  } else if (c == 'u') {
+    string.hex_digits_left = 4;
+  }
+  string.is_escaped = !string.is_escaped && c == '\\';
+  if (string.is_dropped) return;
+  line_ += c;
+  if (event_bytes() <= max_event_bytes_ + max_framing_bytes) return;
+  if (string.is_content) {
+    line_.resize(string.start);
+    string.is_dropped = has_dropped_ = true;
+  } else if (line_.size() - string.start > max_framing_bytes) {
+    throw Error("its id, topic, key and types are over {} bytes", max_event_bytes_);
+  }
+}
+
+std::string ArchiveLineAssembler::finish() && {
+  if (has_dropped_ && line_.ends_with('}'))
+    line_.insert(line_.size() - 1, fmt::format(R"(,"oversize":{})", event_bytes()));
+  return std::move(line_);
+}
+
 struct ArchiveLineParser::State {
   simdjson::dom::parser parser;
   std::deque<std::string> decoded;
@@ -92,6 +149,8 @@ Record ArchiveLineParser::parse(std::string_view line) try {
   const auto created_at = parse_timestamp(std::string_view(object["created_at"]));
   if (!created_at) throw Error("its created_at is not a time");
   const auto text = [&](std::string_view name) { return state_->field(object, name).value_or(""); };
+  std::int64_t oversize = 0;
+  if (object["oversize"].get(oversize) != simdjson::SUCCESS) oversize = 0;
   return {.id = text("id"),
           .topic = text("topic"),
           .key = state_->field(object, "key"),
@@ -100,8 +159,10 @@ Record ArchiveLineParser::parse(std::string_view line) try {
           .content_type = text("content_type"),
           .headers = text("headers"),
           .created_at = *created_at,
-          .seq = object["seq"]};
-} catch (const simdjson::simdjson_error&) {
+          .seq = object["seq"],
+          .oversize = oversize};
+} catch (const simdjson::simdjson_error& error) {
+  if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
   throw Error("it is not an archived event");
 }
 

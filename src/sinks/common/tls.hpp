@@ -1,9 +1,8 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <string>
 
+#include "support/file.hpp"
 #include "support/options.hpp"
 
 namespace outferry {
@@ -20,7 +19,8 @@ struct TlsFiles {
       auto value = options.text(name).value_or("");
       if (value.empty()) return value;
       if (!url_uses_tls) options.refuse(name, "needs the TLS form of the URL's scheme");
-      if (access(value.c_str(), R_OK) != 0) options.refuse(name, "names a file that cannot be read");
+      if (const auto defect = find_credential_file_defect(value))
+        options.refuse(name, "names a file that " + *defect);
       return value;
     };
     TlsFiles files{path("ca_file"), path("cert_file"), path("key_file")};

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "support/error.hpp"
+#include "support/file.hpp"
 
 namespace outferry::nats {
 namespace {
@@ -14,8 +15,9 @@ using namespace std::chrono_literals;
 std::optional<std::string> file_with_seed(Options& options, std::string_view name) {
   auto path = options.text(name);
   if (!path) return std::nullopt;
+  if (const auto defect = find_credential_file_defect(*path))
+    options.refuse(name, "names a file that " + *defect);
   std::ifstream file(*path);
-  if (!file) options.refuse(name, "names a file that cannot be read");
   for (std::string word; file >> word;) {
     if (word.starts_with("SU")) return path;
   }

@@ -45,6 +45,8 @@ struct Event {
   Message message;
   std::string_view defect;  // why it can never be sent, if so
   bool skipped = false;     // not meant for this pipeline
+  // Its schema check is still under way. It has no message yet, and is parked until it is routed again.
+  bool is_unchecked = false;
 };
 
 // Events and the memory that their views point into.

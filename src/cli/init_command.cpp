@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
@@ -31,10 +32,12 @@ ExitStatus init(const Invocation& invocation) {
   }
   if (from) options.refuse("from", "goes with --print");
   const auto upgrade = sql::migrate(*database);
-  const char* verb = upgrade.from == upgrade.to ? "is already at"
-                     : upgrade.from == 0        ? "was created at"
-                                                : "is now at";
-  fmt::print(stderr, "The schema in {} {} version {}.\n", database->describe(), verb, upgrade.to);
+  const char* verb = upgrade.files.empty() ? "is already at"
+                     : upgrade.created     ? "was created at"
+                                           : "is now at";
+  const auto applied = fmt::format(", with {} applied", fmt::join(upgrade.files, ", "));
+  fmt::print(stderr, "The schema in {} {} version {}{}.\n", database->describe(), verb,
+             database->migrations().size(), upgrade.created || upgrade.files.empty() ? "" : applied);
   return done;
 }
 
@@ -46,7 +49,7 @@ Command init_command() {
           .flags = {db_flag,
                     {"print", "", "Write the SQL instead, without connecting", Flag::Kind::argument},
                     {"inbox", "", "Only the inbox, for a consumer's database", Flag::Kind::argument},
-                    {"from", "VERSION", "With --print, only the upgrade from this version",
+                    {"from", "VERSION", "With --print, only what follows this version, and the additions",
                      Flag::Kind::argument}},
           .run = init};
 }

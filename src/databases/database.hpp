@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,13 @@ namespace outferry {
 
 class EventTable;
 
+// What a feature does with a column that an addition to the schema brought.
+struct ColumnUse {
+  std::string_view table;  // one of outferry's, without its prefix
+  std::string_view column;
+  std::string_view privilege;  // SELECT, INSERT or UPDATE
+};
+
 // A database's validated address. Immutable, so any thread may use it.
 class Database {
  public:
@@ -28,6 +36,19 @@ class Database {
 
   // Numbered from 1. Each may be run twice, and adds its number to {migrations}.
   virtual std::span<const Embedded> migrations() const = 0;
+
+  // Changes that older relays can run beside. Each may be run twice, and adds its name to {additions}.
+  virtual std::span<const Embedded> additions() const = 0;
+
+  // Empty if this connection can use the column. Otherwise what to run: `outferry init`, or a GRANT.
+  virtual std::optional<std::string> find_remedy(sql::Connection& connection, const ColumnUse& use) const = 0;
+
+  // The table that holds each pipeline's sink.
+  virtual std::string_view sinks_table() const { return "pipelines"; }
+
+  // Drops what the server keeps for a removed pipeline under a name of outferry's own making, since a
+  // damaged position no longer names it.
+  virtual void drop_leftovers(sql::Connection& /*connection*/, const std::string& /*pipeline*/) const {}
 
   // Throws ConfigError if a relay could not work through this connection. Returns warnings.
   virtual std::vector<std::string> check(sql::Connection& connection) const = 0;

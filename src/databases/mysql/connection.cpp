@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "databases/sql/copied_cells.hpp"
+#include "databases/sql/lock_timeout.hpp"
 #include "databases/sql/shared_rows.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -124,6 +125,9 @@ void Connection::require(bool succeeded, MYSQL_STMT* statement) const {
     case ER_TABLEACCESS_DENIED_ERROR:
     case ER_COLUMNACCESS_DENIED_ERROR:
       throw ConfigError("{}: {}; GRANT it to that user", description_, message);
+    case ER_LOCK_WAIT_TIMEOUT:
+    case ER_LOCK_DEADLOCK:
+      throw sql::LockTimeout("{}: {}", description_, message);
     case ER_OPTION_PREVENTS_STATEMENT:
       throw ConfigError("{}: {}; connect to a writable primary", description_, message);
     default:
@@ -228,18 +232,23 @@ void Connection::run_script(std::string_view statements) { require(try_script(st
 // The server ends a session that is silent for wait_timeout. So a relay that freezes in a transaction loses
 // its locks, the lease's among them, at about the time that its lease expires.
 void Connection::begin(Purpose purpose) {
-  is_migrating_ = purpose == Purpose::migrate;
-  if (is_migrating_ &&
-      run({"SELECT GET_LOCK(?, ?)", sql::Raw{migration_lock}, timeout_seconds_}).value().number != 1) {
-    throw Error("{}: another `outferry init` is still running", description_);
-  }
+  if (purpose == Purpose::migrate) return begin_migration();
   run_script(fmt::format("SET wait_timeout = {}; START TRANSACTION", timeout_seconds_));
 }
 
+// Writers queue behind a statement that waits for a metadata lock. The wait is in whole seconds, and MySQL,
+// unlike MariaDB, takes no less than one. So no migration may alter a table that applications write.
+void Connection::begin_migration() {
+  run_script(fmt::format("SET wait_timeout = {}, lock_wait_timeout = {}", sql::migration_idle_timeout / 1s,
+                         mariadb_connection(connection_.get()) != 0 ? 0 : 1));
+  if (run({"SELECT GET_LOCK(?, ?)", sql::Raw{migration_lock}, timeout_seconds_}).value().number != 1) {
+    throw Error("{}: another `outferry init` is still running", description_);
+  }
+  run_script("START TRANSACTION");
+}
+
 void Connection::commit() {
-  if (std::exchange(has_committed_, false)) return;
-  run_script("COMMIT; SET wait_timeout = DEFAULT");
-  if (is_migrating_) run({"SELECT RELEASE_LOCK(?)", sql::Raw{migration_lock}});
+  if (!std::exchange(has_committed_, false)) run_script("COMMIT; SET wait_timeout = DEFAULT");
 }
 
 std::string Connection::literal(const sql::Value& value) const {

@@ -28,6 +28,7 @@ class Connection final : public sql::Connection {
 
   std::string literal(const sql::Value& value) const;
   bool try_script(std::string_view statements);
+  void begin_migration();
   Prepared take_prepared(const std::string& text);
   void execute(MYSQL_STMT* statement, const std::vector<const sql::Value*>& parameters) const;
   sql::Result fetch(MYSQL_STMT* statement) const;
@@ -38,7 +39,6 @@ class Connection final : public sql::Connection {
   MysqlConnection connection_;
   std::unordered_map<std::string, Prepared> prepared_;
   Watchdog watchdog_;
-  bool is_migrating_ = false;
   bool has_committed_ = false;  // in run_last()
 };
 

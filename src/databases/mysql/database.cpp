@@ -1,10 +1,13 @@
 #include "databases/database.hpp"
 
+#include <algorithm>
+
 #include "databases/mysql/connection.hpp"
 #include "databases/mysql/cursor.hpp"
 #include "databases/mysql/event_table.hpp"
 #include "databases/mysql/table_engine.hpp"
 #include "databases/table/marking_source.hpp"
+#include "mysql_additions.hpp"
 #include "mysql_migrations.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -45,6 +48,26 @@ class MysqlDatabase final : public Database {
   }
 
   std::span<const Embedded> migrations() const override { return embedded_migrations; }
+  std::span<const Embedded> additions() const override { return embedded_additions; }
+
+  std::optional<std::string> find_remedy(sql::Connection& connection, const ColumnUse& use) const override {
+    // The catalog hides the columns on which the user has no privilege, so they look missing.
+    const auto visible = connection.run(
+        {"SELECT column_name, privileges FROM information_schema.columns WHERE table_schema = DATABASE() "
+         "AND table_name = ?",
+         fmt::format("outferry_{}", use.table)});
+    const auto column = std::ranges::find(visible.rows, use.column, [](sql::Row row) { return row[0].text; });
+    const auto is_granted = [&](sql::Row row) {
+      return contains_any(row[1].text, {lowercase(use.privilege)});
+    };
+    if (column != visible.rows.end() && is_granted(*column)) return std::nullopt;
+    const auto account = connection.run("SELECT CURRENT_USER()").value().string();
+    const auto at = account.rfind('@');
+    const auto grant = fmt::format("GRANT {} ON outferry_{} TO '{}'@'{}';", use.privilege, use.table,
+                                   account.substr(0, at), account.substr(at + 1));
+    if (column != visible.rows.end()) return "run: " + grant;
+    return "run `outferry init` or, if that has been done: " + grant;
+  }
 
   std::vector<std::string> check(sql::Connection& connection) const override {
     const auto server = connection.run("SELECT VERSION(), @@log_bin AND @@binlog_format = 'STATEMENT'");

@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "databases/postgres/cdc/slot.hpp"
+#include "databases/sql/lock_timeout.hpp"
 #include "databases/sql/shared_rows.hpp"
 #include "support/units.hpp"
 
@@ -122,6 +123,7 @@ void throw_if_failed(const PGresult* result, const PGconn* connection, std::stri
   }
   if (state == "25006") throw ConfigError("{}: {}; connect to a writable primary", description, message);
   if (state.starts_with("42") || state == "3F000") throw ConfigError("{}: {}", description, message);
+  if (state == "55P03" || state == "40P01") throw sql::LockTimeout("{}: {}", description, message);
   if (state == "57014") throw Timeout("{}: {}", description, message);
   throw Error("{}: {}", description, message);
 }
@@ -256,7 +258,12 @@ void Connection::run_script(std::string_view statements) {
 void Connection::begin(Purpose purpose) {
   run_script(begin_statement);
   if (pooled_) run(local_settings_);
-  if (purpose == Purpose::migrate) run("SELECT pg_advisory_xact_lock(1869968486, 0)::text");
+  if (purpose != Purpose::migrate) return;
+  // No notices, since a client that has stopped reading them could stall the server while it holds locks.
+  run_script(fmt::format(
+      "SET LOCAL client_min_messages = error; SET LOCAL idle_in_transaction_session_timeout = {}; "
+      "SELECT pg_advisory_xact_lock(1869968486, 0); SET LOCAL lock_timeout = {}",
+      sql::migration_idle_timeout / 1ms, sql::migration_lock_timeout / 1ms));
 }
 
 void Connection::commit() {

@@ -1,11 +1,13 @@
 #include "databases/database.hpp"
 
+#include "databases/postgres/cdc/slot.hpp"
 #include "databases/postgres/cdc/source.hpp"
 #include "databases/postgres/connection.hpp"
 #include "databases/postgres/cursor_source.hpp"
 #include "databases/postgres/event_table.hpp"
 #include "databases/postgres/table_engine.hpp"
 #include "databases/table/marking_source.hpp"
+#include "postgres_additions.hpp"
 #include "postgres_migrations.hpp"
 #include "support/units.hpp"
 
@@ -53,6 +55,22 @@ class PostgresDatabase final : public Database {
   }
 
   std::span<const Embedded> migrations() const override { return embedded_migrations; }
+  std::span<const Embedded> additions() const override { return embedded_additions; }
+
+  std::optional<std::string> find_remedy(sql::Connection& connection, const ColumnUse& use) const override {
+    const auto found = connection.run(
+        {"SELECT has_column_privilege(attrelid, attnum, ?), quote_ident(current_user) FROM pg_attribute "
+         "WHERE attrelid = to_regclass('outferry.' || ?) AND attname = ?",
+         use.privilege, use.table, use.column});
+    if (found.rows.empty()) return "run `outferry init`";
+    if (found.value().number != 0) return std::nullopt;
+    return fmt::format("run: GRANT {} ON outferry.{} TO {};", use.privilege, use.table,
+                       found.rows[0][1].text);
+  }
+
+  void drop_leftovers(sql::Connection& connection, const std::string& pipeline) const override {
+    cdc::drop_slots_named_after(connection, pipeline);
+  }
 
   std::vector<std::string> check(sql::Connection& connection) const override {
     if (connection.run("SELECT current_setting('server_version_num')::int").value().number < 140000) {
@@ -65,7 +83,7 @@ class PostgresDatabase final : public Database {
   std::unique_ptr<Source> source(Options& options) const override {
     if (options.choice("mode", {"poll", "cdc"}) == 1) return cdc::make_source(*this, address_, options);
     cdc::refuse_settings(options);
-    const bool use_bell = options.boolean("bell").value_or(true);
+    const auto use_bell = options.boolean("bell");
     if (auto marking = table::take_marking_source(*this, table_engine(), options)) return marking;
     return std::make_unique<CursorSource>(address_, use_bell);
   }

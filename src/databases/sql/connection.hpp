@@ -59,7 +59,9 @@ class Connection {
   virtual Result run(const Statement& statement) = 0;
   virtual void run_script(std::string_view statements) = 0;
 
-  enum class Purpose : std::uint8_t { write, migrate };  // migrations also exclude one another
+  // Migrations exclude one another, and throw LockTimeout rather than queue for a table. A connection that
+  // has migrated is good for nothing else.
+  enum class Purpose : std::uint8_t { write, migrate };
   virtual void begin(Purpose purpose) = 0;
   virtual void commit() = 0;
 

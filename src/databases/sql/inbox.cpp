@@ -1,5 +1,6 @@
 #include "databases/sql/inbox.hpp"
 
+#include "databases/sql/schema.hpp"
 #include "support/error.hpp"
 
 namespace outferry::sql {
@@ -27,11 +28,7 @@ std::string inbox_script(const Database& database) {
   return script;
 }
 
-void install_inbox(const Database& database) {
-  const auto connection = database.connect({.create = true});
-  transaction(
-      *connection, [&] { connection->run_script(inbox_script(database)); }, Connection::Purpose::migrate);
-}
+void install_inbox(const Database& database) { apply_script(database, inbox_script(database)); }
 
 void require_inbox(Connection& connection) {
   try {

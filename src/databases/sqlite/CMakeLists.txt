@@ -2,6 +2,8 @@ find_package(SQLite3 REQUIRED)
 
 file(GLOB migrations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/sql/sqlite/[0-9]*.sql)
 outferry_embed(sqlite_migrations.hpp outferry::sqlite embedded_migrations ${migrations})
+file(GLOB additions CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/sql/sqlite/additions/[0-9]*.sql)
+outferry_embed(sqlite_additions.hpp outferry::sqlite embedded_additions ${additions})
 
 add_library(outferry_sqlite STATIC connection.cpp cursor.cpp database.cpp
                                    table_engine.cpp write_pace.cpp)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "databases/sql/copied_cells.hpp"
+#include "databases/sql/lock_timeout.hpp"
 #include "databases/sql/shared_rows.hpp"
 #include "support/error.hpp"
 
@@ -80,7 +81,7 @@ void Connection::fail(int code) const {
   const char* message = sqlite3_errmsg(db_.get());
   switch (code & 0xFF) {
     case SQLITE_BUSY:
-      throw Error("{} stays locked; look for a long write transaction or a frozen process", path_);
+      throw sql::LockTimeout("{} stays locked; look for a long write transaction or a frozen process", path_);
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
     case SQLITE_PERM:
@@ -168,7 +169,11 @@ void Connection::use_write_ahead_log() {
 }
 
 void Connection::begin(Purpose purpose) {
-  if (purpose == Purpose::migrate) use_write_ahead_log();
+  if (purpose == Purpose::migrate) {
+    // While the switch to WAL waits for a reader to finish, it shuts out everyone else.
+    options_.timeout = sql::migration_lock_timeout;
+    use_write_ahead_log();
+  }
   run("BEGIN IMMEDIATE");
 }
 

@@ -7,6 +7,7 @@
 #include "databases/sqlite/event_table.hpp"
 #include "databases/sqlite/table_engine.hpp"
 #include "databases/table/marking_source.hpp"
+#include "sqlite_additions.hpp"
 #include "sqlite_migrations.hpp"
 #include "support/error.hpp"
 
@@ -30,6 +31,15 @@ class SqliteDatabase final : public Database {
   }
 
   std::span<const Embedded> migrations() const override { return embedded_migrations; }
+  std::span<const Embedded> additions() const override { return embedded_additions; }
+
+  std::optional<std::string> find_remedy(sql::Connection& connection, const ColumnUse& use) const override {
+    const auto found = connection.run(
+        {"SELECT 1 FROM pragma_table_info('outferry_' || ?) WHERE name = ?", use.table, use.column});
+    return found.rows.empty() ? std::optional("run `outferry init`") : std::nullopt;
+  }
+
+  std::string_view sinks_table() const override { return "sinks"; }
 
   std::vector<std::string> check(sql::Connection& connection) const override {
     // Fails if the file is read-only.

@@ -38,6 +38,20 @@ void require_nothing_left_in_log(sql::Connection& connection, const LogPosition&
   }
 }
 
+std::string readable_part(std::string_view pipeline) {
+  auto readable = lowercase(pipeline).substr(0, 30);
+  std::ranges::replace_if(
+      readable, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return readable;
+}
+
+void give_up_slot(sql::Connection& connection, const std::string& slot) {
+  if (!slot.starts_with(managed_slot_prefix)) connection.run({"DELETE FROM {handover} WHERE slot = ?", slot});
+  drop_own_publication(connection, slot);
+  // Last, because no rollback brings a slot back.
+  drop_slot(connection, slot);
+}
+
 }  // namespace
 
 std::string name_slot(sql::Connection& connection, const std::string& pipeline, const std::string& table) {
@@ -45,11 +59,8 @@ std::string name_slot(sql::Connection& connection, const std::string& pipeline, 
       {"SELECT left(encode(sha256(convert_to(concat_ws('/', (SELECT id FROM {outbox}), oid, ?, ?), 'UTF8')), "
        "'hex'), 12) FROM pg_database WHERE datname = current_database()",
        pipeline, table});
-  auto readable = lowercase(pipeline).substr(0, 30);
-  std::ranges::replace_if(
-      readable, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  return fmt::format("{}{}_{}", table.empty() ? managed_slot_prefix : "outferry_table_", readable,
-                     digest.value().text);
+  return fmt::format("{}{}_{}", table.empty() ? managed_slot_prefix : "outferry_table_",
+                     readable_part(pipeline), digest.value().text);
 }
 
 std::optional<Slot> find_slot(sql::Connection& connection, const std::string& name) {
@@ -76,6 +87,18 @@ void free_slot(sql::Connection& connection, const std::string& name) {
 void drop_slot(sql::Connection& connection, const std::string& name) {
   free_slot(connection, name);
   connection.run({"SELECT pg_drop_replication_slot(slot_name)::text FROM ?", slot_named(name)});
+}
+
+void drop_slots_named_after(sql::Connection& connection, const std::string& pipeline) {
+  const auto readable = readable_part(pipeline);
+  const auto others = connection.run("SELECT name FROM {pipelines}");
+  const auto is_namesake = [&](sql::Row row) { return readable_part(row[0].text) == readable; };
+  if (std::ranges::any_of(others.rows, is_namesake)) return;
+  const auto slots =
+      connection.run({"SELECT slot_name::text FROM pg_replication_slots WHERE database = current_database() "
+                      "AND slot_name ~ ?",
+                      "^outferry_(events|table)_" + readable + "_[0-9a-f]{12}$"});
+  for (const sql::Row row : slots.rows) give_up_slot(connection, row[0].string());
 }
 
 bool is_decoding(sql::Connection& connection, const std::string& name) {
@@ -122,17 +145,16 @@ void require_logical_replication(sql::Connection& connection) {
 
 std::string leave_log(sql::Connection& connection, std::string position, sql::Connection::Leaving how) {
   using Leaving = sql::Connection::Leaving;
-  const auto parsed = LogPosition::parse(position);
+  std::optional<LogPosition> parsed;
+  try {
+    parsed = LogPosition::parse(position);
+  } catch (const ConfigError&) {
+    // A pipeline whose position is damaged can still be removed.
+    if (how != Leaving::abandon) throw;
+  }
   if (!parsed) return position;
   if (how != Leaving::abandon) require_nothing_left_in_log(connection, *parsed, how != Leaving::rehearse);
-  if (how != Leaving::rehearse) {
-    if (!parsed->slot.starts_with(managed_slot_prefix)) {
-      connection.run({"DELETE FROM {handover} WHERE slot = ?", parsed->slot});
-    }
-    drop_own_publication(connection, parsed->slot);
-    // Last, because no rollback brings a slot back.
-    drop_slot(connection, parsed->slot);
-  }
+  if (how != Leaving::rehearse) give_up_slot(connection, parsed->slot);
   return parsed->polling;
 }
 

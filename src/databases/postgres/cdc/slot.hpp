@@ -31,6 +31,8 @@ std::optional<Slot> find_slot(sql::Connection& connection, const std::string& na
 // Ends the session that has the slot, such as that of a frozen relay.
 void free_slot(sql::Connection& connection, const std::string& name);
 void drop_slot(sql::Connection& connection, const std::string& name);
+// For a pipeline that has been removed: drops the slots that name_slot() can have given it.
+void drop_slots_named_after(sql::Connection& connection, const std::string& pipeline);
 
 // Whether the session that has the slot is at work, rather than waiting for the log or for its client.
 bool is_decoding(sql::Connection& connection, const std::string& name);

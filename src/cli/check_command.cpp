@@ -3,6 +3,7 @@
 
 #include "cli/settings.hpp"
 #include "databases/sql/schema.hpp"
+#include "runtime/sink_recorder.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -47,11 +48,15 @@ void check_database(Checklist& list, const Pipeline& pipeline) {
     sql::require_current_schema(*pipeline.database, *connection);
     return Warnings{};
   };
+  const auto check_privileges = [&] {
+    Warnings warnings = pipeline.check_database(*connection);
+    for (auto& warning : check_stored_sink(pipeline, *connection)) warnings.push_back(std::move(warning));
+    return warnings;
+  };
   if (list.passes("database", pipeline.database->describe(), connect) &&
       list.passes("schema", fmt::format("version {}", pipeline.database->migrations().size()),
                   check_schema)) {
-    list.passes("privileges", "the outbox can be read and progress recorded",
-                [&] { return pipeline.check_database(*connection); });
+    list.passes("privileges", "the outbox can be read and progress recorded", check_privileges);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "databases/sql/status.hpp"
 #include "runtime/failure.hpp"
 #include "runtime/replay_crew.hpp"
+#include "runtime/sink_recorder.hpp"
 #include "runtime/term.hpp"
 #include "support/text.hpp"
 
@@ -116,6 +117,8 @@ void Seat::serve_term(sql::Connection& connection, sql::SqlLedger& ledger, Claim
   }
   log(fmt::format("leading as {}, from {} to {}", this_relay(), pipeline.database->describe(),
                   pipeline.destination->describe()));
+  SinkRecorder sink_recorder(pipeline, duty_.monitor);
+  sink_recorder.record(connection);
 
   // The first read after a long stop looks through the whole backlog, so its deadline grows until it is met.
   const Duration read_timeout =
@@ -139,6 +142,7 @@ void Seat::serve_term(sql::Connection& connection, sql::SqlLedger& ledger, Claim
              .form = pipeline.source->form(connection),
              .chores =
                  [&] {
+                   sink_recorder.record(connection);
                    if (serves_replays) replays.tend(connection);
                  },
              .succession = &succession,
@@ -161,7 +165,12 @@ void Seat::serve_term(sql::Connection& connection, sql::SqlLedger& ledger, Claim
 
 void Seat::lead(sql::Connection& connection, const Wakeup& stop) {
   for (std::int64_t looks = 1; !try_lead(connection, stop); ++looks) {
-    if (looks == 1) log("standing by: another relay holds the lease");
+    if (looks == 1) {
+      for (const auto& warning : check_stored_sink(duty_.pipeline, connection)) {
+        duty_.monitor.log(log::Level::warn, warning);
+      }
+      log("standing by: another relay holds the lease");
+    }
     duty_.show_fault();
     if (duty_.once && is_done_by_others(connection)) return;
     if (stop.wait_until(Clock::now() + standby_interval)) return;

@@ -37,6 +37,9 @@ class Destination {
 
   // For logs: the address without its secrets.
   virtual std::string describe() const = 0;
+  // Stored with the pipeline and shown by `status`, so it holds no secret either. It differs whenever events
+  // would go to another place, and stays the same when only credentials or tuning change.
+  virtual std::string identity() const { return describe(); }
   virtual SinkTraits traits() const = 0;
 
   // Why no message could be sent to this topic, if so. It lets a topic template be refused at start.

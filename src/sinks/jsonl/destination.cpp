@@ -45,6 +45,10 @@ class JsonLinesDestination final : public Destination {
   }
 
   std::string describe() const override { return settings_.describe(); }
+  std::string identity() const override {
+    return settings_.path ? "file:" + std::filesystem::absolute(*settings_.path).lexically_normal().string()
+                          : describe();
+  }
   SinkTraits traits() const override { return {.cloudevents = {.prefix = "ce_"}}; }
 
   std::vector<std::string> check() const override {

@@ -15,6 +15,12 @@ class RabbitMq final : public Destination {
   explicit RabbitMq(Settings settings) : settings_(std::move(settings)) {}
 
   std::string describe() const override { return settings_.address; }
+  std::string identity() const override {
+    const Url broker{.scheme = settings_.uses_tls ? "amqps" : "amqp",
+                     .hosts = settings_.hosts,
+                     .path = settings_.vhost == "/" ? "" : settings_.vhost};
+    return broker.describe() + "?exchange=" + settings_.exchange;
+  }
   SinkTraits traits() const override { return {.header_rules = header_rules()}; }
 
   std::optional<std::string> find_topic_defect(std::string_view topic) const override {

@@ -13,6 +13,12 @@ class RedisDestination final : public Destination {
   explicit RedisDestination(Settings settings) : settings_(std::move(settings)) {}
 
   std::string describe() const override { return settings_.description; }
+  std::string identity() const override {
+    return Url{.scheme = settings_.tls ? "rediss" : "redis",
+               .hosts = {settings_.server},
+               .path = settings_.database == 0 ? "" : std::to_string(settings_.database)}
+        .describe();
+  }
   SinkTraits traits() const override {
     return {.cloudevents = {.prefix = "ce_"}, .header_rules = header_rules()};
   }

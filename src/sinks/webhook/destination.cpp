@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sinks/webhook/identity.hpp"
 #include "sinks/webhook/request.hpp"
 #include "sinks/webhook/settings.hpp"
 #include "sinks/webhook/sink.hpp"
@@ -19,6 +20,7 @@ class Webhook final : public Destination {
   explicit Webhook(Settings settings) : settings_(std::move(settings)) {}
 
   std::string describe() const override { return settings_.origin; }
+  std::string identity() const override { return identity_of(settings_); }
 
   SinkTraits traits() const override {
     return {.max_in_flight = settings_.concurrency,

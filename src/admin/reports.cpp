@@ -2,6 +2,7 @@
 
 #include "admin/json.hpp"
 #include "databases/sql/pipelines.hpp"
+#include "databases/sql/schema.hpp"
 #include "support/json_validator.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -22,26 +23,41 @@ void append_member(std::string& object, std::string_view name, std::optional<std
 
 }  // namespace
 
-std::vector<PipelineReport> report_pipelines(const Database& database, sql::Connection& connection) {
-  std::vector<PipelineReport> reports;
-  for (const auto& pipeline : sql::stored_pipelines(database, connection)) {
-    reports.push_back(
-        {pipeline.name, pipeline.paused, sql::read_status(connection, pipeline.name, *pipeline.source)});
+Overview report_pipelines(const Database& database) {
+  // So that one locked table does not keep the other pipelines' figures back for minutes.
+  const sql::ConnectOptions options{.timeout = std::chrono::seconds(30)};
+  auto connection = sql::connect_current(database, options);
+  Overview overview{.why_sinks_are_unknown = sql::why_sinks_are_unreadable(database, *connection)};
+  for (const auto& pipeline : sql::inspect_pipelines(database, *connection)) {
+    PipelineReport report{.name = pipeline.name, .paused = pipeline.paused, .defect = pipeline.defect};
+    try {
+      if (pipeline.source) report.status = sql::read_status(*connection, pipeline.name, *pipeline.source);
+    } catch (const std::exception& error) {
+      report.defect = error.what();
+      connection.reset();
+      connection = sql::connect_current(database, options);
+    }
+    if (report.is_broken()) report.status = sql::read_ledger_status(*connection, pipeline.name);
+    if (!overview.why_sinks_are_unknown) report.sink = sql::read_sink(database, *connection, pipeline.name);
+    overview.pipelines.push_back(std::move(report));
   }
-  return reports;
+  return overview;
 }
 
 Json describe(const PipelineReport& pipeline) {
   const auto& status = pipeline.status;
   Json shard_leaders = Json::array();
   for (const auto& leader : status.shard_leaders) shard_leaders.push_back(text_or_null(leader.value_or("")));
+  // Zero would say that all is well.
+  const auto unless_broken = [&](auto figure) { return pipeline.is_broken() ? Json() : Json(figure); };
+  const auto& sink = pipeline.sink;
   return {{"name", pipeline.name},
           {"state", pipeline.state()},
           {"paused", pipeline.paused},
           {"leader", text_or_null(status.leader.value_or(""))},
-          {"pending", status.pending.events},
+          {"pending", unless_broken(status.pending.events)},
           {"pending_is_estimate", status.pending.is_estimate},
-          {"oldest_pending_seconds", seconds(status.oldest_pending)},
+          {"oldest_pending_seconds", unless_broken(seconds(status.oldest_pending))},
           {"slot_lag_bytes", number_or_null(status.pending.slot_lag_bytes)},
           {"retained_wal_bytes", number_or_null(status.pending.retained_wal_bytes)},
           {"retrying", status.retrying},
@@ -51,9 +67,12 @@ Json describe(const PipelineReport& pipeline) {
           {"parked_is_capped", status.parked_is_capped},
           {"queued_requests", status.intents},
           {"published", status.published},
-          {"problem", text_or_null(status.problem)},
+          {"problem", text_or_null(pipeline.is_broken() ? pipeline.defect : status.problem)},
           {"shard_leaders", shard_leaders},
-          {"unfinished_replays", status.replays}};
+          {"unfinished_replays", status.replays},
+          {"sink", text_or_null(sink.current)},
+          {"previous_sink", text_or_null(sink.previous)},
+          {"sink_changed_at", sink.changed_at ? Json(rfc3339(*sink.changed_at)) : Json()}};
 }
 
 std::string pipelines_json(const std::vector<PipelineReport>& pipelines) {

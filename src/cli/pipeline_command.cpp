@@ -21,7 +21,7 @@ ExitStatus remove(const Invocation& invocation) {
   if (invocation.arguments.size() != 1) throw ConfigError("name the one pipeline to remove");
   Options options = invocation.options();
   const auto database = take_database(options);
-  sql::remove_pipeline(*sql::connect_current(*database), invocation.arguments[0],
+  sql::remove_pipeline(*database, *sql::connect_current(*database), invocation.arguments[0],
                        options.boolean("force").value_or(false));
   fmt::print(stderr, "Pipeline {} is removed.\n", invocation.arguments[0]);
   return done;

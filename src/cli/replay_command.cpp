@@ -40,9 +40,10 @@ struct Target {
   }
 
   std::unique_ptr<Source> source() const {
-    auto stored = sql::stored_pipelines(*database, *connection);
+    auto stored = sql::inspect_pipelines(*database, *connection);
     const auto found = std::ranges::find(stored, pipeline, &sql::StoredPipeline::name);
     if (found == stored.end()) throw Error("the pipeline is no longer in the database");
+    if (!found->source) throw ConfigError("{}", found->defect);
     if (retention::is_managed(*found->source)) return std::move(found->source);
     throw ConfigError(
         "pipeline \"{}\" reads a table of your own, whose rows have no place in a log to replay from; mark "

@@ -7,8 +7,8 @@
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
 #include "cli/table.hpp"
-#include "databases/sql/schema.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::cli {
@@ -40,6 +40,23 @@ void add_slot_columns(std::vector<std::vector<std::string>>& rows,
   }
 }
 
+std::string pending_of(const admin::PipelineReport& pipeline) {
+  const Backlog& pending = pipeline.status.pending;
+  return pipeline.is_broken() ? "?" : (pending.is_estimate ? "~" : "") + std::to_string(pending.events);
+}
+
+void print_remarks(const admin::PipelineReport& pipeline) {
+  const auto remark = [&](std::string_view text) {
+    if (!text.empty()) fmt::print("{}: {}\n", printable(pipeline.name), printable(text, 10'000));
+  };
+  remark(pipeline.defect);
+  remark(pipeline.status.problem);
+  if (const auto& sink = pipeline.sink; sink.changed_at) {
+    remark(fmt::format("the sink changed from {} to {} at {}", sink.previous, sink.current,
+                       rfc3339(*sink.changed_at)));
+  }
+}
+
 void print_status(const std::vector<admin::PipelineReport>& pipelines) {
   if (pipelines.empty()) {
     fmt::print("No pipeline exists yet; the first `outferry run` creates one.\n");
@@ -49,17 +66,14 @@ void print_status(const std::vector<admin::PipelineReport>& pipelines) {
       {"PIPELINE", "STATE", "PENDING", "OLDEST", "RETRYING", "HELD", "DEAD", "PUBLISHED", "LEADER"}};
   for (const auto& pipeline : pipelines) {
     const auto& status = pipeline.status;
-    rows.push_back({pipeline.name, pipeline.state(),
-                    (status.pending.is_estimate ? "~" : "") + std::to_string(status.pending.events),
+    rows.push_back({pipeline.name, pipeline.state(), pending_of(pipeline),
                     status.pending.events > 0 ? format_duration(status.oldest_pending) : "-",
                     std::to_string(status.retrying), std::to_string(status.held), std::to_string(status.dead),
                     std::to_string(status.published), leader_of(status)});
   }
   add_slot_columns(rows, pipelines);
   print_table(std::move(rows));
-  for (const auto& pipeline : pipelines) {
-    if (!pipeline.status.problem.empty()) fmt::print("{}: {}\n", pipeline.name, pipeline.status.problem);
-  }
+  std::ranges::for_each(pipelines, print_remarks);
 }
 
 void require_younger_than(Duration max_age, const std::vector<admin::PipelineReport>& pipelines) {
@@ -71,6 +85,9 @@ void require_younger_than(Duration max_age, const std::vector<admin::PipelineRep
   }
   if (!late.empty()) {
     throw Error("events have waited longer than {}: {}", format_duration(max_age), fmt::join(late, ", "));
+  }
+  for (const auto& pipeline : pipelines) {
+    if (pipeline.is_broken()) throw Error("pipeline {} is broken: {}", pipeline.name, pipeline.defect);
   }
   for (const auto& pipeline : pipelines) {
     if (!pipeline.status.pending.counts_none_in_log) continue;
@@ -85,11 +102,12 @@ ExitStatus status(const Invocation& invocation) {
   Options options = invocation.options();
   const auto max_age = options.duration("max_age", Duration(0), std::chrono::days(3650));
   const auto database = take_database(options);
-  const auto pipelines = admin::report_pipelines(*database, *sql::connect_current(*database));
+  const auto [pipelines, why_sinks_are_unknown] = admin::report_pipelines(*database);
   if (options.boolean("json").value_or(false)) {
     fmt::print("{}\n", admin::pipelines_json(pipelines));
   } else {
     print_status(pipelines);
+    if (why_sinks_are_unknown) fmt::print(stderr, "Note: {}\n", *why_sinks_are_unknown);
   }
   if (max_age) require_younger_than(*max_age, pipelines);
   return done;
@@ -102,7 +120,8 @@ Command status_command() {
           .help = "Show each pipeline's leader, backlog and parked events",
           .flags = {db_flag,
                     json_flag,
-                    {"max_age", "TIME", "Exit with 1 if a pending or retrying event is older than this"}},
+                    {"max_age", "TIME",
+                     "Exit with 1 if a pending or retrying event is older, or a pipeline is broken"}},
           .run = status};
 }
 

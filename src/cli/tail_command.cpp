@@ -7,7 +7,6 @@
 #include "databases/sql/schema.hpp"
 #include "replay/request.hpp"
 #include "replay/tail.hpp"
-#include "retention/policy.hpp"
 #include "retention/stored_events.hpp"
 #include "routing/router.hpp"
 #include "support/error.hpp"
@@ -89,8 +88,8 @@ class Printer {
 // Otherwise a busy table of the user's would look like an idle outbox.
 void warn_of_own_tables(const Database& database, const sql::ConnectOptions& connect) {
   try {
-    for (const auto& pipeline : sql::stored_pipelines(database, *database.connect(connect))) {
-      if (retention::is_managed(*pipeline.source)) continue;
+    for (const auto& pipeline : sql::inspect_pipelines(database, *database.connect(connect))) {
+      if (pipeline.table.value_or("").empty()) continue;
       log::warn("pipeline {} reads a table of your own, whose events are not shown; watch its sink instead",
                 pipeline.name);
     }

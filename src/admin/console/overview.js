@@ -2,27 +2,31 @@
 
 import { act, lockState } from "./actions.js";
 import { byId, element, setBanner, setText } from "./dom.js";
-import { bytes, count, duration, rate } from "./format.js";
+import { bytes, count, duration, rate, time } from "./format.js";
 
 const STATES = {
   running: ["Running", "good"],
   standby: ["Standby", "calm"],
   paused: ["Paused", "warn"],
   stalled: ["Stalled", "bad"],
+  broken: ["Broken", "bad"],
   blocked: ["Blocked", "bad"],
   sink_unavailable: ["Sink down", "bad"],
   database_unavailable: ["Database down", "bad"],
 };
 
-const pending = (status) => (status.pending_is_estimate ? "~" : "") + count(status.pending);
+const pending = (status) =>
+  status.pending === null ? "?" : (status.pending_is_estimate ? "~" : "") + count(status.pending);
 const parked = (status, state) => count(status[state]) + (status.parked_is_capped && status[state] >= 1e6 ? "+" : "");
 
 function oldest(status) {
+  if (status.pending === null) return "?";
   if (status.pending + status.retrying === 0) return "–";
   return duration(Math.max(status.oldest_pending_seconds, status.oldest_retrying_seconds));
 }
 
-function timeToDrain({ drain_seconds: seconds }) {
+function timeToDrain({ drain_seconds: seconds, status }) {
+  if (status.pending === null) return "?";
   return seconds === null ? "Not draining" : seconds === 0 ? "Caught up" : duration(Math.ceil(seconds));
 }
 
@@ -76,8 +80,13 @@ function describeSlot({ status }) {
   return lag === null ? "" : ` · slot lag ${bytes(lag)}`;
 }
 
+function describeSinkChange({ status }) {
+  if (!status?.sink_changed_at) return "";
+  return ` · sink changed from ${status.previous_sink} to ${status.sink} at ${time(status.sink_changed_at)}`;
+}
+
 function describeProblem({ state, problem, stale, status, sample_age_seconds: age }) {
-  if (stale && status) return `The figures below are ${duration(age)} old: ${problem}`;
+  if (stale && status && state !== "broken") return `The figures below are ${duration(age)} old: ${problem}`;
   return problem ?? (state === "standby" && status.problem ? `The leader reports: ${status.problem}` : null);
 }
 
@@ -93,7 +102,7 @@ export function showOverview(pipeline) {
   Object.assign(byId("pipeline"), { hidden: false, className: pipeline.stale ? "stale" : "" });
   setText(byId("name"), pipeline.name);
   showState(byId("state"), pipeline);
-  setText(byId("leader"), describeLeader(pipeline) + describeSlot(pipeline));
+  setText(byId("leader"), describeLeader(pipeline) + describeSlot(pipeline) + describeSinkChange(pipeline));
   setBanner(byId("problem"), describeProblem(pipeline));
   showPauseButton(pipeline);
   for (const { value, read, toneUnlessZero } of figures) {

@@ -20,6 +20,7 @@ std::string cause_of_stall(const Snapshot& pipeline) {
 
 Health judge(const Snapshot& pipeline) {
   const Activity& activity = pipeline.activity;
+  if (pipeline.is_broken) return {"broken", false, pipeline.sample_error};
   if (!pipeline.sample_error.empty()) {
     // A pipeline that cannot start is missing from the database, and the relay knows why.
     const bool never_started = !pipeline.report && !activity.obstacle.empty();

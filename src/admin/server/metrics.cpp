@@ -79,11 +79,14 @@ void add_activity(Exposition& out, const Activity& activity) {
 
 void add_report(Exposition& out, const PipelineReport& report) {
   const auto& status = report.status;
-  out.gauge("outferry_pending_events", status.pending.events,
-            "Committed events not yet delivered or parked.");
-  out.gauge("outferry_pending_is_estimate", status.pending.is_estimate, "1 if that count is an estimate.");
-  out.gauge("outferry_oldest_pending_age_seconds", seconds(status.oldest_pending),
-            "The age of the oldest pending event, or 0.");
+  out.gauge("outferry_broken", report.is_broken(), "1 if the pipeline's outbox or position cannot be read.");
+  if (!report.is_broken()) {
+    out.gauge("outferry_pending_events", status.pending.events,
+              "Committed events not yet delivered or parked.");
+    out.gauge("outferry_pending_is_estimate", status.pending.is_estimate, "1 if that count is an estimate.");
+    out.gauge("outferry_oldest_pending_age_seconds", seconds(status.oldest_pending),
+              "The age of the oldest pending event, or 0.");
+  }
   out.gauge("outferry_retrying_events", status.retrying, "Parked events that will be tried again.");
   out.gauge("outferry_oldest_retrying_age_seconds", seconds(status.oldest_retrying),
             "The age of the oldest retrying event, or 0.");

@@ -52,19 +52,37 @@ void Sampler::run() {
   while (!stop_.wait_with(hurry_.descriptor(), POLLIN, Clock::now() + try_sample()).raised) hurry_.clear();
 }
 
+void Sampler::connect() {
+  connection_.reset();
+  connection_ = sql::connect_current(*pipeline().database, {.timeout = query_timeout, .cancel = &stop_});
+}
+
+PipelineReport Sampler::read_report() {
+  const Database& database = *pipeline().database;
+  PipelineReport report{.name = pipeline().name};
+  const auto paused = connection_->run({"SELECT paused FROM {pipelines} WHERE name = ?", report.name});
+  if (paused.rows.empty()) throw Error("the pipeline is not in the database yet");
+  report.paused = paused.value().number != 0;
+  try {
+    report.status = sql::read_status(*connection_, report.name, *pipeline().source);
+    add_unrecorded(report.status, monitor().activity());
+  } catch (const ConfigError& error) {
+    // Other errors may pass by themselves, and leave the last figures in place.
+    report.defect = error.what();
+    connect();
+    report.status = sql::read_ledger_status(*connection_, report.name);
+  }
+  can_read_sink_ = can_read_sink_ || !sql::why_sinks_are_unreadable(database, *connection_);
+  if (can_read_sink_) report.sink = sql::read_sink(database, *connection_, report.name);
+  return report;
+}
+
 // Returns how long to rest.
 Duration Sampler::try_sample() {
   try {
-    if (!connection_) {
-      connection_ = sql::connect_current(*pipeline().database, {.timeout = query_timeout, .cancel = &stop_});
-    }
-    const std::string& name = pipeline().name;
+    if (!connection_) connect();
     const Instant started = Clock::now();
-    const auto paused = connection_->run({"SELECT paused FROM {pipelines} WHERE name = ?", name});
-    if (paused.rows.empty()) throw Error("the pipeline is not in the database yet");
-    PipelineReport report{name, paused.value().number != 0,
-                          sql::read_status(*connection_, name, *pipeline().source)};
-    add_unrecorded(report.status, monitor().activity());
+    PipelineReport report = read_report();
 
     const auto took = std::chrono::duration_cast<Duration>(Clock::now() - started);
     const Duration rest = std::max(interval_, std::min(took * rest_per_work, longest_earned_rest));
@@ -74,6 +92,7 @@ Duration Sampler::try_sample() {
     return rest;
   } catch (const std::exception& error) {
     connection_.reset();
+    can_read_sink_ = false;
     const std::lock_guard lock(mutex_);
     error_ = error.what();
     return std::min(interval_, retry_interval);
@@ -81,13 +100,14 @@ Duration Sampler::try_sample() {
 }
 
 void Sampler::accept(PipelineReport report, Instant started) {
+  // Also stale, so that the alert for figures that cannot be read covers a broken pipeline.
+  error_ = report.defect;
   if (!report_ || report_->paused || report.paused || has_moved(report_->status, report.status)) {
     moved_at_ = started;
   }
-  trend_.add(started, wall_time(), report.status);
+  if (!report.is_broken()) trend_.add(started, wall_time(), report.status);
   report_ = std::move(report);
   sampled_at_ = started;
-  error_.clear();
   ++samples_;
   sampled_.notify_all();
 }
@@ -103,6 +123,7 @@ Snapshot Sampler::snapshot() const {
                     .sample_error = error_,
                     .samples = samples_,
                     .outlook = trend_.outlook()};
+  snapshot.is_broken = report_ && report_->is_broken() && error_ == report_->defect;
   if (error_.empty() && now >= overdue_at_) snapshot.sample_error = "the database is not answering";
   const bool has_work = report_ && report_->status.pending.events + report_->status.retrying > 0;
   snapshot.is_stalled = has_work && sampled_at_ - moved_at_ >= stall_timeout_;

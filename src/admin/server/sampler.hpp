@@ -24,6 +24,7 @@ struct Snapshot {
   Duration report_age{0};
   std::string sample_error;  // why the report is stale or missing; empty while it is fresh
   std::int64_t samples = 0;
+  bool is_broken = false;   // the database answers, but the outbox or the position cannot be read
   bool is_stalled = false;  // events are waiting, and none has moved for the stall timeout
   Trend::Outlook outlook;
 };
@@ -46,6 +47,8 @@ class Sampler {
 
  private:
   void run();
+  void connect();
+  PipelineReport read_report();
   Duration try_sample();
   void accept(PipelineReport report, Instant started);
 
@@ -56,6 +59,7 @@ class Sampler {
   Wakeup stop_;
   Wakeup hurry_;
   std::unique_ptr<sql::Connection> connection_;
+  bool can_read_sink_ = false;
 
   mutable std::mutex mutex_;  // guards all below
   mutable std::condition_variable sampled_;

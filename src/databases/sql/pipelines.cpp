@@ -11,19 +11,44 @@
 #include "support/text.hpp"
 
 namespace outferry::sql {
+namespace {
+
+using SourceSettings = std::map<std::string, std::string>;
+
+// Null for settings of a size that no relay would have stored.
+constexpr const char* bounded_source = "CASE WHEN length(source) <= 262144 THEN source END";
+
+std::optional<SourceSettings> parse_settings(std::string_view stored) {
+  const auto json = nlohmann::json::parse(stored, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object() ||
+      !std::all_of(json.begin(), json.end(), [](auto& value) { return value.is_string(); })) {
+    return std::nullopt;
+  }
+  return json.get<SourceSettings>();
+}
+
+std::string damaged_settings(const std::string& pipeline) {
+  return fmt::format(
+      "the stored settings of pipeline \"{0}\" are damaged; restore its `source` in the table of pipelines, "
+      "or `outferry pipeline remove {0}`",
+      printable(pipeline));
+}
+
+}  // namespace
 
 void interrupt_pruning(Connection& connection) {
   connection.run("UPDATE {pruning} SET revision = revision + 1");
 }
 
 void require_same_outbox(Connection& connection, const std::string& name, const Source& source) {
-  const auto outbox_of = [](const nlohmann::json& settings) -> std::string {
-    if (!settings.contains("table")) return "outferry's own table";
-    return "--table " + settings.value("table", "");
+  const auto outbox_of = [](const SourceSettings& settings) {
+    return settings.contains("table") ? "--table " + settings.at("table") : "outferry's own table";
   };
-  const auto stored = connection.run({"SELECT source FROM {pipelines} WHERE name = ?", name});
+  const auto stored = connection.run({"SELECT ? FROM {pipelines} WHERE name = ?", Raw{bounded_source}, name});
+  const auto settings = stored.rows.empty() ? source.settings() : parse_settings(stored.value().text);
+  if (!settings) throw ConfigError("{}", damaged_settings(name));
   const auto wanted = outbox_of(source.settings());
-  const auto read = stored.rows.empty() ? wanted : outbox_of(nlohmann::json::parse(stored.value().text));
+  const auto read = outbox_of(*settings);
   if (read != wanted) {
     throw ConfigError(
         "pipeline \"{0}\" reads {1}, and its progress does not apply to {2}; choose another --pipeline, or "
@@ -62,14 +87,36 @@ void register_pipeline(Connection& connection, const std::string& name, const So
   });
 }
 
-std::vector<StoredPipeline> stored_pipelines(const Database& database, Connection& connection) {
+std::vector<StoredPipeline> inspect_pipelines(const Database& database, Connection& connection) {
   std::vector<StoredPipeline> pipelines;
-  const auto found = connection.run("SELECT name, paused, source FROM {pipelines} ORDER BY name");
+  const auto found =
+      connection.run({"SELECT name, paused, ? FROM {pipelines} ORDER BY name", Raw{bounded_source}});
   for (const Row row : found.rows) {
-    Options options;
-    const auto settings = nlohmann::json::parse(row[2].text).get<std::map<std::string, std::string>>();
-    for (const auto& [name, value] : settings) options.set(name, value, "the stored pipeline");
-    pipelines.push_back({row[0].string(), row[1].number != 0, database.source(options)});
+    StoredPipeline& pipeline = pipelines.emplace_back(StoredPipeline{row[0].string(), row[1].number != 0});
+    const auto settings = parse_settings(row[2].text);
+    if (!settings) {
+      pipeline.defect = damaged_settings(pipeline.name);
+      continue;
+    }
+    pipeline.table = settings->contains("table") ? settings->at("table") : "";
+    try {
+      Options options;
+      for (const auto& [name, value] : *settings) options.set(name, value, "the stored pipeline");
+      pipeline.source = database.source(options);
+    } catch (const Error& error) {
+      pipeline.defect = fmt::format(
+          "this release does not understand the stored settings of pipeline \"{}\" ({}); its next `outferry "
+          "run` replaces them",
+          printable(pipeline.name), printable(error.what(), 500));
+    }
+  }
+  return pipelines;
+}
+
+std::vector<StoredPipeline> stored_pipelines(const Database& database, Connection& connection) {
+  auto pipelines = inspect_pipelines(database, connection);
+  for (const StoredPipeline& pipeline : pipelines) {
+    if (!pipeline.source) throw ConfigError("{}", pipeline.defect);
   }
   return pipelines;
 }
@@ -89,12 +136,14 @@ void set_paused(Connection& connection, const std::string& name, bool paused) {
   connection.run({"UPDATE {pipelines} SET paused = ? WHERE name = ?", paused, name});
 }
 
-void remove_pipeline(Connection& connection, const std::string& name, bool force) {
+void remove_pipeline(const Database& database, Connection& connection, const std::string& name, bool force) {
   require_pipeline(connection, name);
   transaction(connection, [&] {
-    const auto positions = connection.run({"SELECT position FROM {leases} WHERE pipeline = ?", name});
+    // The start of a position is enough to name its slot.
+    const auto positions =
+        connection.run({"SELECT substr(position, 1, 4096) FROM {leases} WHERE pipeline = ?", name});
     // Deleting locks the leases, so that no relay can claim one and park more.
-    connection.run({"DELETE FROM {leases} WHERE pipeline = ? AND expires_us <= {now}", name});
+    connection.run({"DELETE FROM {leases} WHERE pipeline = ? AND abs(expires_us) <= {now}", name});
     const auto led = connection.run({"SELECT holder FROM {leases} WHERE pipeline = ?", name});
     if (!led.rows.empty()) {
       throw Error("pipeline \"{}\" is being run by {}; stop its relays first", name, led.value().text);
@@ -112,6 +161,7 @@ void remove_pipeline(Connection& connection, const std::string& name, bool force
     connection.run({"DELETE FROM {tables} WHERE pipeline = ?", name});
     connection.run({"DELETE FROM {pipelines} WHERE name = ?", name});
     for (const Row row : positions.rows) connection.leave_log(row[0].string(), Connection::Leaving::abandon);
+    database.drop_leftovers(connection, name);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,16 +27,24 @@ void interrupt_pruning(Connection& connection);
 struct StoredPipeline {
   std::string name;
   bool paused;
-  std::unique_ptr<Source> source;
+  std::unique_ptr<Source> source;  // null if the stored settings are damaged, or not known to this release
+  std::string defect;              // why, with the fix
+  // The user's table that it reads: "" for the managed table, and absent if the settings do not even say
+  // that.
+  std::optional<std::string> table;
 };
 
+// Every pipeline, broken ones too.
+std::vector<StoredPipeline> inspect_pipelines(const Database& database, Connection& connection);
+
+// The same, but throws ConfigError if one has no source.
 std::vector<StoredPipeline> stored_pipelines(const Database& database, Connection& connection);
 
 // These throw ConfigError, naming the pipelines that exist, if this one does not.
 void require_pipeline(Connection& connection, const std::string& name);
 void set_paused(Connection& connection, const std::string& name, bool paused);
 // Throws Error while a relay leads it or, unless forced, while it has parked events.
-void remove_pipeline(Connection& connection, const std::string& name, bool force);
+void remove_pipeline(const Database& database, Connection& connection, const std::string& name, bool force);
 
 Timestamp server_time(Connection& connection);
 

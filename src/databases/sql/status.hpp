@@ -26,6 +26,10 @@ struct PipelineStatus {
   std::int64_t intents = 0;       // retries and discards that no relay has applied yet
 };
 
+// Throws if the pipeline's outbox cannot be read, or its position is damaged.
 PipelineStatus read_status(Connection& connection, const std::string& pipeline, const Source& source);
+
+// All but the pending events, which outferry's own tables cannot tell.
+PipelineStatus read_ledger_status(Connection& connection, const std::string& pipeline);
 
 }  // namespace outferry::sql

@@ -12,10 +12,10 @@ from harness.process import BUILD, wait_until
 OUTFERRY = os.environ.get("TEST_OUTFERRY", str(BUILD / "outferry"))
 
 
-def outferry(*arguments, expect=0, env=None, timeout=120):
+def outferry(*arguments, expect=0, env=None, timeout=120, program=OUTFERRY):
     """Runs a command to its end. `expect` is its exit status, or None for any."""
     done = subprocess.run(
-        [OUTFERRY, *map(str, arguments)],
+        [program, *map(str, arguments)],
         env=os.environ | (env or {}),
         capture_output=True,
         text=True,
@@ -32,10 +32,10 @@ def outferry_json(*arguments):
 class Relay:
     """`outferry run` in the background. Use it in a `with`."""
 
-    def __init__(self, *arguments, env=None, stdout=subprocess.DEVNULL):
+    def __init__(self, *arguments, env=None, stdout=subprocess.DEVNULL, program=OUTFERRY):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [OUTFERRY, "run", *map(str, arguments)],
+            [program, "run", *map(str, arguments)],
             env=os.environ | (env or {}),
             stdin=subprocess.DEVNULL,
             stdout=stdout,

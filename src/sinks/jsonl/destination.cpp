@@ -30,18 +30,19 @@ void check_path(const std::string& path) {
 }
 
 // If standard output was closed, the next thing opened takes its number and would get our lines.
-void require_standard_output() {
+struct stat require_standard_output() {
   struct stat status {};
   if (fstat(STDOUT_FILENO, &status) != 0 || (status.st_mode & S_IFMT) == 0 ||
       (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY) {
     throw ConfigError("standard output is closed; redirect it, or send to file:PATH");
   }
+  return status;
 }
 
 class JsonLinesDestination final : public Destination {
  public:
   explicit JsonLinesDestination(Settings settings) : settings_(std::move(settings)) {
-    if (!settings_.path) require_standard_output();
+    if (!settings_.path) settings_.is_redirected_to_named_file = require_standard_output().st_nlink > 0;
   }
 
   std::string describe() const override { return settings_.describe(); }

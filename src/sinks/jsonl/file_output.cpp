@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <string>
+#include <utility>
 
 #include "sinks/jsonl/output.hpp"
 #include "support/error.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr off_t block_bytes = 64 << 10;
 constexpr off_t max_torn_bytes = 256 << 20;
+constexpr std::size_t tail_bytes = 4 << 10;
 
 void sync_folder_of(const std::string& path) {
   std::error_code ignored;  // an empty path fails to open
@@ -35,8 +37,11 @@ bool is_torn(std::string_view line) {
 
 class FileOutput final : public Output {
  public:
-  FileOutput(Descriptor file, const struct stat& status, std::optional<std::string> path)
-      : file_(std::move(file)), identity_(status), path_(std::move(path)) {
+  FileOutput(Descriptor file, const struct stat& status, const Settings& settings)
+      : file_(std::move(file)),
+        identity_(status),
+        path_(settings.path),
+        needs_name_(settings.path || settings.is_redirected_to_named_file) {
     // A second opening, since a descriptor that appends can write nowhere else.
     editor_ = Descriptor(path_ ? open(path_->c_str(), O_RDWR | O_CLOEXEC)
                                : open("/proc/self/fd/1", O_RDONLY | O_CLOEXEC));
@@ -53,15 +58,25 @@ class FileOutput final : public Output {
     const auto written = writev(file_.get(), parts, 2);
     if (written < 0) throw_errno("write");
     // Standard output shares its offset with others, so it does not tell where this write began.
-    if (path_) mend_before(lseek(file_.get(), 0, SEEK_CUR) - written, std::ssize(separator));
+    if (path_) {
+      const auto end = lseek(file_.get(), 0, SEEK_CUR);
+      note_append(end - written, end, lines);
+      if (size() >= end) mend_before(end - written, std::ssize(separator));
+    }
     if (written < std::ssize(separator) + std::ssize(lines)) {
       throw Error("cannot write: the disk is full, or the file has reached a limit");
     }
     return lines.size();
   }
 
-  void sync() override {
+  bool commit() override {
     if (fdatasync(file_.get()) != 0) throw_errno("sync");
+    const bool is_removed = needs_name_ && status().st_nlink == 0;
+    if (is_removed && !path_)
+      throw Error("its file has been removed; restart the relay, or send to file:PATH");
+    const auto appended = std::exchange(appended_, {});
+    committed_end_ = appended.end;
+    return !is_removed && !appended.is_doubtful && holds(appended.tail, appended.end);
   }
 
   bool is_stale() const override {
@@ -71,10 +86,39 @@ class FileOutput final : public Output {
   }
 
  private:
-  off_t size() const {
+  // What was written since the last commit.
+  struct Appended {
+    off_t end = 0;
+    std::string tail;
+    bool is_doubtful = false;
+  };
+
+  struct stat status() const {
     struct stat status {};
     if (fstat(file_.get(), &status) != 0) throw_errno("read the file's size");
-    return status.st_size;
+    return status;
+  }
+
+  off_t size() const { return status().st_size; }
+
+  void note_append(off_t begin, off_t end, std::string_view lines) {
+    if (begin < std::exchange(committed_end_, 0)) {
+      log::warn("{} was truncated, which drops lines written since it was copied; rotate it by renaming",
+                *path_);
+    }
+    const bool was_truncated = begin != appended_.end && !holds(appended_.tail, appended_.end);
+    // Whoever renamed the file before the write ended may have read it to its end already.
+    if (was_truncated || is_stale()) appended_.is_doubtful = true;
+    appended_.end = end;
+    appended_.tail = lines.substr(lines.size() - std::min(lines.size(), tail_bytes));
+  }
+
+  // The size alone would not show a truncation, since another relay may have filled the file again.
+  bool holds(std::string_view bytes, off_t end) const {
+    std::string found(bytes.size(), '\0');
+    return bytes.empty() ||
+           (pread(editor_.get(), found.data(), found.size(), end - std::ssize(bytes)) == std::ssize(bytes) &&
+            found == bytes);
   }
 
   std::string read(off_t begin, off_t end) const {
@@ -117,13 +161,16 @@ class FileOutput final : public Output {
   Descriptor editor_;  // may be closed for standard output
   struct stat identity_;
   std::optional<std::string> path_;
+  bool needs_name_;
+  Appended appended_;
+  off_t committed_end_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Output> make_file_output(Descriptor file, const struct stat& status,
                                          const Settings& settings) {
-  return std::make_unique<FileOutput>(std::move(file), status, settings.path);
+  return std::make_unique<FileOutput>(std::move(file), status, settings);
 }
 
 }  // namespace outferry::jsonl

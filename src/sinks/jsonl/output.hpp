@@ -21,8 +21,9 @@ class Output {
   // Takes bytes from the front of `lines`, which end with a newline, and returns how many. Returns zero
   // only at the deadline or when the flag is raised.
   virtual std::size_t write(std::string_view lines, const Wakeup& wakeup, Instant deadline) = 0;
-  // Makes what was written durable.
-  virtual void sync() {}
+  // Makes durable what was written since the last call. False if the destination may not have all of it,
+  // because the file was renamed, removed, replaced or truncated meanwhile.
+  [[nodiscard]] virtual bool commit() { return true; }
   // True once the path names another file, or none.
   virtual bool is_stale() const { return false; }
 };

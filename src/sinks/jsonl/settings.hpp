@@ -13,6 +13,9 @@ struct Settings {
   std::optional<std::string> path;  // absent for standard output
   Duration timeout;                 // how long a pipe may stay full
 
+  // Standard output is a file that had a name at the start. One that never had is read by its descriptor.
+  bool is_redirected_to_named_file = false;
+
   static Settings parse(std::string_view url, Options options);
   std::string describe() const { return path ? "file:" + *path : "stdout:"; }
 };

@@ -14,6 +14,7 @@ namespace {
 
 // Lines are encoded this much at a time, which stays in the processor's cache.
 constexpr std::size_t chunk_bytes = 256 << 10;
+constexpr int max_rewrites = 3;
 
 class JsonLinesSink final : public Sink {
  public:
@@ -30,11 +31,8 @@ class JsonLinesSink final : public Sink {
       return;
     }
     try {
-      if (!output_ || output_->is_stale()) output_ = open_output(settings_);
       const bool is_finished = write_all(deadline, reports);
-      if (!written_.empty()) output_->sync();
-      for (const auto ticket : written_) reports.push_back({ticket, Outcome::delivered});
-      written_.clear();
+      commit(reports);
       if (!is_finished) handle_full_pipe(reports);
     } catch (const Error& error) {
       output_.reset();
@@ -47,15 +45,20 @@ class JsonLinesSink final : public Sink {
 
  private:
   struct Line {
-    Ticket ticket;
+    Delivery delivery;
     std::size_t end;  // in chunk_
   };
 
   std::string_view unwritten() const { return std::string_view(chunk_).substr(offset_); }
 
-  // False if the output did not take everything.
+  // Stops early if lines were written to a file that is no longer at the path. False if the output is full.
   bool write_all(Instant deadline, std::vector<Report>& reports) {
     while (!unwritten().empty() || encode_chunk(reports)) {
+      // Checked this late because encoding takes far longer than writing.
+      if (!output_ || output_->is_stale()) {
+        if (!written_.empty()) return true;
+        output_ = open_output(settings_);
+      }
       // Reports that are ready never wait for a slow reader.
       const auto until =
           written_.empty() ? std::min(deadline, last_progress_ + settings_.timeout) : Instant{};
@@ -64,7 +67,7 @@ class JsonLinesSink final : public Sink {
       last_progress_ = Clock::now();
       offset_ += taken;
       for (; !encoded_.empty() && encoded_.front().end <= offset_; encoded_.pop_front()) {
-        written_.push_back(encoded_.front().ticket);
+        written_.push_back(encoded_.front().delivery);
       }
     }
     return true;
@@ -80,10 +83,28 @@ class JsonLinesSink final : public Sink {
         reports.push_back({ticket, Outcome::rejected, std::move(*defect)});
       } else {
         append_line(chunk_, *message, validator_);
-        encoded_.push_back({ticket, chunk_.size()});
+        encoded_.push_back({queued_.front(), chunk_.size()});
       }
     }
     return !chunk_.empty();
+  }
+
+  void commit(std::vector<Report>& reports) {
+    if (written_.empty()) return;
+    if (!output_->commit()) return write_again();
+    for (const auto& delivery : written_) reports.push_back({delivery.ticket, Outcome::delivered});
+    written_.clear();
+    rewrites_ = 0;
+  }
+
+  // For a file that was rotated under a batch. The rotated file may have the lines too.
+  void write_again() {
+    if (++rewrites_ > max_rewrites) throw Error("the file is rotated or truncated during every write");
+    for (const auto& line : encoded_) written_.push_back(line.delivery);
+    queued_.insert(queued_.begin(), written_.begin(), written_.end());
+    encoded_.clear();
+    chunk_.resize(offset_);
+    written_.clear();
   }
 
   void handle_full_pipe(std::vector<Report>& reports) {
@@ -98,12 +119,13 @@ class JsonLinesSink final : public Sink {
 
   void give_up(std::string_view cause, std::vector<Report>& reports) {
     const auto error = fmt::format("{}: {}", settings_.path.value_or("standard output"), cause);
-    for (const auto ticket : written_) reports.push_back({ticket, Outcome::unavailable, error});
-    for (const auto& line : encoded_) reports.push_back({line.ticket, Outcome::unavailable, error});
-    for (const auto& delivery : queued_) reports.push_back({delivery.ticket, Outcome::unavailable, error});
+    for (const auto& delivery : written_) reports.push_back({delivery.ticket, Outcome::down, error});
+    for (const auto& line : encoded_) reports.push_back({line.delivery.ticket, Outcome::down, error});
+    for (const auto& delivery : queued_) reports.push_back({delivery.ticket, Outcome::down, error});
     written_.clear();
     encoded_.clear();
     queued_.clear();
+    rewrites_ = 0;
   }
 
   const Settings settings_;
@@ -114,7 +136,8 @@ class JsonLinesSink final : public Sink {
   // A delivery moves through these three in turn.
   std::deque<Delivery> queued_;
   std::deque<Line> encoded_;
-  std::vector<Ticket> written_;  // and not yet synced
+  std::vector<Delivery> written_;  // and not yet committed
+  int rewrites_ = 0;
 
   std::string chunk_;
   std::size_t offset_ = 0;

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sinks/redis/settings.hpp"
 
 namespace outferry::redis {
+
+// Warnings about settings that let Redis drop a delivered entry, from its answer to INFO.
+std::vector<std::string> find_risks(std::string_view info, const Settings& settings);
 
 // As Destination::check().
 std::vector<std::string> check_server(const Settings& settings);

@@ -67,6 +67,13 @@ void append_xadd(std::string& out, const Message& message, const Settings& setti
   for (const auto& header : message.headers) append_words(out, header.name, header.value);
 }
 
+std::size_t content_bytes(const Message& message) {
+  auto bytes = message.id.size() + message.topic.size() + message.key.value_or("").size() +
+               message.payload.value_or("").size() + message.type.size() + message.content_type.size();
+  for (const auto& header : message.headers) bytes += header.name.size() + header.value.size();
+  return bytes;
+}
+
 HeaderRules header_rules() { return {.reserved = own_fields}; }
 
 std::optional<std::string> find_defect(const Message& message) {

@@ -14,6 +14,10 @@ constexpr std::size_t read_bytes = 16 << 10;
 constexpr int max_reads = 64;
 constexpr std::size_t max_kept_bytes = 1 << 20;
 
+std::string not_a_primary(std::string_view role) {
+  return fmt::format("this server is a {}; name the primary", role);
+}
+
 }  // namespace
 
 std::string_view text_of(const redisReply& reply) { return {reply.str, reply.len}; }
@@ -22,12 +26,29 @@ std::string_view error_code(const redisReply& reply) {
   return reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, text_of(reply).find(' ')) : "";
 }
 
-void require_replicas(const redisReply& reply, const Settings& settings) {
-  if (reply.type != REDIS_REPLY_INTEGER) throw Error("WAIT failed: {}", printable(text_of(reply)));
-  if (reply.integer < settings.replicas) {
-    throw Error("{} of the {} replicas that \"wait\" asks for have answered", reply.integer,
-                settings.replicas);
+std::optional<std::string> find_confirmation_problem(const redisReply& reply, const Settings& settings) {
+  if (settings.replicas > 0) {
+    if (reply.type != REDIS_REPLY_INTEGER) return "WAIT failed: " + printable(text_of(reply));
+    if (reply.integer >= settings.replicas) return std::nullopt;
+    return fmt::format("{} of the {} replicas that \"wait\" asks for have answered", reply.integer,
+                       settings.replicas);
   }
+  if (reply.type != REDIS_REPLY_ARRAY) return "HELLO failed: " + printable(text_of(reply));
+  for (std::size_t i = 0; i + 1 < reply.elements; i += 2) {
+    const auto name = text_of(*reply.element[i]);
+    const auto value = text_of(*reply.element[i + 1]);
+    if ((name == "role" && value == "replica") || (name == "mode" && value == "sentinel")) {
+      return not_a_primary(value);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string_view info_field(std::string_view info, std::string_view name) {
+  const auto start = info.find(fmt::format("\n{}:", name));
+  if (start == std::string_view::npos) return "";
+  const auto value = info.substr(start + name.size() + 2);
+  return value.substr(0, value.find('\r'));
 }
 
 Connection::Connection(const Settings& settings)
@@ -77,15 +98,35 @@ void Connection::start_login() {
   }
   if (settings_.database != 0) add(Step::select, {"SELECT", std::to_string(settings_.database)});
   add(Step::ping, {"PING"});
-  if (settings_.replicas > 0) {
-    login_.push_back(Step::count_replicas);
-    append_wait(output_, settings_);
-  }
+  add(Step::read_info, {"INFO"});
+  login_.push_back(Step::confirm);
+  append_confirmation();
 }
 
-void Connection::check_login_step(Step step, const redisReply& reply) const {
-  if (step == Step::count_replicas) return require_replicas(reply, settings_);
+// Every user may run HELLO, unlike ROLE. WAIT fails on a replica.
+bool Connection::append_confirmation() {
+  if (settings_.replicas > 0) {
+    append_wait(output_, settings_);
+  } else if (has_hello_) {
+    append_command(output_, {"HELLO", "2"});
+  }
+  return has_confirmation();
+}
+
+void Connection::check_login_step(Step step, const redisReply& reply) {
   const auto code = error_code(reply);
+  if (step == Step::read_info) {
+    if (code.empty()) info_ = text_of(reply);
+    if (info_field(info_, "role") == "slave") throw ConfigError("{}", not_a_primary("replica"));
+    if (info_field(info_, "redis_mode") == "sentinel") throw ConfigError("{}", not_a_primary("sentinel"));
+    return;
+  }
+  if (step == Step::confirm) {
+    has_hello_ = reply.type == REDIS_REPLY_ARRAY;
+    const auto problem = has_confirmation() ? find_confirmation_problem(reply, settings_) : std::nullopt;
+    if (problem) throw Error("{}", *problem);
+    return;
+  }
   // A user that may do nothing but XADD is enough.
   if (code.empty() || (step == Step::ping && code == "NOPERM")) return;
   if (code == "NOAUTH") throw ConfigError("Redis wants a password; set the user and password");

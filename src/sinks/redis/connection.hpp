@@ -17,8 +17,10 @@ using Reply = Handle<redisReply, freeReplyObject>;
 std::string_view text_of(const redisReply& reply);
 // An error reply's first word, such as WRONGTYPE. Empty for any other reply.
 std::string_view error_code(const redisReply& reply);
-// Throws Error unless the reply to WAIT counts enough replicas.
-void require_replicas(const redisReply& reply, const Settings& settings);
+// Why the reply to Connection::append_confirmation() does not confirm the entries before it, if so.
+std::optional<std::string> find_confirmation_problem(const redisReply& reply, const Settings& settings);
+// A value from the answer to INFO. Empty if it is not there.
+std::string_view info_field(std::string_view info, std::string_view name);
 
 // One pipelined connection, which logs in by itself. Only wait() blocks. A call that throws Error, or
 // ConfigError for refused credentials, leaves the connection useless.
@@ -31,17 +33,26 @@ class Connection {
   // Until there is something to exchange. True if the flag ended the wait.
   bool wait(const Wakeup& wakeup, Instant deadline) const;
 
+  bool is_logged_in() const { return transport_ && login_.empty(); }
+  // The answer to INFO at the login. Empty for a user who may not run it.
+  const std::string& info() const { return info_; }
+
+  // Appends a command that shows whether the server is a primary, and waits for the replicas that the
+  // settings ask for. False if this server has none, as before Redis 6.
+  bool append_confirmation();
+  bool has_confirmation() const { return settings_.replicas > 0 || has_hello_; }
+
   // True once logged in, whenever all that was appended to output() has been written.
-  bool wants_commands() const { return transport_ && login_.empty() && output_.empty(); }
+  bool wants_commands() const { return is_logged_in() && output_.empty(); }
   std::string& output() { return output_; }
   // Null until another reply has arrived.
   Reply next_reply();
 
  private:
-  enum class Step { authenticate, select, ping, count_replicas };
+  enum class Step { authenticate, select, ping, read_info, confirm };
 
   void start_login();
-  void check_login_step(Step step, const redisReply& reply) const;
+  void check_login_step(Step step, const redisReply& reply);
   void write();
   void read();
   Reply parse_reply();
@@ -51,6 +62,8 @@ class Connection {
   Context context_;
   std::optional<Transport> transport_;
   std::deque<Step> login_;
+  std::string info_;
+  bool has_hello_ = true;
   std::string output_;
   std::size_t written_ = 0;
 };

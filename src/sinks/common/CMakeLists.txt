@@ -1,4 +1,4 @@
-add_library(outferry_sink_common STATIC headers.cpp link.cpp threaded_sink.cpp)
+add_library(outferry_sink_common STATIC headers.cpp link.cpp send_queue.cpp threaded_sink.cpp)
 target_link_libraries(outferry_sink_common PUBLIC outferry_support)
 
 # Apart, so that a build with no network adapter needs no libcurl.

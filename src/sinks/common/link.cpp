@@ -9,8 +9,6 @@
 #include <system_error>
 #include <utility>
 
-#include "support/error.hpp"
-
 namespace outferry {
 namespace {
 
@@ -18,41 +16,45 @@ constexpr std::chrono::milliseconds time_to_finish{250};
 
 }  // namespace
 
-Link::~Link() {
-  if (socket_ >= 0) ::close(socket_);
-}
+Link::Link(Duration timeout) : queue_(timeout, [this](Report finished) { report(std::move(finished)); }) {}
 
-bool Link::take_jobs(std::deque<Job>& jobs) {
-  const std::lock_guard lock(mutex_);
-  if (close_reason_) return false;
-  news_.clear();
-  jobs.insert(jobs.end(), jobs_.begin(), jobs_.end());
-  jobs_.clear();
-  return true;
-}
+Link::~Link() { note_disconnected(); }
 
-std::unique_lock<std::mutex> Link::borrow() {
+Link::Borrowed Link::borrow() {
   std::unique_lock borrowed(borrowed_);
   const std::lock_guard lock(mutex_);
-  if (close_reason_) throw Error("{}", *close_reason_);
-  return borrowed;
+  return {std::move(borrowed), close_reason_ ? nullptr : &queue_};
 }
 
-void Link::guard_socket(int socket) {
+Link::Borrowed Link::take_jobs() {
+  std::unique_lock borrowed(borrowed_);
   const std::lock_guard lock(mutex_);
-  socket_ = fcntl(socket, F_DUPFD_CLOEXEC, 0);
-  if (socket_ < 0) throw std::system_error(errno, std::generic_category(), "dup");
+  if (close_reason_) return {std::move(borrowed), nullptr};
+  news_.clear();
+  for (const auto& job : jobs_) queue_.add(job);
+  jobs_.clear();
+  return {std::move(borrowed), &queue_};
+}
+
+void Link::note_connected(int socket) {
+  const std::lock_guard lock(mutex_);
+  if (socket >= 0) {
+    socket_ = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (socket_ < 0) throw std::system_error(errno, std::generic_category(), "dup");
+  }
+  connected_ = true;
+}
+
+void Link::note_disconnected() {
+  const std::lock_guard lock(mutex_);
+  if (socket_ >= 0) ::close(std::exchange(socket_, -1));
+  connected_ = false;
 }
 
 void Link::report(Report report) {
   const std::lock_guard lock(mutex_);
   if (reports_.empty()) answers_.raise();
   reports_.push_back(std::move(report));
-}
-
-void Link::explain_silence(std::string explanation) {
-  const std::lock_guard lock(mutex_);
-  explanation_ = std::move(explanation);
 }
 
 void Link::close(std::string reason) {
@@ -68,7 +70,7 @@ void Link::finish() {
   finishing_.notify_all();
 }
 
-void Link::add_jobs(const std::vector<Job>& jobs) {
+void Link::add_jobs(const std::vector<SendQueue::Job>& jobs) {
   {
     const std::lock_guard lock(mutex_);
     jobs_.insert(jobs_.end(), jobs.begin(), jobs.end());
@@ -84,20 +86,22 @@ std::optional<std::string> Link::take_reports(std::vector<Report>& reports) {
   return close_reason_;
 }
 
-std::string Link::explanation() {
+bool Link::is_connected() {
   const std::lock_guard lock(mutex_);
-  return explanation_;
+  return connected_;
 }
 
 bool Link::abandon() {
   close("the connection was given up");
   std::unique_lock lock(mutex_);
-  if (finishing_.wait_for(lock, time_to_finish, [&] { return finished_; })) return true;
-  if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
-  if (finishing_.wait_for(lock, time_to_finish, [&] { return finished_; })) return true;
+  const auto finishes = [&] { return finishing_.wait_for(lock, time_to_finish, [&] { return finished_; }); };
+  bool finished = finishes();
+  if (!finished && socket_ >= 0) shutdown(socket_, SHUT_RDWR);
+  finished = finished || finishes();
   lock.unlock();
+  // A library's own thread may be a borrower too.
   const std::lock_guard returned(borrowed_);
-  return false;
+  return finished;
 }
 
 }  // namespace outferry

@@ -1,72 +1,82 @@
 #pragma once
 
 #include <condition_variable>
-#include <cstdint>
-#include <deque>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/sink.hpp"
+#include "sinks/common/send_queue.hpp"
 #include "support/wakeup.hpp"
 
 namespace outferry {
 
-// What a threaded sink shares with the thread of one connection. Any thread may call any method.
+// What a threaded sink shares with the thread that serves its connections. Any thread may call any method.
 class Link {
  public:
-  struct Job {
-    Ticket ticket;           // the link's own, never used twice
-    const Message* message;  // to be read only under borrow(), and only until it is reported
+  // Sole access to the queue, which also keeps the jobs' messages alive. While it is held, block on nothing
+  // but the socket that was given to note_connected().
+  class Borrowed {
+   public:
+    Borrowed(std::unique_lock<std::mutex> lock, SendQueue* queue) : lock_(std::move(lock)), queue_(queue) {}
+    // False once the link is closed, when the connection should end.
+    explicit operator bool() const { return queue_ != nullptr; }
+    SendQueue* operator->() const { return queue_; }
+    SendQueue& operator*() const { return *queue_; }
+
+   private:
+    std::unique_lock<std::mutex> lock_;
+    SendQueue* queue_;
   };
 
-  Link() = default;
+  explicit Link(Duration timeout);
   ~Link();
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
 
   // For the connection.
 
-  // Appends new jobs. False once the link is closed, when the connection should end.
-  bool take_jobs(std::deque<Job>& jobs);
-  // Raised by new jobs and by the close, and cleared by take_jobs().
+  [[nodiscard]] Borrowed borrow();
+  // Also moves new jobs to the queue, and clears news().
+  [[nodiscard]] Borrowed take_jobs();
+  // Raised by new jobs and by the close.
   const Wakeup& news() const { return news_; }
-  // Keeps the jobs' messages alive. Throws an Error if the link is closed. Under it, block on nothing
-  // but the socket that was given to guard_socket().
-  [[nodiscard]] std::unique_lock<std::mutex> borrow();
-  // Lets abandon() end a call that blocks on the socket.
-  void guard_socket(int socket);
-  void report(Report report);
-  // Becomes part of the error if a job gets no answer in time.
-  void explain_silence(std::string explanation);
-  // Every job not yet reported is unavailable, for the first reason given.
+  // To be called after the login. With a socket, abandon() can end a call that blocks on it.
+  void note_connected(int socket = -1);
+  void note_disconnected();
+  // The sink is down: every job not yet reported is reported so, for the first reason given.
   void close(std::string reason);
-  // The last call of the connection's thread.
+  // The last call of the link's thread.
   void finish();
 
   // For the sink.
 
-  void add_jobs(const std::vector<Job>& jobs);
+  void add_jobs(const std::vector<SendQueue::Job>& jobs);
   // Appends reports, and gives the reason if the link is closed.
   std::optional<std::string> take_reports(std::vector<Report>& reports);
   // Raised by reports and by the close, and cleared by take_reports().
   const Wakeup& answers() const { return answers_; }
-  std::string explanation();
-  // Closes the link and ends all use of its messages. True if the connection's thread has finished.
+  bool is_connected();
+  // Closes the link and ends all use of its messages. True if the link's thread has finished.
   bool abandon();
 
  private:
-  std::mutex borrowed_;
+  void report(Report report);
+
   Wakeup news_;
   Wakeup answers_;
 
+  std::mutex borrowed_;  // guards the queue, and is taken before mutex_
+  SendQueue queue_;
+
   std::mutex mutex_;  // guards what follows
   std::condition_variable finishing_;
-  std::vector<Job> jobs_;
+  std::vector<SendQueue::Job> jobs_;
   std::vector<Report> reports_;
-  std::string explanation_;
   std::optional<std::string> close_reason_;
+  bool connected_ = false;
   bool finished_ = false;
   int socket_ = -1;  // a duplicate, so that its number cannot pass to another file
 };

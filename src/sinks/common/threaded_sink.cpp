@@ -4,47 +4,96 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <cassert>
+#include <map>
 #include <thread>
 #include <utility>
 
+#include "support/error.hpp"
+#include "support/log.hpp"
 #include "support/units.hpp"
 
 namespace outferry {
 namespace {
 
+using namespace std::chrono_literals;
+
+// How long after a job's timeout the link's thread, which should have reported it, counts as stuck.
+constexpr Duration grace = 1s;
+// A broker that drops every connection is not sent a storm of new ones.
+constexpr std::size_t quick_reconnects = 8;
+constexpr Duration reconnect_pause = 100ms;
+constexpr Duration warning_interval = 10s;
+
+// False once the link is closed.
+bool await_jobs(Link& link) {
+  while (true) {
+    if (const auto queue = link.take_jobs(); !queue || !queue->empty()) return static_cast<bool>(queue);
+    link.news().wait_until(Clock::now() + 1h);
+  }
+}
+
+void serve_connections(const Serve& serve, const std::shared_ptr<Link>& link) {
+  Instant next_warning;
+  while (await_jobs(*link)) {
+    std::optional<std::string> failure;
+    try {
+      serve(link);
+    } catch (const ConfigError&) {
+      throw;
+    } catch (const Error& error) {
+      if (!link->is_connected()) throw;
+      failure = error.what();
+    }
+    link->note_disconnected();
+
+    bool pauses = false;
+    if (const auto queue = link->borrow()) {
+      if (failure) queue->interrupt(Outcome::unavailable, *failure);
+      pauses = queue->interruptions_in_a_row() > quick_reconnects;
+    } else {
+      return;
+    }
+    if (failure && Clock::now() >= next_warning) {
+      log::warn("{}; reconnecting", *failure);
+      next_warning = Clock::now() + warning_interval;
+    }
+    if (pauses) std::this_thread::sleep_for(reconnect_pause);
+  }
+}
+
 class ThreadedSink final : public Sink {
  public:
   ThreadedSink(Serve serve, Duration timeout) : serve_(std::move(serve)), timeout_(timeout) {}
-  ~ThreadedSink() override { disconnect(); }
+  ~ThreadedSink() override { stop_link(); }
 
   void send(std::span<const Delivery> deliveries) override {
-    if (!link_) connect();
-    const auto deadline = Clock::now() + timeout_;
+    if (!link_ && pending_.empty()) start_link();
+    const auto now = Clock::now();
     jobs_.clear();
     for (const auto& delivery : deliveries) {
-      jobs_.push_back({first_job_ + pending_.size(), delivery.message});
-      pending_.push_back({delivery.ticket, deadline});
+      pending_.emplace_hint(pending_.end(), next_job_, Pending{delivery.ticket, now + timeout_ + grace});
+      jobs_.push_back({next_job_++, delivery.message, now, reports_seen_});
     }
-    link_->add_jobs(jobs_);
+    if (link_) link_->add_jobs(jobs_);
   }
 
   void poll(Instant deadline, std::vector<Report>& reports) override {
-    if (!pending_.empty()) deadline = std::min(deadline, pending_.front().deadline);
+    if (!link_ && !pending_.empty()) return report_all(Outcome::down, start_failure_, reports);
+    if (!pending_.empty()) deadline = std::min(deadline, pending_.begin()->second.deadline);
     const int answers = link_ ? link_->answers().descriptor() : -1;
     if (wakeup_.wait_with(answers, POLLIN, deadline).raised) wakeup_.clear();
     if (!link_) return;
 
-    auto failure = collect(reports);
-    if (!failure && !pending_.empty() && pending_.front().deadline <= Clock::now()) {
-      failure = fmt::format("no answer within {}: {}", format_duration(timeout_), link_->explanation());
+    if (const auto close_reason = collect(reports)) {
+      report_all(Outcome::down, *close_reason, reports);
+    } else if (!pending_.empty() && pending_.begin()->second.deadline <= Clock::now()) {
+      // A write can block because of one large message, so only a failure to connect shows an outage.
+      const bool connected = link_->is_connected();
+      report_all(connected ? Outcome::unavailable : Outcome::down,
+                 fmt::format("no answer within {}: {}", format_duration(timeout_),
+                             connected ? "the broker does not read what is sent" : "still connecting"),
+                 reports);
     }
-    if (!failure) return;
-    disconnect();
-    for (const auto& job : pending_) {
-      if (!job.reported) reports.push_back({job.ticket, Outcome::unavailable, *failure});
-    }
-    pending_.clear();
   }
 
   void wake() override { wakeup_.raise(); }
@@ -53,23 +102,29 @@ class ThreadedSink final : public Sink {
   struct Pending {
     Ticket ticket;
     Instant deadline;
-    bool reported = false;
   };
 
-  void connect() {
-    link_ = std::make_shared<Link>();
-    link_->explain_silence("still connecting");
-    thread_ = std::thread([link = link_, serve = serve_] {
+  // Leaves no link if the process is out of threads or descriptors.
+  void start_link() try {
+    auto link = std::make_shared<Link>(timeout_);
+    thread_ = std::thread([link, serve = serve_] {
       try {
-        serve(link);
+        serve_connections(serve, link);
       } catch (const std::exception& error) {
         link->close(error.what());
       }
+      link->note_disconnected();
       link->finish();
     });
+    link_ = std::move(link);
+    reports_seen_ = 0;
+  } catch (const std::exception& error) {
+    start_failure_ =
+        fmt::format("cannot start a connection to the broker: {}; raise the limits on threads and open files",
+                    error.what());
   }
 
-  void disconnect() {
+  void stop_link() {
     if (!link_) return;
     if (link_->abandon()) {
       thread_.join();
@@ -79,17 +134,20 @@ class ThreadedSink final : public Sink {
     link_.reset();
   }
 
+  void report_all(Outcome outcome, const std::string& error, std::vector<Report>& reports) {
+    stop_link();
+    for (const auto& [number, job] : pending_) reports.push_back({job.ticket, outcome, error});
+    pending_.clear();
+  }
+
   // Passes the link's reports on under the core's tickets.
   std::optional<std::string> collect(std::vector<Report>& reports) {
     const auto known = reports.size();
     auto close_reason = link_->take_reports(reports);
     for (auto& report : std::span(reports).subspan(known)) {
-      auto& job = pending_.at(report.ticket - first_job_);
-      assert(!job.reported);
-      job.reported = true;
-      report.ticket = job.ticket;
+      report.ticket = pending_.extract(report.ticket).mapped().ticket;
+      ++reports_seen_;
     }
-    for (; !pending_.empty() && pending_.front().reported; ++first_job_) pending_.pop_front();
     return close_reason;
   }
 
@@ -98,9 +156,11 @@ class ThreadedSink final : public Sink {
   Wakeup wakeup_;
   std::shared_ptr<Link> link_;
   std::thread thread_;
-  std::deque<Pending> pending_;  // in the order sent, starting with the oldest unreported job
-  Ticket first_job_ = 0;
-  std::vector<Link::Job> jobs_;
+  std::string start_failure_;
+  std::map<Ticket, Pending> pending_;  // by the link's ticket, which is never used twice
+  Ticket next_job_ = 0;
+  std::uint64_t reports_seen_ = 0;
+  std::vector<SendQueue::Job> jobs_;
 };
 
 }  // namespace

@@ -8,12 +8,14 @@
 
 namespace outferry {
 
-// Connects, and then does the link's jobs until the link closes. It throws if the connection fails.
-// It may outlive the sink while it waits for a name server or a handshake, so it must own what it uses.
+// Connects, calls Link::note_connected(), and does the link's jobs. It returns when the link closes or the
+// connection must be replaced, and throws if the connection fails. It may outlive the sink while it waits for
+// a name server or a handshake, so it must own what it uses.
 using Serve = std::function<void(const std::shared_ptr<Link>&)>;
 
-// A sink for a client library whose calls block. Each connection gets a thread that runs `serve`. When a
-// job has waited for `timeout`, the connection is given up, and the next send starts another.
+// A sink for a client library whose calls block. A thread runs `serve` again and again while there are jobs.
+// Losing a connection only interrupts the jobs, since one of them may be the cause. The sink is down when
+// `serve` throws before it has connected, or throws a ConfigError.
 std::unique_ptr<Sink> make_threaded_sink(Serve serve, Duration timeout);
 
 }  // namespace outferry

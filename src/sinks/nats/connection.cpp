@@ -1,11 +1,15 @@
 #include "sinks/nats/connection.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <charconv>
+#include <iterator>
 #include <map>
 #include <mutex>
-#include <vector>
 
 #include "support/error.hpp"
+#include "support/log.hpp"
 #include "support/text.hpp"
 
 namespace outferry::nats {
@@ -14,7 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration max_connect_time = 5s;
-constexpr Duration max_query_time = 1s;
 constexpr Duration ping_interval = 20s;
 
 // The library does not wait for its callbacks when a connection is destroyed. So their closure is a
@@ -66,17 +69,39 @@ std::string last_error(natsConnection* connection) {
   return natsStatus_GetText(status == NATS_OK ? NATS_CONNECTION_CLOSED : status);
 }
 
-void on_answer(jsCtx* /*jetstream*/, natsMsg* message, jsPubAck* ack, jsPubAckErr* failure, void* closure) {
-  const NatsMessage owned(message);
-  if (const auto listener = Listeners::all().find(closure)) listener->on_answer(message, ack, failure);
+std::string_view body_of(const natsMsg* message) {
+  return {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))};
 }
 
-void on_error(natsConnection* connection, natsSubscription* /*sub*/, natsStatus /*status*/, void* closure) {
-  if (const auto listener = Listeners::all().find(closure)) listener->on_complaint(last_error(connection));
+// An exception must not pass through the library. The send that it was about times out.
+template <typename Call>
+void tell_listener(void* closure, const Call& call) try {
+  if (const auto listener = Listeners::all().find(closure)) call(*listener);
+} catch (const std::exception& error) {
+  log::warn("cannot handle an answer from NATS: {}", error.what());
+}
+
+void on_reply(natsConnection* /*connection*/, natsSubscription* /*sub*/, natsMsg* message, void* closure) {
+  const NatsMessage owned(message);
+  const std::string_view subject = natsMsg_GetSubject(message);
+  const auto token = subject.substr(subject.rfind('.') + 1);
+  if (token.empty()) return;
+  ReplyTo to{static_cast<ReplyTo::Kind>(token.front()), 0};
+  if (std::from_chars(token.data() + 1, token.data() + token.size(), to.number).ec != std::errc()) return;
+  const auto body = natsMsg_IsNoResponders(message) ? std::nullopt : std::optional(body_of(message));
+  tell_listener(closure, [&](Listener& listener) { listener.on_reply(to, body); });
+}
+
+void on_error(natsConnection* /*connection*/, natsSubscription* /*sub*/, natsStatus status, void* closure) {
+  // The connection's last error may be a later one. The library puts this one's text in the thread's.
+  const char* text = nats_GetLastError(nullptr);
+  tell_listener(closure, [&](Listener& listener) {
+    listener.on_complaint(text != nullptr ? text : natsStatus_GetText(status));
+  });
 }
 
 void on_close(natsConnection* connection, void* closure) {
-  if (const auto listener = Listeners::all().find(closure)) listener->on_close(last_error(connection));
+  tell_listener(closure, [&](Listener& listener) { listener.on_close(last_error(connection)); });
 }
 
 void require(natsStatus status) {
@@ -141,14 +166,7 @@ Connection::Connection(const Settings& settings, const std::shared_ptr<Listener>
     : closure_(Listeners::all().add(listener)) {
   try {
     connect(settings);
-    jsOptions options;
-    jsOptions_Init(&options);
-    options.Wait = std::min<Duration>(max_query_time, settings.timeout / 2) / 1ms;
-    options.PublishAsync.AckHandler = on_answer;
-    options.PublishAsync.AckHandlerClosure = closure_;
-    jsCtx* jetstream = nullptr;
-    require(natsConnection_JetStream(&jetstream, connection_.get(), &options));
-    jetstream_.reset(jetstream);
+    if (listener) subscribe_to_replies();
   } catch (...) {
     Listeners::all().remove(closure_);
     throw;
@@ -182,39 +200,54 @@ void Connection::connect(const Settings& settings) {
   }
 }
 
-bool Connection::publish(NatsMessage& message) {
-  // On success the library takes the message and clears the pointer. The ack's deadline is the sink's:
-  // the library's own timer keeps memory for each message for the whole of the timeout.
-  auto* pointer = message.release();
-  const auto status = js_PublishMsgAsync(jetstream_.get(), &pointer, nullptr);
-  message.reset(pointer);
+void Connection::subscribe_to_replies() {
+  natsInbox* inbox = nullptr;
+  require(natsInbox_Create(&inbox));
+  const Handle<natsInbox, natsInbox_Destroy> owned(inbox);
+  inbox_ = inbox;
+  natsSubscription* replies = nullptr;
+  require(natsConnection_Subscribe(&replies, connection_.get(), (inbox_ + ".*").c_str(), on_reply, closure_));
+  replies_.reset(replies);
+  // What is in flight bounds the replies, and the library would drop those over its limits.
+  require(natsSubscription_SetPendingLimits(replies, -1, -1));
+}
+
+NatsMessage Connection::address(std::string_view subject, std::string_view body, ReplyTo reply_to) {
+  subject_ = subject;
+  reply_subject_.clear();
+  fmt::format_to(std::back_inserter(reply_subject_), "{}.{}{}", inbox_, static_cast<char>(reply_to.kind),
+                 reply_to.number);
+  natsMsg* created = nullptr;
+  require(natsMsg_Create(&created, subject_.c_str(), reply_subject_.c_str(), body.data(),
+                         static_cast<int>(body.size())));
+  return NatsMessage(created);
+}
+
+bool Connection::publish(natsMsg* message) {
+  const auto status = natsConnection_PublishMsg(connection_.get(), message);
   if (status == NATS_MAX_PAYLOAD) return false;
-  require(status);
+  require_unless_closed(status);
   return true;
+}
+
+// A closed connection is left to the listener, which is told the server's reason.
+void Connection::require_unless_closed(natsStatus status) {
+  if (status != NATS_OK && !natsConnection_IsClosed(connection_.get())) require(status);
 }
 
 void Connection::flush() {
   // The write happens at once. The server's answer to the ping is not worth waiting for.
   const auto status = natsConnection_FlushTimeout(connection_.get(), 1);
-  if (status != NATS_TIMEOUT) require(status);
+  if (status != NATS_TIMEOUT) require_unless_closed(status);
 }
 
-std::optional<bool> Connection::has_stream_for(const std::string& subject) {
-  jsOptions options;
-  jsOptions_Init(&options);
-  options.Stream.Info.SubjectsFilter = subject.c_str();
-  jsStreamNamesList* names = nullptr;
-  const auto status = js_StreamNames(&names, jetstream_.get(), &options, nullptr);
-  const Handle<jsStreamNamesList, jsStreamNamesList_Destroy> owned(names);
-  if (status != NATS_OK && status != NATS_NOT_FOUND) return std::nullopt;
-  return names != nullptr && names->Count > 0;
-}
-
-std::optional<std::string> Connection::check_jetstream() {
-  jsAccountInfo* account = nullptr;
-  jsErrCode code{};
-  const auto status = js_GetAccountInfo(&account, jetstream_.get(), nullptr, &code);
-  const Handle<jsAccountInfo, jsAccountInfo_Destroy> owned(account);
+Json Connection::ask(const Request& request, Duration timeout) {
+  natsMsg* reply = nullptr;
+  const auto status = natsConnection_RequestString(&reply, connection_.get(), request.subject().c_str(),
+                                                   request.body.c_str(), timeout / 1ms);
+  const NatsMessage owned(reply);
+  auto answer = status == NATS_OK ? parse_json(body_of(reply)) : Json();
+  const auto code = number_member(member(answer, "error"), "err_code");
   if (code == JSNotEnabledForAccountErr) {
     throw ConfigError("this NATS account has no JetStream; enable it in the server's configuration");
   }
@@ -222,14 +255,8 @@ std::optional<std::string> Connection::check_jetstream() {
   if (code == JSNotEnabledErr || status == NATS_NO_RESPONDERS) {
     throw Error("JetStream does not answer; start nats-server with --jetstream");
   }
-  if (status != NATS_OK) {
-    return fmt::format(
-        "cannot ask about JetStream ({}); let the user publish to $JS.API.INFO and "
-        "$JS.API.STREAM.NAMES",
-        last_error(status));
-  }
-  if (account->Streams > 0) return std::nullopt;
-  return "the NATS account has no stream; create one whose subjects cover the events' topics";
+  if (!answer.is_object() || answer.contains("error")) answer = nullptr;
+  return answer;
 }
 
 }  // namespace outferry::nats

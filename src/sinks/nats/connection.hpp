@@ -6,27 +6,38 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "sinks/nats/api.hpp"
 #include "sinks/nats/envelope.hpp"
 #include "sinks/nats/settings.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::nats {
 
+// What a reply is about. It travels as the last token of the reply subject.
+struct ReplyTo {
+  // A job that was published under one of the envelope's two ids, or a request to JetStream's API.
+  enum class Kind : char { event_id = 'e', content_id = 'c', request = 'r' };
+  Kind kind;
+  std::uint64_t number;  // the job's ticket, or the request's number
+};
+
 // Called on the library's threads, possibly even after the connection was destroyed.
 class Listener {
  public:
   virtual ~Listener() = default;
 
-  // Either `ack` or `failure` is set.
-  virtual void on_answer(const natsMsg* message, const jsPubAck* ack, const jsPubAckErr* failure) = 0;
+  // There is no body if the server knows of no subscriber. One message may get several replies.
+  virtual void on_reply(ReplyTo to, std::optional<std::string_view> body) = 0;
   // An error that names no message, such as a missing permission.
   virtual void on_complaint(std::string text) = 0;
   virtual void on_close(std::string reason) = 0;
 };
 
-// A connection with its JetStream context. It never reconnects, since the library would then send what
-// it had buffered, perhaps long after the relay gave up on it.
+// A connection with an inbox for replies. It never reconnects, since the library would then send what it had
+// buffered, perhaps long after the relay gave up on it. The library's own JetStream publishing is not used:
+// that keeps a copy of each message until it is answered, and some never are.
 class Connection {
  public:
   // Throws ConfigError if a server refuses us or fails verification, and Error if none answers.
@@ -35,23 +46,29 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
+  // A copy of the body, whose replies go to the listener.
+  NatsMessage address(std::string_view subject, std::string_view body, ReplyTo reply_to);
   // False, and there will be no answer, if the message with its headers exceeds max_payload().
-  [[nodiscard]] bool publish(NatsMessage& message);
+  [[nodiscard]] bool publish(natsMsg* message);
   std::int64_t max_payload() const { return natsConnection_GetMaxPayload(connection_.get()); }
   // Sends what the library would hold back for a millisecond.
   void flush();
 
-  // Whether a stream takes the subject. Empty if JetStream does not tell.
-  std::optional<bool> has_stream_for(const std::string& subject);
-  // A warning, if JetStream is not ready for events. Throws ConfigError if the account lacks it.
-  std::optional<std::string> check_jetstream();
+  // Waits for JetStream's answer, and gives null if there is none in time. Throws if JetStream is not
+  // running.
+  Json ask(const Request& request, Duration timeout);
 
  private:
   void connect(const Settings& settings);
+  void subscribe_to_replies();
+  void require_unless_closed(natsStatus status);
 
   void* closure_;
   Handle<natsConnection, natsConnection_Destroy> connection_;
-  Handle<jsCtx, jsCtx_Destroy> jetstream_;
+  Handle<natsSubscription, natsSubscription_Destroy> replies_;
+  std::string inbox_;
+  std::string subject_;  // the library takes only NUL-terminated text
+  std::string reply_subject_;
 };
 
 }  // namespace outferry::nats

@@ -1,5 +1,9 @@
 #include "sinks/destination.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "sinks/nats/connection.hpp"
@@ -9,6 +13,9 @@
 
 namespace outferry::nats {
 namespace {
+
+constexpr std::int64_t max_inspected_streams = 2048;
+constexpr std::size_t max_warnings = 20;
 
 class JetStream final : public Destination {
  public:
@@ -26,14 +33,53 @@ class JetStream final : public Destination {
   }
 
   std::vector<std::string> check() const override {
-    const auto warning = Connection(settings_, nullptr).check_jetstream();
-    return warning ? std::vector{*warning} : std::vector<std::string>{};
+    Connection connection(settings_, nullptr);
+    const auto account = connection.ask({"INFO"}, settings_.request_timeout());
+    if (account.is_null()) {
+      return {
+          "cannot ask about JetStream; check that it has a leader, and let the user publish to $JS.API.INFO "
+          "and "
+          "$JS.API.STREAM.NAMES"};
+    }
+    if (number_member(account, "streams") == 0) {
+      return {"the NATS account has no stream; create one whose subjects cover the events' topics"};
+    }
+    auto warnings = inspect_streams(connection);
+    // The sinks warn only of what is new since.
+    for (const auto& warning : warnings) findings_->is_new_warning(warning);
+    return warnings;
   }
 
-  std::unique_ptr<Sink> open(std::string_view source) const override { return make_sink(settings_, source); }
+  std::unique_ptr<Sink> open(std::string_view source) const override {
+    return make_sink(settings_, source, findings_);
+  }
 
  private:
+  // Which subjects the events will have is not known, so every stream is inspected.
+  std::vector<std::string> inspect_streams(Connection& connection) const {
+    std::vector<std::string> risks;
+    for (std::int64_t offset = 0; offset < max_inspected_streams && risks.size() <= max_warnings;) {
+      const auto page = connection.ask({"STREAM.LIST", fmt::format(R"({{"offset":{}}})", offset)},
+                                       settings_.request_timeout());
+      if (page.is_null()) {
+        risks.emplace_back(
+            "cannot see whether a NATS stream drops messages; let the user publish to $JS.API.STREAM.LIST");
+      }
+      const Json& streams = member(page, "streams");
+      for (const auto& info : streams) std::ranges::move(find_risks(info), std::back_inserter(risks));
+      offset += std::ssize(streams);
+      if (streams.empty() || offset >= number_member(page, "total")) break;
+    }
+    if (risks.size() > max_warnings) {
+      risks.resize(max_warnings);
+      risks.emplace_back(
+          "more NATS streams can drop messages; a running relay warns of each that it publishes to");
+    }
+    return risks;
+  }
+
   Settings settings_;
+  std::shared_ptr<Findings> findings_ = std::make_shared<Findings>();
 };
 
 std::unique_ptr<Destination> parse(std::string_view url, Options options) {

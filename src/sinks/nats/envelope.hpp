@@ -3,6 +3,7 @@
 #include <nats/nats.h>
 #include <openssl/evp.h>
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,23 +21,36 @@ using NatsMessage = Handle<natsMsg, natsMsg_Destroy>;
 // Why the message must not be published, if so. The library sends subjects and header names unchecked.
 std::optional<std::string> find_defect(const Message& message);
 
-// Copies messages into the library's form.
+// The size of the headers and the payload, which is what a server's limits apply to.
+std::size_t wire_bytes(const Message& message);
+
+// Whether a stream's message, given by the base64 of its headers and of its payload, is this one.
+bool is_stored_form_of(const Message& message, std::string_view headers_base64,
+                       std::string_view payload_base64);
+
+// Gives messages their headers and the ids by which a stream drops repeats.
 class Envelope {
  public:
   explicit Envelope(std::string_view source);
 
+  // Depends on the event's id and not on its content, so two events can share it. Relays of every release
+  // must compute the same one, or a hand-over between them would store events twice.
+  std::string event_id(const Message& message);
+  // Equal only for two sends of one event.
+  std::string content_id(const Message& message);
+
   // The message must have no defect.
-  NatsMessage wrap(const Message& message);
+  void add_headers(natsMsg* copy, const Message& message, std::string_view deduplication_id);
 
  private:
-  std::string deduplication_id(const Message& message);
-  void add_header(natsMsg* wrapped, std::string_view name, std::string_view value);
+  void start_hash(const Message& message);
+  void hash_field(std::string_view field);
+  std::string finish_hash();
 
   std::string source_;
   Handle<EVP_MD_CTX, EVP_MD_CTX_free> hash_;
   std::string name_;  // the library takes only NUL-terminated text
   std::string value_;
-  std::string created_at_;
 };
 
 }  // namespace outferry::nats

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ struct Settings {
   std::optional<std::string> nkey;
   std::optional<std::string> nkey_seed_file;
   Duration timeout{};
+
+  // For a request to JetStream's API. A send may have to wait for two of them in turn.
+  Duration request_timeout() const { return std::min<Duration>(std::chrono::seconds(2), timeout / 3); }
 
   static Settings parse(std::string_view url, Options& options);
 };

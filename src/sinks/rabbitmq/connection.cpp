@@ -179,10 +179,12 @@ std::optional<amqp_frame_t> Connection::next_frame() {
   const int status = amqp_simple_wait_frame_noblock(state_.get(), &frame, &no_wait);
   if (status == AMQP_STATUS_TIMEOUT) return std::nullopt;
   require(status);
-  if (frame.frame_type == AMQP_FRAME_METHOD && frame.payload.method.id == AMQP_CONNECTION_CLOSE_METHOD) {
-    throw_refusal<amqp_connection_close_t>(peer_, frame.payload.method.decoded);
-  }
   return frame;
+}
+
+void Connection::accept_close() {
+  amqp_connection_close_ok_t answer{};
+  amqp_send_method(state_.get(), 0, AMQP_CONNECTION_CLOSE_OK_METHOD, &answer);
 }
 
 void Connection::say_goodbye() { amqp_connection_close(state_.get(), AMQP_REPLY_SUCCESS); }

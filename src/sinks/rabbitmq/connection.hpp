@@ -33,6 +33,8 @@ class Connection {
   std::optional<amqp_frame_t> next_frame();
   // Answers the broker's channel.close and opens the channel anew. Delivery tags start again at 1.
   void reopen_channel();
+  // Answers the broker's connection.close, if the broker still listens.
+  void accept_close();
   void say_goodbye();
 
  private:

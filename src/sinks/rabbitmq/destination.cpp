@@ -24,7 +24,7 @@ class RabbitMq final : public Destination {
   SinkTraits traits() const override { return {.header_rules = header_rules()}; }
 
   std::optional<std::string> find_topic_defect(std::string_view topic) const override {
-    return find_defect({.topic = topic}, AMQP_DEFAULT_FRAME_SIZE);
+    return find_defect({.topic = topic}, settings_.exchange, AMQP_DEFAULT_FRAME_SIZE);
   }
 
   std::vector<std::string> check() const override {

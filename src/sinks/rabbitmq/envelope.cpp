@@ -23,7 +23,11 @@ constexpr std::size_t header_overhead_bytes = 6;
 
 HeaderRules header_rules() { return {.reserved = reserved_headers}; }
 
-std::optional<std::string> find_defect(const Message& message, std::size_t frame_bytes) {
+std::optional<std::string> find_defect(const Message& message, std::string_view exchange,
+                                       std::size_t frame_bytes) {
+  if (exchange.empty() && message.topic.starts_with("amq.rabbitmq.reply-to")) {
+    return "the topic is a direct reply-to address, for which RabbitMQ stores nothing";
+  }
   const Header short_strings[] = {{"topic", message.topic},
                                   {"id", message.id},
                                   {"type", message.type},

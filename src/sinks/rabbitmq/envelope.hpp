@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/message.hpp"
@@ -13,9 +14,10 @@ namespace outferry::rabbitmq {
 
 HeaderRules header_rules();
 
-// Why the message can never be published in frames of this size, if so. The library checks little
-// itself, and finds some defects only after it has sent the message's first frame.
-std::optional<std::string> find_defect(const Message& message, std::size_t frame_bytes);
+// Why the message can never be published to this exchange in frames of this size, if so. The library checks
+// little itself, and finds some defects only after it has sent the message's first frame.
+std::optional<std::string> find_defect(const Message& message, std::string_view exchange,
+                                       std::size_t frame_bytes);
 
 // Lays out messages' properties and headers, reusing its buffers.
 class Envelope {

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <limits>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -22,37 +22,46 @@ using namespace std::chrono_literals;
 constexpr std::size_t burst_bytes = 32 * 1024;
 constexpr std::size_t typical_overhead_bytes = 256;
 // The library sends heartbeats only from inside a call.
-constexpr Duration idle_interval = 250ms;
+constexpr Duration idle_interval = 100ms;
 // A shorter alarm is waited out, which causes no duplicates.
 constexpr Duration max_alarm_patience = 1s;
-constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+// How long a forbidden routing key is not tried again. Each try closes the channel, which repeats other
+// messages.
+constexpr Duration ban_time = 3s;
+constexpr std::string_view silence =
+    "RabbitMQ sent no confirm; check the network, the routing key's queues, and the memory and disk alarms";
 
 // Publishes a link's jobs on one connection and matches the broker's answers to them.
 class Publisher {
  public:
   Publisher(const Settings& settings, Link& link) : settings_(settings), link_(link), connection_(settings) {
-    link_.guard_socket(connection_.socket());
-    link_.explain_silence("RabbitMQ sent no confirm; check the network, and its memory and disk alarms");
+    link_.note_connected(connection_.socket());
   }
 
   void run() {
-    while (link_.take_jobs(waiting_)) {
-      const auto events = static_cast<short>(may_publish() ? POLLIN | POLLOUT : POLLIN);
-      const auto ready = link_.news().wait_with(connection_.socket(), events, Clock::now() + idle_interval);
-      if (!link_.take_jobs(waiting_)) break;
-      const auto borrowed = link_.borrow();
-      while (const auto frame = connection_.next_frame()) handle(*frame);
-      if (alarm_ && alarm_->report_at <= Clock::now()) give_up_all(alarm_->reason);
-      if ((ready.events & POLLOUT) != 0 && may_publish()) publish_burst();
+    short ready = POLLOUT;
+    while (true) {
+      short wanted = POLLIN;
+      if (const auto queue = link_.take_jobs()) {
+        if (!read_answers(*queue)) return;
+        if (alarm_) {
+          // The connection stays open: a new one would be blocked too, and add to the broker's load.
+          if (alarm_->report_at <= Clock::now())
+            queue->finish_if([](const Message&) { return true; }, Outcome::down, alarm_->reason);
+        } else {
+          if (!queue->review(Clock::now(), silence)) return;
+          if ((ready & POLLOUT) != 0) publish_burst(*queue);
+          if (queue->can_start(Clock::now())) wanted |= POLLOUT;
+        }
+      } else {
+        break;
+      }
+      ready = link_.news().wait_with(connection_.socket(), wanted, Clock::now() + idle_interval).events;
     }
-    if (unconfirmed_ == 0) connection_.say_goodbye();
+    if (unconfirmed_.empty()) connection_.say_goodbye();
   }
 
  private:
-  struct Published {
-    std::optional<Link::Job> job;  // absent once reported
-    bool confirmed = false;
-  };
   struct Return {
     std::uint64_t last_tag;  // the message had this tag or an earlier one
     std::string reason;
@@ -61,47 +70,64 @@ class Publisher {
     std::string reason;
     Instant report_at;
   };
+  struct Ban {
+    std::string reason;
+    Instant end;
+  };
 
-  bool may_publish() const { return !waiting_.empty() && !alarm_ && unconfirmed_ < window_; }
-  std::uint64_t next_tag() const { return first_tag_ + published_.size(); }
-
-  void publish_burst() {
-    const bool is_batch = waiting_.size() > 1;
-    if (is_batch) connection_.hold_packets(true);
-    for (std::size_t bytes = 0; bytes < burst_bytes && may_publish(); waiting_.pop_front()) {
-      const auto& job = waiting_.front();
-      if (auto defect = find_defect(*job.message, connection_.frame_bytes())) {
-        link_.report({job.ticket, Outcome::rejected, std::move(*defect)});
-        continue;
+  void publish_burst(SendQueue& queue) {
+    const auto now = Clock::now();
+    bool holds_packets = false;
+    for (std::size_t bytes = 0; bytes < burst_bytes && queue.can_start(now);) {
+      const auto job = queue.start(now);
+      const Message& message = *job.message;
+      if (auto defect = find_defect(message, settings_.exchange, connection_.frame_bytes())) {
+        queue.finish({job.ticket, Outcome::rejected, std::move(*defect)});
+      } else if (const auto ban = bans_.find(message.topic); ban != bans_.end() && now < ban->second.end) {
+        queue.finish({job.ticket, Outcome::unavailable, ban->second.reason});
+      } else {
+        if (queue.has_waiting() && !std::exchange(holds_packets, true)) connection_.hold_packets(true);
+        connection_.publish(message);
+        unconfirmed_.emplace_hint(unconfirmed_.end(), ++last_tag_, job.ticket);
+        bytes += message.payload.value_or("").size() + typical_overhead_bytes;
       }
-      connection_.publish(*job.message);
-      published_.push_back({job});
-      ++unconfirmed_;
-      bytes += job.message->payload.value_or("").size() + typical_overhead_bytes;
     }
-    if (is_batch) connection_.hold_packets(false);
+    if (holds_packets) connection_.hold_packets(false);
   }
 
-  void handle(const amqp_frame_t& frame) {
+  // False if the broker has closed the connection.
+  bool read_answers(SendQueue& queue) {
+    while (const auto frame = connection_.next_frame()) {
+      if (frame->frame_type == AMQP_FRAME_METHOD &&
+          frame->payload.method.id == AMQP_CONNECTION_CLOSE_METHOD) {
+        note_closed_connection(queue,
+                               *static_cast<const amqp_connection_close_t*>(frame->payload.method.decoded));
+        return false;
+      }
+      handle(queue, *frame);
+    }
+    return true;
+  }
+
+  void handle(SendQueue& queue, const amqp_frame_t& frame) {
     // Only a returned message has content frames.
     if (frame.frame_type == AMQP_FRAME_HEADER) {
       const auto& properties = *static_cast<const amqp_basic_properties_t*>(frame.payload.properties.decoded);
       if ((properties._flags & AMQP_BASIC_MESSAGE_ID_FLAG) == 0)
         throw Error("RabbitMQ returned no message id");
-      returns_[return_key(returned_topic_, text_of(properties.message_id))] = {next_tag() - 1,
-                                                                               return_reason_};
+      returns_[return_key(returned_topic_, text_of(properties.message_id))] = {last_tag_, return_reason_};
     }
     if (frame.frame_type != AMQP_FRAME_METHOD) return;
     const void* method = frame.payload.method.decoded;
     switch (frame.payload.method.id) {
       case AMQP_BASIC_ACK_METHOD:
-        return confirm(*static_cast<const amqp_basic_ack_t*>(method), true);
+        return confirm(queue, *static_cast<const amqp_basic_ack_t*>(method), true);
       case AMQP_BASIC_NACK_METHOD:
-        return confirm(*static_cast<const amqp_basic_nack_t*>(method), false);
+        return confirm(queue, *static_cast<const amqp_basic_nack_t*>(method), false);
       case AMQP_BASIC_RETURN_METHOD:
         return note_return(*static_cast<const amqp_basic_return_t*>(method));
       case AMQP_CHANNEL_CLOSE_METHOD:
-        return recover_channel(*static_cast<const amqp_channel_close_t*>(method));
+        return recover_channel(queue, *static_cast<const amqp_channel_close_t*>(method));
       case AMQP_CONNECTION_BLOCKED_METHOD:
         return note_alarm(*static_cast<const amqp_connection_blocked_t*>(method));
       case AMQP_CONNECTION_UNBLOCKED_METHOD:
@@ -128,24 +154,30 @@ class Publisher {
   }
 
   template <typename Confirm>
-  void confirm(const Confirm& answer, bool accepted) {
+  void confirm(SendQueue& queue, const Confirm& answer, bool accepted) {
     const std::uint64_t last = answer.delivery_tag;
-    if (last >= next_tag()) throw Error("RabbitMQ confirmed a message that was never published");
-    for (auto tag = answer.multiple ? first_tag_ : std::max(last, first_tag_); tag <= last; ++tag) {
-      auto& entry = published_[tag - first_tag_];
-      if (std::exchange(entry.confirmed, true)) continue;
-      --unconfirmed_;
-      if (suspects_ > 0 && --suspects_ == 0) window_ = no_limit;
-      if (entry.job) link_.report(judge(*std::exchange(entry.job, std::nullopt), tag, accepted));
+    if (last > last_tag_) throw Error("RabbitMQ confirmed a message that was never published");
+    const auto now = Clock::now();
+    auto entry = answer.multiple ? unconfirmed_.begin() : unconfirmed_.find(last);
+    for (; entry != unconfirmed_.end() && entry->first <= last; entry = unconfirmed_.erase(entry)) {
+      const auto [tag, ticket] = *entry;
+      queue.note_answer(ticket, now);
+      if (const auto* job = queue.find(ticket)) queue.finish(judge(*job, tag, accepted));
     }
-    for (; !published_.empty() && published_.front().confirmed; ++first_tag_) published_.pop_front();
-    if (published_.empty() || returns_.size() > 2 * published_.size()) {
-      std::erase_if(returns_, [&](const auto& entry) { return entry.second.last_tag < first_tag_; });
+    if (returns_.size() > 2 * unconfirmed_.size()) forget_judged_returns(queue);
+  }
+
+  void forget_judged_returns(const SendQueue& queue) {
+    decltype(returns_) kept;
+    for (const auto& [tag, ticket] : unconfirmed_) {
+      const auto* job = queue.find(ticket);
+      if (job != nullptr) kept.insert(returns_.extract(return_key(job->message->topic, job->message->id)));
     }
+    returns_ = std::move(kept);
   }
 
   // A return has no tag and is followed by an ack, so it fails every message that it could be.
-  Report judge(const Link::Job& job, std::uint64_t tag, bool accepted) const {
+  Report judge(const SendQueue::Job& job, std::uint64_t tag, bool accepted) const {
     if (!accepted) {
       return {job.ticket, Outcome::unavailable,
               fmt::format("RabbitMQ refused a message: a queue for \"{}\" is full or down",
@@ -160,63 +192,53 @@ class Publisher {
     return {job.ticket, Outcome::delivered};
   }
 
-  // The broker does not say which message closed the channel. The unconfirmed ones are published again,
-  // half as many at a time, until one closes it while it is alone.
-  void recover_channel(const amqp_channel_close_t& close) {
-    const auto reason = fmt::format("RabbitMQ closed the channel: {}", printable(text_of(close.reply_text)));
-    if (close.reply_code == AMQP_NOT_FOUND) throw Error("{}; declare the exchange", reason);
-    const auto waited = waiting_.size();
-    for (; !published_.empty(); published_.pop_back()) {
-      if (published_.back().job) waiting_.push_front(*published_.back().job);
+  // The broker does not say which message closed the channel, so the queue searches for it.
+  void recover_channel(SendQueue& queue, const amqp_channel_close_t& close) {
+    const int code = close.reply_code;
+    auto reason = fmt::format("RabbitMQ closed the channel: {}", printable(text_of(close.reply_text)));
+    auto verdict = Outcome::failed;
+    if (code == AMQP_ACCESS_REFUSED || code == AMQP_NOT_FOUND) {
+      verdict = Outcome::unavailable;
+    } else if (code == AMQP_PRECONDITION_FAILED && unconfirmed_.size() == 1) {
+      // The code covers a plugin's objections too, and only the words single out the size.
+      const bool is_too_large = contains_any(text_of(close.reply_text), {"message size"});
+      verdict = is_too_large ? Outcome::rejected : Outcome::refused;
     }
-    if (unconfirmed_ == 1 && waiting_.size() > waited) {
-      blame_first(close.reply_code, reason);
-      suspects_ = 0;
-    } else {
-      suspects_ = waiting_.size() - waited;
-    }
-    window_ = suspects_ == 0 ? no_limit : std::max<std::size_t>(suspects_ / 2, 1);
-    first_tag_ = 1;
-    unconfirmed_ = 0;
+    if (code == AMQP_ACCESS_REFUSED) reason += "; grant the user write permission";
+
+    const auto blamed_topic = queue.interrupt(verdict, reason);
+    if (blamed_topic && code == AMQP_ACCESS_REFUSED) ban(*blamed_topic, reason);
+    last_tag_ = 0;
+    unconfirmed_.clear();
     returns_.clear();
     connection_.reopen_channel();
+    if (code == AMQP_NOT_FOUND) connection_.require_exchange();
   }
 
-  void blame_first(int code, const std::string& reason) {
-    if (code != AMQP_ACCESS_REFUSED) {
-      const auto outcome = code == AMQP_PRECONDITION_FAILED ? Outcome::rejected : Outcome::failed;
-      link_.report({waiting_.front().ticket, outcome, reason});
-      waiting_.pop_front();
-      return;
-    }
-    // A missing permission is no fault of the event. It may cover one routing key only.
-    const std::string topic(waiting_.front().message->topic);
-    std::erase_if(waiting_, [&](const Link::Job& job) {
-      if (job.message->topic != topic) return false;
-      link_.report({job.ticket, Outcome::unavailable, reason + "; grant the user write permission"});
-      return true;
-    });
+  void ban(const std::string& topic, const std::string& reason) {
+    const auto now = Clock::now();
+    std::erase_if(bans_, [&](const auto& entry) { return entry.second.end <= now; });
+    bans_[topic] = {reason, now + ban_time};
   }
 
-  // The connection stays open: a new one would be blocked too, and add to the broker's load.
-  void give_up_all(const std::string& reason) {
-    for (auto& entry : published_) {
-      if (entry.job) link_.report({entry.job->ticket, Outcome::unavailable, reason});
-      entry.job.reset();
-    }
-    for (const auto& job : waiting_) link_.report({job.ticket, Outcome::unavailable, reason});
-    waiting_.clear();
+  // A message that crashes its channel takes the connection with it. Whether the broker is down shows when
+  // the next connection is made.
+  void note_closed_connection(SendQueue& queue, const amqp_connection_close_t& close) {
+    const auto reason =
+        fmt::format("RabbitMQ closed the connection: {}", printable(text_of(close.reply_text)));
+    const bool is_forced = close.reply_code == AMQP_CONNECTION_FORCED;
+    connection_.accept_close();
+    if (is_forced) throw Error("{}", reason);
+    queue.interrupt(Outcome::failed, reason);
   }
 
   const Settings& settings_;
   Link& link_;
   Connection connection_;
-  std::deque<Link::Job> waiting_;
-  std::deque<Published> published_;  // by delivery tag, from the oldest unconfirmed one
-  std::uint64_t first_tag_ = 1;
-  std::size_t unconfirmed_ = 0;
-  std::size_t window_ = no_limit;  // the most that may be unconfirmed
-  std::size_t suspects_ = 0;       // confirms to go until the window opens again
+  std::map<std::uint64_t, Ticket>
+      unconfirmed_;  // by delivery tag; a job that timed out stays until its confirm
+  std::uint64_t last_tag_ = 0;
+  std::map<std::string, Ban, std::less<>> bans_;  // by routing key
   std::unordered_map<std::string, Return> returns_;
   std::string returned_topic_;
   std::string return_reason_;

@@ -13,6 +13,7 @@ from harness.outbox import Event
 from harness.process import Server, program
 
 MAX_PAYLOAD_BYTES = 4 << 20
+RELAY_LOGIN = ("--sink-option", "user=relay", "--sink-option", "password=relay")
 
 
 class Nats(Server):
@@ -20,9 +21,10 @@ class Nats(Server):
 
     null_payload = b""
 
-    def __init__(self, config="", jetstream=True, **client):
+    def __init__(self, config="", jetstream=True, domain=None, **client):
         super().__init__()
-        self._config = config + (f'\njetstream {{ store_dir: "{self.folder}" }}' if jetstream else "")
+        settings = {"store_dir": str(self.folder)} | ({"domain": domain} if domain else {})
+        self._config = config + (f"\njetstream {json.dumps(settings)}" if jetstream else "")
         self._client = client
         self._read = {}
 
@@ -91,9 +93,21 @@ class Nats(Server):
     def received(self, topic):
         return [_received(message) for message in self._messages(topic)]
 
+    def deduplication_ids(self, topic):
+        return [_headers(message)["Nats-Msg-Id"] for message in self._messages(topic)]
+
     def poison(self, topic, key):
         """It fits max_payload without its headers."""
         return Event(topic, key, b"x" * MAX_PAYLOAD_BYTES, content_type="text/plain")
+
+
+def nats_with_relay_user(**permissions):
+    """A server on which the user of RELAY_LOGIN has these permissions, and the test's client has all."""
+    users = [
+        {"user": "admin", "password": "admin"},
+        {"user": "relay", "password": "relay", "permissions": permissions},
+    ]
+    return Nats(f"authorization {json.dumps({'users': users})}", user="admin", password="admin")
 
 
 def _headers(message):

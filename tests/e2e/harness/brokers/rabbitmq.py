@@ -167,6 +167,16 @@ class RabbitMq(Server):
         return max(self.control("list_connections", "connected_at", "state").splitlines()).split()[1]
 
     @contextlib.contextmanager
+    def frozen_queue(self, name):
+        """A classic queue that takes no message and gives no answer, like one whose node is cut off."""
+        queue = f'element(2, rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"{name}">>)))'
+        self.control("eval", f"sys:suspend(amqqueue:get_pid({queue})).")
+        try:
+            yield
+        finally:
+            self.control("eval", f"sys:resume(amqqueue:get_pid({queue})).")
+
+    @contextlib.contextmanager
     def memory_alarm(self):
         self.control("set_vm_memory_high_watermark", "absolute", "1")
         try:

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sinks/common/link.hpp"
+#include "sinks/nats/api.hpp"
+#include "sinks/nats/connection.hpp"
+#include "sinks/nats/streams.hpp"
+
+namespace outferry::nats {
+
+// Turns what the server says on one connection into reports, and asks JetStream where an answer alone proves
+// too little. It never writes to the connection. All its state is guarded by Link::borrow().
+class Answers final : public Listener {
+ public:
+  Answers(std::shared_ptr<Link> link, std::shared_ptr<Findings> findings, Duration request_timeout);
+
+  void on_reply(ReplyTo to, std::optional<std::string_view> body) override;
+  void on_complaint(std::string text) override;
+  void on_close(std::string reason) override;
+
+  // For the thread that writes, which is woken through the link's news.
+
+  ApiRequests& requests() { return requests_; }
+  // A job in flight that must be published again, under its content id.
+  const SendQueue::Job* take_collision(const SendQueue& queue);
+  // Applies complaints and timeouts. False if the connection must be replaced; throws if it has failed.
+  [[nodiscard]] bool review(SendQueue& queue, Instant now);
+
+ private:
+  struct Ack {
+    ReplyTo to;
+    std::string stream;
+    std::string domain;
+    std::int64_t sequence;
+    bool is_duplicate;
+    std::string error;  // empty unless the stream refused the message
+  };
+  struct Stream {
+    Capacity capacity;
+    std::optional<Instant> inspected;
+    bool is_forbidden = false;  // to inspect
+    std::int64_t last_sequence = 0;
+  };
+
+  void judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo to, std::string_view body);
+  void judge_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack);
+  void judge_duplicate(SendQueue& queue, const SendQueue::Job& job, const Ack& ack);
+  void judge_no_responders(SendQueue& queue, const SendQueue::Job& job);
+  void inspect_stream(SendQueue& queue, const Ack& ack);
+  void check_listed(const Ack& ack, std::string_view subject);
+  void warn_once(const std::string& warning);
+
+  std::shared_ptr<Link> link_;
+  std::shared_ptr<Findings> findings_;
+  ApiRequests requests_;
+  std::map<std::pair<std::string, std::string>, Stream> streams_;  // by domain and name
+  std::deque<Ticket> collisions_;
+  std::map<std::string, std::string, std::less<>> forbidden_subjects_;  // each with the server's complaint
+  std::string silence_;
+  std::optional<std::string> close_reason_;
+  bool may_subscribe_ = true;
+};
+
+}  // namespace outferry::nats

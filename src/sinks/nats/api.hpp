@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/time.hpp"
+
+namespace outferry::nats {
+
+using Json = nlohmann::json;
+
+// These read what any subscriber may have written, so a missing member or a wrong type gives an empty value.
+Json parse_json(std::string_view text);
+const Json& member(const Json& object, const char* name);
+std::string_view text_member(const Json& object, const char* name);
+std::int64_t number_member(const Json& object, const char* name);
+
+struct Request {
+  std::string operation;  // such as STREAM.NAMES
+  std::string body;
+  std::string domain;  // empty for that of the connected server
+
+  std::string subject() const;
+  auto operator<=>(const Request&) const = default;
+};
+
+// The requests to JetStream's API that are under way on one connection, so that none holds up a publish.
+// Equal requests share one answer. It does no I/O and is not thread-safe.
+class ApiRequests {
+ public:
+  struct Reply {
+    const Json& body;  // null if JetStream did not answer, or answered with an error
+    Instant asked;
+    bool is_forbidden;
+  };
+  using Callback = std::function<void(const Reply&)>;
+  struct Outgoing {
+    std::uint64_t number;
+    Request request;
+  };
+
+  explicit ApiRequests(Duration timeout) : timeout_(timeout) {}
+
+  // Limits what is under way by the expected sizes of the replies.
+  void ask(Request request, Callback callback, std::size_t reply_bytes = 0);
+  bool has_outgoing() const;
+  std::optional<Outgoing> take_outgoing(Instant now);
+
+  void answer(std::uint64_t number, std::string_view body);
+  // Ends the requests that the server's complaint about a missing permission names.
+  void forbid(std::string_view complaint);
+  void expire(Instant now);
+
+ private:
+  struct Entry {
+    std::vector<Callback> callbacks;
+    std::size_t reply_bytes = 0;
+    Instant asked;
+  };
+  using Entries = std::map<Request, Entry>;
+
+  void finish(Entries::iterator entry, const Json& body, bool is_forbidden);
+  void give_up(const std::string& operation, bool is_forbidden);
+
+  Duration timeout_;
+  Entries entries_;
+  std::deque<Entries::iterator> unsent_;
+  std::map<std::uint64_t, Entries::iterator> sent_;
+  std::size_t sent_reply_bytes_ = 0;
+  std::uint64_t last_number_ = 0;
+};
+
+}  // namespace outferry::nats

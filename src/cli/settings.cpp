@@ -25,11 +25,13 @@ std::string take_name(Options& options) {
   return name;
 }
 
-Pipeline take_pipeline(Options& options) {
+Pipeline take_pipeline(Options& options, bool once) {
   Pipeline pipeline{take_name(options), take_database(options)};
   pipeline.destination = take_destination(options);
   pipeline.source = pipeline.database->source(options);
   pipeline.take_settings(options);
+  // A run that is meant to end cannot retry for hours.
+  if (once && !pipeline.policy.max_attempts) pipeline.policy.max_attempts = 10;
   return pipeline;
 }
 
@@ -92,10 +94,11 @@ std::vector<Flag> Settings::flags() {
       {"cloudevents_source", "URI", "Their source attribute"},
       {"ordering", "strict|pipelined|none", "Order per key (strict)"},
       {"on_dead", "block|skip", "Whether a dead event holds up its key (block)"},
-      {"max_attempts", "N", "Counted failures before an event is dead (10)"},
+      {"retry_for", "TIME", "How long an event may fail, while others pass, before it is dead (24h)"},
+      {"max_attempts", "N", "How many such failures kill it, in place of --retry-for (10 with --once)"},
       {"retry_backoff", "TIME", "The first pause after a failure; it doubles (100ms)"},
       {"max_retry_backoff", "TIME", "The longest pause between an event's attempts (5m)"},
-      {"outage_backoff", "TIME", "The longest pause while the sink is down (5s)"},
+      {"outage_backoff", "TIME", "The longest pause between probes while nothing passes (5s)"},
       {"max_rate", "N", "The most sends a second (no cap)"},
       {"lease", "TIME", "How long a silent leader keeps its pipeline (10s)"},
       {"shards", "N", "Split the pipeline by key, for relays to share (as it is; at first 1)"},
@@ -122,7 +125,7 @@ Settings Settings::read(const Invocation& invocation) {
   const auto path = given.text("config");
   if (!path) {
     take_process_settings(given, settings);
-    settings.pipelines.push_back(take_pipeline(given));
+    settings.pipelines.push_back(take_pipeline(given, settings.once));
     given.refuse_unknown();
     return settings;
   }
@@ -148,7 +151,7 @@ Settings Settings::read(const Invocation& invocation) {
     }
     refuse_misspelt_keys(own);
     file.resolve_database(options);
-    Pipeline pipeline = take_pipeline(options);
+    Pipeline pipeline = take_pipeline(options, settings.once);
     options.refuse_unknown();
     if (std::ranges::count(settings.pipelines, pipeline.name, &Pipeline::name) > 0) {
       options.refuse("pipeline", "repeats another pipeline's name; give each its own `name`");

@@ -1,79 +1,130 @@
 #include "core/blocked_lanes.hpp"
 
 #include <algorithm>
+#include <vector>
 
 namespace outferry {
 namespace {
 constexpr std::size_t lanes_per_load = 128;
-constexpr std::size_t suspects_per_probe = 64;
+constexpr std::size_t deliveries_per_retry = 16;
+constexpr std::size_t full_budget = 256 * deliveries_per_retry;
+constexpr std::size_t newest_probes = 4;
+constexpr std::size_t lanes_per_probe_round = 16;
 }  // namespace
 
 BlockedLanes::BlockedLanes(const Policy& policy, std::uint64_t seed)
-    : probe_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed) {}
+    : ration_{std::max<std::size_t>((policy.max_in_flight + policy.max_overdue) / 2, 1), policy.window.bytes},
+      budget_(full_budget),
+      probe_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed),
+      random_(static_cast<std::uint32_t>(seed)) {}
 
 BlockedLanes::Blocked* BlockedLanes::find(Lane lane) {
   const auto found = lanes_.find(lane);
   return found == lanes_.end() ? nullptr : &found->second;
 }
 
-BlockedLanes::Blocked& BlockedLanes::set(Lane lane, Phase phase, Instant at) {
+BlockedLanes::Blocked& BlockedLanes::set(Lane lane, Phase phase, Instant due) {
   const auto [place, added] = lanes_.try_emplace(lane);
   Blocked& blocked = place->second;
-  if (!added) leave_phase(lane, blocked);
+  if (!added) leave_phase(lane, blocked, phase == Phase::loaded);
   blocked.phase = phase;
-  blocked.since = at;
+  blocked.due = due;
   blocked.left_out = false;
   if (phase == Phase::dead) ++dead_;
-  if (phase == Phase::waiting) waiting_.emplace(at, lane);
+  if (phase == Phase::waiting) waiting_.emplace(due, lane);
+  if (phase == Phase::rationed) rationed_.emplace(due, lane);
+  if (phase == Phase::cleared) cleared_.emplace(due, lane);
   if (phase == Phase::selected) selected_.insert(lane);
-  if (phase == Phase::suspect) {
-    if (suspects_.empty()) next_probe_at_ = at + probe_backoff_.after(probes_ + 1);
-    suspects_.emplace(at, lane);
-  }
   return blocked;
 }
 
 void BlockedLanes::erase(Lane lane) {
-  if (const Blocked* blocked = find(lane)) {
-    leave_phase(lane, *blocked);
+  if (Blocked* blocked = find(lane)) {
+    leave_phase(lane, *blocked, false);
     lanes_.erase(lane);
   }
 }
 
-void BlockedLanes::leave_phase(Lane lane, const Blocked& blocked) {
+void BlockedLanes::leave_phase(Lane lane, Blocked& blocked, bool keeps_ration) {
+  if (blocked.rationed_bytes > 0 && !keeps_ration) {
+    --ration_used_.events;
+    ration_used_.bytes -= std::exchange(blocked.rationed_bytes, 0);
+  }
+  if (blocked.phase == Phase::rationed) rationed_.erase({blocked.due, lane});
   if (blocked.phase == Phase::dead) --dead_;
-  if (blocked.phase == Phase::waiting) waiting_.erase({blocked.since, lane});
-  if (blocked.phase == Phase::suspect) suspects_.erase({blocked.since, lane});
+  if (blocked.phase == Phase::waiting) waiting_.erase({blocked.due, lane});
+  if (blocked.phase == Phase::cleared) cleared_.erase({blocked.due, lane});
   if (blocked.phase == Phase::selected) selected_.erase(lane);
 }
 
-void BlockedLanes::clear_suspects(std::size_t count) {
-  for (; count > 0 && !suspects_.empty(); --count) {
-    const auto [since, lane] = *suspects_.begin();
-    set(lane, Phase::waiting, since);
+void BlockedLanes::on_delivered(Instant now, std::size_t events, bool is_busy) {
+  budget_ = is_busy ? std::min(budget_ + events, full_budget) : full_budget;
+  probe_rounds_ = 1;
+  next_probe_at_ = now + probe_backoff_.ceiling(probe_rounds_);
+}
+
+void BlockedLanes::on_retry_settled() { budget_ = std::min(budget_ + 2 * deliveries_per_retry, full_budget); }
+
+// A place rests for as long as it was taken, so that a sink with a single place serves other events too.
+void BlockedLanes::on_hung(Instant now, Duration took) {
+  next_ration_at_ = std::min(
+      std::max(next_ration_at_, now) + took / static_cast<Duration::rep>(ration_.events), now + took);
+}
+
+bool BlockedLanes::has_rationed_place() const {
+  return !rationed_.empty() && ration_used_.events < ration_.events && ration_used_.bytes < ration_.bytes;
+}
+
+void BlockedLanes::select_due(Lane lane) {
+  const Blocked& blocked = *find(lane);
+  set(lane, blocked.tries.hung_bytes > 0 ? Phase::rationed : Phase::selected, blocked.due);
+}
+
+void BlockedLanes::select(Instant now, bool is_busy) {
+  const auto has_room = [&] { return selected_.size() < lanes_per_load; };
+  const auto has_due = [&] { return !waiting_.empty() && waiting_.begin()->first <= now; };
+  // The two lines take turns, so that neither starves the other.
+  for (bool took = true; took;) {
+    took = has_room() && !cleared_.empty();
+    if (took) set(cleared_.begin()->second, Phase::selected);
+    if (!has_room() || !has_due() || budget_ < deliveries_per_retry) continue;
+    budget_ -= deliveries_per_retry;
+    select_due(waiting_.begin()->second);
+    took = true;
+  }
+  if (has_room() && has_due() && !is_busy && now >= next_probe_at_) select_probes(now);
+  while (has_room() && has_rationed_place() && now >= next_ration_at_) {
+    Blocked& blocked = set(rationed_.begin()->second, Phase::selected);
+    ++ration_used_.events;
+    ration_used_.bytes += blocked.rationed_bytes = blocked.tries.hung_bytes;
   }
 }
 
-void BlockedLanes::on_delivered() {
-  probes_ = 0;
-  clear_suspects(suspects_.size());
+// The lanes that were parked last are the likeliest to have had passing trouble. The other probes are drawn
+// by chance, so that no run of bad lanes hides one that has been mended.
+void BlockedLanes::select_probes(Instant now) {
+  std::vector<std::pair<Ordinal, Lane>> due;
+  for (auto next = waiting_.begin(); next != waiting_.end() && next->first <= now; ++next) {
+    due.emplace_back(find(next->second)->last_parked, next->second);
+  }
+  const std::size_t newest = std::min(newest_probes, due.size());
+  std::ranges::partial_sort(due, due.begin() + static_cast<std::ptrdiff_t>(newest), std::greater());
+  for (std::size_t i = 0; i < std::min(lanes_per_probe_round, due.size()); ++i) {
+    if (i >= newest) std::swap(due[i], due[i + random_() % (due.size() - i)]);
+    select_due(due[i].second);
+  }
+  probe_rounds_ = std::min(probe_rounds_ + 1, 64);
+  next_probe_at_ = now + probe_backoff_.after(probe_rounds_);
 }
 
-void BlockedLanes::select(Instant now) {
-  if (!suspects_.empty() && now >= next_probe_at_) {
-    clear_suspects(suspects_per_probe);
-    probes_ = std::min(probes_ + 1, 64);
-    next_probe_at_ = now + probe_backoff_.after(probes_ + 1);
-  }
-  while (selected_.size() < lanes_per_load && !waiting_.empty() && waiting_.begin()->first <= now) {
-    set(waiting_.begin()->second, Phase::selected);
-  }
-}
-
-Instant BlockedLanes::next_due() const {
+Instant BlockedLanes::next_due(bool is_busy) const {
   if (selected_.size() >= lanes_per_load) return Instant::max();
-  return std::min(waiting_.empty() ? Instant::max() : waiting_.begin()->first,
-                  suspects_.empty() ? Instant::max() : next_probe_at_);
+  if (!cleared_.empty()) return Instant::min();
+  const Instant due = waiting_.empty() ? Instant::max() : waiting_.begin()->first;
+  const Instant funded_at = budget_ >= deliveries_per_retry ? Instant::min()
+                            : is_busy                       ? Instant::max()
+                                                            : next_probe_at_;
+  return std::min(std::max(due, funded_at), has_rationed_place() ? next_ration_at_ : Instant::max());
 }
 
 }  // namespace outferry

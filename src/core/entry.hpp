@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/event.hpp"
+#include "core/judge.hpp"
 #include "core/lane.hpp"
 #include "core/ledger.hpp"
 
@@ -13,6 +14,7 @@ namespace outferry {
 
 struct Queue;
 struct Reloaded;
+struct Send;
 
 // The core's state for one event in memory.
 struct Entry {
@@ -20,9 +22,10 @@ struct Entry {
 
   // Exists once the event has failed or is to be parked.
   struct Trouble {
-    // `stalled`: the sink is unavailable for this event, yet takes others.
-    enum class Verdict : std::uint8_t { none, retry, suspect, stalled, dead };
+    enum class Verdict : std::uint8_t { none, retry, dead };
     Verdict verdict = Verdict::none;  // of the last try, until its queue has acted on it
+    Duration pause{0};                // before the retry
+    Tries tries;
     Parked row;
   };
 
@@ -32,27 +35,17 @@ struct Entry {
   Entry* previous = nullptr;
   Entry* next = nullptr;
   Reloaded* reloaded = nullptr;  // set if it came from the parked table
+  Send* send = nullptr;          // set while in flight
   std::unique_ptr<Trouble> trouble;
-  std::uint64_t deliveries_seen = 0;  // the relay's count of deliveries at its last try
-  std::int32_t attempts = 0;
-  std::int32_t tries = 0;      // failed ones, counted as attempts or not
-  std::uint16_t outages = 0;   // tries that found the sink unavailable
-  std::uint8_t overtakes = 0;  // the evidence from those tries that it was taking other events
   State state = State::queued;
 
   bool is_settled() const { return state == State::done || state == State::parked; }
   Trouble::Verdict verdict() const { return trouble ? trouble->verdict : Trouble::Verdict::none; }
+  const Tries* tries() const { return trouble ? &trouble->tries : nullptr; }
   Trouble& troubled() {
     if (!trouble) trouble = std::make_unique<Trouble>();
     return *trouble;
   }
-};
-
-// Parked events that were loaded together, and are freed together.
-struct Reloaded {
-  Batch batch;
-  std::vector<Entry> entries;
-  std::size_t unsettled = 0;
 };
 
 // The unsettled entries of one lane, in order.

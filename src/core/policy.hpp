@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "core/event.hpp"
 #include "core/time.hpp"
@@ -16,15 +17,19 @@ struct Policy {
   OnDead on_dead = OnDead::block;
   Duration lease = std::chrono::seconds(10);
 
-  std::int32_t max_attempts = 10;
-  std::int32_t quick_tries = 3;  // made from memory, before an event is parked
+  // A failing event is dead at the first of these two limits that it reaches.
+  std::optional<Duration> retry_for = std::chrono::hours(24);
+  std::optional<std::int64_t> max_attempts;
   Duration retry_backoff = std::chrono::milliseconds(100);
   Duration max_retry_backoff = std::chrono::minutes(5);
   Duration max_outage_backoff = std::chrono::seconds(5);
 
   BatchLimits batch{2048, 2 << 20};
   BatchLimits window{16384, 16 << 20};  // read but not yet recorded, which also bounds a crash's duplicates
+  BatchLimits parked_per_commit{4096,
+                                16 << 20};  // a database with one write lock holds it for a whole commit
   std::size_t max_in_flight = 4096;
+  std::size_t max_overdue = 16384;  // overdue sends that do not count against max_in_flight
   std::size_t max_blocked_keys = 100'000;
   std::int64_t max_rate = 0;  // sends a second; zero for no cap
   Duration record_interval = std::chrono::milliseconds(100);

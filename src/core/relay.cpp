@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <cassert>
-#include <limits>
+#include <map>
 #include <utility>
 
 namespace outferry {
 namespace {
-// What it takes to tell an event that the sink will not answer from a sink that answers nothing.
-constexpr int outages_to_stall = 4;
-constexpr int overtakes_to_stall = 3;
-constexpr std::size_t scouts_per_round = 4;
+
+using namespace std::chrono_literals;
+
+// A sink with room to spare is asked again from memory, which is cheaper than parking. The watermark waits
+// meanwhile, so only short pauses qualify.
+constexpr int quick_tries = 3;
+constexpr auto longest_quick_pause = 200ms;
+
 }  // namespace
 
 Relay::Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Observer& observer,
@@ -20,19 +24,29 @@ Relay::Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Obser
       window_(claim.next_ordinal),
       blocked_(policy, seed + 1),
       throttle_(policy, seed + 2),
-      retry_backoff_(policy.retry_backoff, policy.max_retry_backoff, seed + 3),
+      pace_(policy),
+      judge_(policy, seed + 3),
+      random_(static_cast<std::uint32_t>(seed)),
       queues_(policy.window.events),
+      sends_(policy),
+      latest_(claimed_at),
       commit_taken_at_(claimed_at),
       renewed_at_(claimed_at) {
   for (const Parked& head : claim.heads) {
     // Under `skip`, a row that died under `block` is loaded and moved aside.
     const bool blocks = head.state == ParkedState::dead && policy.on_dead == OnDead::block;
-    blocked_.set(head.lane, blocks ? Phase::dead : Phase::waiting, claimed_at + head.next_try_in);
+    auto& blocked =
+        blocked_.set(head.lane, blocks ? Phase::dead : Phase::waiting, claimed_at + head.next_try_in);
+    blocked.last_parked = head.ordinal;
+    if (head.state == ParkedState::retrying) blocked.tries = Tries::inherited();
   }
 }
 
-bool Relay::wants_read() const {
-  if (input_ended_ || paused_ || draining_ || has_too_many_blocked_keys()) return false;
+bool Relay::may_read() const {
+  return !input_ended_ && !paused_ && !draining_ && !has_too_many_blocked_keys() && pace_.allowance() > 0;
+}
+
+bool Relay::has_room_to_read() const {
   return window_.size() == 0 || (window_.size() + policy_.batch.events <= policy_.window.events &&
                                  window_.bytes() + policy_.batch.bytes <= policy_.window.bytes);
 }
@@ -49,6 +63,8 @@ void Relay::enqueue(Entry& entry) {
   const auto& key = entry.event->record.key;
   const Lane lane = key && policy_.ordering != Ordering::none ? lane_of(*key) : -entry.ordinal;
   const auto* blocked = blocked_.find(lane);
+  // Parking the followers of a dead event has nothing to do with the sink's health.
+  if (blocked == nullptr || blocked->phase != Phase::dead) pace_.spend_one();
   const bool selected = blocked != nullptr && blocked->phase == Phase::selected;
   if (blocked != nullptr && !selected && !(blocked->phase == Phase::loaded && blocked->whole)) {
     park(entry, lane, ParkedState::held);
@@ -63,8 +79,10 @@ void Relay::enqueue(Entry& entry) {
 bool Relay::can_send(const Queue& queue) const {
   if (queue.unsent == nullptr || queue.refused || queue.suspended) return false;
   const Event& next = *queue.unsent->event;
-  if (!next.defect.empty() || next.skipped || queue.unsent->verdict() == Verdict::dead) return false;
-  return queue.in_flight == 0 || policy_.ordering == Ordering::pipelined;
+  if (!next.defect.empty() || next.skipped || next.is_unchecked || queue.unsent->verdict() == Verdict::dead)
+    return false;
+  // Nothing follows a retry closely, since it is likely to fail again.
+  return queue.in_flight == 0 || (policy_.ordering == Ordering::pipelined && !queue.head->trouble);
 }
 
 // Settles what needs no send, then lines the queue up or, if it is empty, destroys it.
@@ -72,13 +90,19 @@ void Relay::advance(Queue& queue) {
   while (queue.head != nullptr && queue.in_flight == 0 && !queue.suspended) {
     Entry& head = *queue.head;
     if (head.event->skipped) {
-      finish(head);
+      // Only a parked event gets here. It was accepted under another filter, so only an operator may drop it.
+      head.troubled().row.last_error =
+          "it was parked before the pipeline's topics or types were narrowed; widen them and retry it, or "
+          "discard it";
+      bury(queue, OnDead::skip);
     } else if (!head.event->defect.empty() || head.verdict() == Verdict::dead) {
       if (head.verdict() != Verdict::dead) {
-        ++head.attempts;
-        head.troubled().row.last_error = head.event->defect;
+        ++head.troubled().tries.attempts;
+        head.trouble->row.last_error = head.event->defect;
       }
-      bury(queue);
+      bury(queue, policy_.on_dead);
+    } else if (head.event->is_unchecked) {
+      defer(queue, "not sent yet: its schema check is slow, and goes on in the background");
     } else {
       break;
     }
@@ -96,164 +120,210 @@ void Relay::advance(Queue& queue) {
 bool Relay::may_send(Instant now) const { return !paused_ && now < renewed_at_ + policy_.lease * 9 / 10; }
 
 void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
+  latest_ = now;
   for (; !quick_retries_.empty() && quick_retries_.top().first <= now; quick_retries_.pop()) {
     Queue& queue = queues_.find_or_add(quick_retries_.top().second);
     queue.suspended = false;
     advance(queue);
   }
+  watch_sends(now);
+  pace_.refill(now);
+  clear_window(now);
   if (!may_send(now)) return;
 
-  const std::size_t before = in_flight_;
-  const std::size_t most = before + throttle_.allowance(now, in_flight_);
-  if (in_flight_ < most && !draining_ && std::exchange(wants_scouts_, false)) {
-    send_scouts(std::min(most, before + scouts_per_round), sends);
-  }
-  while (in_flight_ < most && !ready_.empty() && !(draining_ && ready_.top().first > last_sent_)) {
+  // While nothing passes, parked events still go: their budget has paced them.
+  const bool is_probing = throttle_.is_probing();
+  const Ordinal end = draining_ ? newest_delivered_ : is_probing ? window_.begin() : window_.end();
+  const std::size_t before = sends.size();
+  const std::size_t most = before + std::min(throttle_.allowance(now), sends_.room());
+  while (sends.size() < most && !ready_.empty() && ready_.top().first < end) {
     Queue& queue = *ready_.top().second;
     ready_.pop();
     queue.ready = false;
-    if (can_send(queue)) send_next(queue, sends);
+    if (can_send(queue) && queue.unsent->ordinal < end) {
+      if (!is_probing && queue.in_flight == 0 && sends_.would_hang(now, *queue.head->event)) {
+        newest_failed_ = std::max(newest_failed_, queue.head->ordinal);
+        note_trouble(now);
+        defer(queue, "not sent yet: the sink does not answer other events of this topic and type");
+      } else {
+        send_next(now, queue, sends);
+      }
+    }
     advance(queue);
   }
-  throttle_.spend(in_flight_ - before);
+  if (is_probing && !draining_) send_probes(now, most - sends.size(), sends);
+  throttle_.spend(sends.size() - before);
 }
 
-// The oldest events may be the only ones that the sink is unavailable for. So a round of probes begins with
-// those that it has turned away least often, whose delivery would tell.
-void Relay::send_scouts(std::size_t most_in_flight, std::vector<Delivery>& sends) {
+// The oldest events may be the only ones that the sink turns away. So a round of probes takes the newest
+// event of some topics and types, and others by chance. A sink that is down gets the oldest, which keeps the
+// watermark close behind when it returns.
+void Relay::send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends) {
+  most = std::min(most, throttle_.probe_allowance(now));
+  if (most == 0) return;
   std::vector<Queue*> queues;
-  for (; !ready_.empty(); ready_.pop()) queues.push_back(ready_.top().second);
-  std::ranges::stable_sort(queues, {},
-                           [](Queue* queue) { return queue->unsent ? queue->unsent->outages : 0; });
+  for (; !ready_.empty() && !(throttle_.is_down() && queues.size() >= most); ready_.pop()) {
+    queues.push_back(ready_.top().second);
+  }
+  std::map<Category, Queue*> newest;
+  for (Queue* queue : queues) {
+    if (can_send(*queue)) newest[category_of(*queue->unsent->event)] = queue;
+  }
+  std::vector<Queue*> chosen;
+  for (const auto& [category, queue] : newest) chosen.push_back(queue);
+  std::ranges::shuffle(chosen, random_);
+  std::ranges::sample(queues, std::back_inserter(chosen), static_cast<std::ptrdiff_t>(most), random_);
+
+  const std::size_t before = sends.size();
+  for (Queue* queue : chosen) {
+    if (sends.size() - before < most && queue->in_flight == 0 && can_send(*queue))
+      send_next(now, *queue, sends);
+  }
+  throttle_.spend_probes(now, sends.size() - before);
   for (Queue* queue : queues) {
     queue->ready = false;
-    if (in_flight_ < most_in_flight && can_send(*queue)) send_next(*queue, sends);
     advance(*queue);
   }
 }
 
-void Relay::send_next(Queue& queue, std::vector<Delivery>& sends) {
+void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
   Entry& entry = *std::exchange(queue.unsent, queue.unsent->next);
   assert(entry.state == Entry::State::queued);
   entry.state = Entry::State::in_flight;
-  if (entry.tries == 0 && entry.outages == 0) entry.deliveries_seen = deliveries_;
-  last_sent_ = std::max(last_sent_, entry.ordinal);
   ++queue.in_flight;
-  ++in_flight_;
-  sends.push_back({reinterpret_cast<Ticket>(&entry), &entry.event->message});
+  Send& send = sends_.begin(now, entry, judge_.on_send());
+  entry.send = &send;
+  // Once sends hang, more will. Each would keep its whole batch in memory when evicted, so it gets a copy.
+  const bool has_hung = entry.reloaded != nullptr && entry.trouble && entry.trouble->tries.hung_bytes > 0;
+  if (has_hung || sends_.has_overdue() || loaded_.has_evicted()) send.copy = copy_of(*entry.event);
+  const Event& event = send.copy ? send.copy->events.front() : *entry.event;
+  sends.push_back({reinterpret_cast<Ticket>(&send), &event.message});
+  if (has_hung) evict_loaded(queue);
 }
 
 Instant Relay::next_send_at(Instant now) const {
-  return std::min(quick_retries_.empty() ? Instant::max() : quick_retries_.top().first,
-                  ready_.empty() ? Instant::max() : throttle_.next_allowance(now));
+  return std::min({quick_retries_.empty() ? Instant::max() : quick_retries_.top().first,
+                   ready_.empty() ? Instant::max() : throttle_.next_allowance(now),
+                   sends_.next_overdue_at(judge_.newest_delivered()), next_eviction_at_});
 }
 
 void Relay::report(Instant now, std::span<const Report> reports) {
   // Deliveries count first, so that the order of reports within a group decides nothing.
-  const auto delivered = std::ranges::count(reports, Outcome::delivered, &Report::outcome);
+  std::size_t delivered = 0;
+  for (const Report& report : reports) {
+    if (report.outcome != Outcome::delivered) continue;
+    const Send& send = *reinterpret_cast<Send*>(report.ticket);
+    judge_.on_delivered(send.stamp, send.entry->tries());
+    sends_.on_delivered(now, send);
+    ++delivered;
+  }
   if (delivered > 0) {
-    deliveries_ += delivered;
-    changes_.published += delivered;
+    changes_.published += static_cast<std::int64_t>(delivered);
     throttle_.on_delivered();
-    blocked_.on_delivered();
+    pace_.on_delivered();
+    blocked_.on_delivered(now, delivered, is_busy());
   }
   for (const Report& report : reports) {
-    Entry& entry = *reinterpret_cast<Entry*>(report.ticket);
+    Send& send = *reinterpret_cast<Send*>(report.ticket);
+    Entry& entry = *send.entry;
     assert(entry.state == Entry::State::in_flight);
     Queue& queue = *entry.queue;
     --queue.in_flight;
-    --in_flight_;
-    observer_.on_report(*entry.event, report);
-    if (report.outcome == Outcome::delivered) {
-      finish(entry);
-    } else {
-      judge(now, entry, report);
-    }
-    if (queue.refused && queue.in_flight == 0) act_on_refusal(now, queue);
+    const bool is_delivered = report.outcome == Outcome::delivered;
+    observer_.on_report(*entry.event, report, !is_delivered && judge(now, send, report));
+    sends_.end(*std::exchange(entry.send, nullptr));
+    if (is_delivered) finish(entry);
+    if (queue.refused && queue.in_flight == 0) act_on_failure(now, queue);
     advance(queue);
   }
 }
 
-void Relay::judge(Instant now, Entry& entry, const Report& report) {
+// Gives the entry of an undelivered send its verdict. Returns whether the failure looks like an outage.
+bool Relay::judge(Instant now, const Send& send, const Report& report) {
+  Entry& entry = *send.entry;
   entry.state = Entry::State::queued;
   entry.queue->refused = true;
-  if (report.outcome == Outcome::unavailable || report.outcome == Outcome::down) {
-    judge_outage(now, entry, report);
-    return;
+  const bool is_down = report.outcome == Outcome::down ||
+                       (report.outcome == Outcome::unavailable && report.retry_after > Duration::zero());
+  if (is_down) {
+    throttle_.on_down(now, report.retry_after);
+    note_trouble(now);
+    if (entry.trouble) entry.trouble->verdict = Verdict::none;
+    // A row that is parked already goes back, where an operator can reach it.
+    if (entry.reloaded == nullptr) return true;
   }
-  // A sink that fails everything is an outage, so a failure counts only while something else gets through.
-  const bool counts = report.outcome == Outcome::rejected || deliveries_ > entry.deliveries_seen;
-  if (!counts && entry.tries == 0 && entry.reloaded == nullptr) throttle_.on_suspect();
-  entry.deliveries_seen = deliveries_;
-  ++entry.tries;
-  entry.attempts += counts ? 1 : 0;
-  const bool dies = report.outcome == Outcome::rejected || (counts && entry.attempts >= policy_.max_attempts);
-  entry.troubled().verdict = dies ? Verdict::dead : counts ? Verdict::retry : Verdict::suspect;
-  entry.trouble->row.last_error = report.error;
+  auto& trouble = entry.troubled();
+  const Ruling ruling = is_down ? Ruling{.is_outage = true, .pause = judge_.inconclusive_pause(trouble.tries)}
+                                : judge_.on_failure(now, send.stamp, report.outcome, trouble.tries);
+  trouble.verdict = ruling.is_dead ? Verdict::dead : Verdict::retry;
+  trouble.row.last_error = report.error;
+  trouble.pause = ruling.pause;
+  const bool hung_before = std::exchange(trouble.tries.hung_bytes, 0) > 0;
+  if (send.is_overdue && report.outcome == Outcome::unavailable) {
+    const auto took = std::chrono::duration_cast<Duration>(now - send.began_at);
+    trouble.tries.hung_bytes = entry.event->message.payload.value_or("").size() + 1;
+    if (hung_before) blocked_.on_hung(now, took);
+    // Without a rest it would nearly always be in flight, and out of an operator's reach.
+    trouble.pause = std::max(ruling.pause, std::min(took, policy_.max_outage_backoff));
+  }
+  newest_failed_ = std::max(newest_failed_, entry.ordinal);
+  if (!is_down) throttle_.on_answer();
+  if (!ruling.is_dead) note_trouble(now);
+  return ruling.is_outage;
 }
 
-// One event can look like an outage, as when it crashes a webhook's handler. Left in the window, it would
-// stop every key, out of an operator's reach. So it is parked, with no attempt counted, if others keep
-// passing it.
-void Relay::judge_outage(Instant now, Entry& entry, const Report& report) {
-  const std::uint64_t passed_by = deliveries_ - std::exchange(entry.deliveries_seen, deliveries_);
-  // During one timeout the rest of the window may be delivered, which leaves no evidence for later tries.
-  const int evidence = passed_by > 2 * queues_.size() ? overtakes_to_stall : passed_by > 0 ? 1 : 0;
-  if (entry.outages < std::numeric_limits<std::uint16_t>::max()) ++entry.outages;
-  entry.overtakes = static_cast<std::uint8_t>(std::min(entry.overtakes + evidence, overtakes_to_stall));
-  const bool is_singled_out = entry.outages >= outages_to_stall && entry.overtakes == overtakes_to_stall;
-  // A row that is parked already goes back at once. Its lane's pauses then spare the sink.
-  if (report.retry_after == Duration::zero() && (is_singled_out || entry.reloaded != nullptr)) {
-    entry.troubled().verdict = is_singled_out || passed_by > 0 ? Verdict::stalled : Verdict::suspect;
-    entry.trouble->row.last_error = report.error;
-    return;
-  }
-  if (entry.trouble) entry.trouble->verdict = Verdict::none;
-  throttle_.on_unavailable(now, report.retry_after, passed_by > 0);
-  wants_scouts_ = true;
+void Relay::note_trouble(Instant now) {
+  if (judge_.passes_nothing()) throttle_.start_probing();
+  if (throttle_.is_probing()) blocked_.on_outage();
+  pace_.on_trouble(now, window_.size(), throttle_.is_probing());
 }
 
 // Runs once all of a lane's sends are back. Only the head's verdict is acted on; the rest are sent again.
-void Relay::act_on_refusal(Instant now, Queue& queue) {
+void Relay::act_on_failure(Instant now, Queue& queue) {
   queue.refused = false;
   queue.unsent = queue.head;
   Entry& head = *queue.head;
-  if (head.verdict() == Verdict::none || head.verdict() == Verdict::dead) return;
-  if (head.reloaded != nullptr || head.verdict() == Verdict::stalled || head.tries >= policy_.quick_tries ||
-      draining_ || throttle_.fails_everything()) {
+  if (head.verdict() != Verdict::retry) return;
+  const bool has_spare_room = ready_.size() < policy_.max_in_flight && !throttle_.is_probing() && !draining_;
+  if (has_spare_room && head.reloaded == nullptr && head.trouble->tries.failures < quick_tries &&
+      head.trouble->tries.hung_bytes == 0 && head.trouble->pause <= longest_quick_pause) {
+    queue.suspended = true;
+    quick_retries_.emplace(now + head.trouble->pause, queue.lane);
+  } else {
     postpone(now, queue);
-    return;
   }
-  queue.suspended = true;
-  // The whole window waits for a quick retry, so a long backoff applies only once the event is parked.
-  const Duration longest = std::chrono::milliseconds(200);
-  quick_retries_.emplace(now + std::min(retry_backoff_.after(head.tries), longest), queue.lane);
 }
 
 void Relay::finish(Entry& entry) {
   Queue& queue = *entry.queue;
   queue.remove(entry);
   entry.state = Entry::State::done;
+  newest_delivered_ = std::max(newest_delivered_, entry.ordinal);
   if (entry.reloaded == nullptr) return;
+  if (entry.trouble) blocked_.on_retry_settled();
   changes_.delivered.push_back(entry.ordinal);
   note_change(queue.lane);
-  blocked_.find(queue.lane)->stalls = 0;
   continue_after_loaded_rows(queue);
-  release(entry);
+  loaded_.release(*entry.reloaded);
 }
 
-void Relay::drain() { draining_ = true; }
+void Relay::drain() {
+  draining_ = true;
+  // The events before a delivered one cannot be sent now. Parking them saves the next leader a duplicate.
+  if (throttle_.is_probing() && !throttle_.is_down()) evict_through(newest_delivered_);
+}
 
 bool Relay::is_drained(Instant now) {
-  if (in_flight_ > 0) return false;
-  const bool stuck = !may_send(now) || throttle_.in_outage();
-  const bool has_sends = !quick_retries_.empty() || (!ready_.empty() && ready_.top().first <= last_sent_);
-  return stuck || !has_sends || window_.watermark() > last_sent_;
+  if (sends_.size() > 0) return false;
+  const bool stuck = !may_send(now) || throttle_.is_probing();
+  const bool has_sends =
+      !quick_retries_.empty() || (!ready_.empty() && ready_.top().first < newest_delivered_);
+  return stuck || !has_sends || window_.watermark() > newest_delivered_;
 }
 
 bool Relay::is_finished() const {
-  return input_ended_ && window_.size() == 0 && blocked_.all_dead() && reloaded_.empty() && !has_changes() &&
-         !has_intents_ && commits_recorded_ == commits_taken_;
+  return input_ended_ && window_.size() == 0 && blocked_.all_dead() && loaded_.empty() &&
+         !has_changes_before(window_.end()) && !has_intents_ && commits_recorded_ == commits_taken_;
 }
 
 }  // namespace outferry

@@ -2,14 +2,18 @@
 
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <optional>
 #include <queue>
+#include <random>
 #include <span>
 #include <vector>
 
 #include "core/blocked_lanes.hpp"
+#include "core/judge.hpp"
+#include "core/loaded_rows.hpp"
+#include "core/open_sends.hpp"
 #include "core/queue_table.hpp"
+#include "core/read_pace.hpp"
 #include "core/sink.hpp"
 #include "core/throttle.hpp"
 #include "core/window.hpp"
@@ -20,7 +24,8 @@ namespace outferry {
 class Observer {
  public:
   virtual ~Observer() = default;
-  virtual void on_report(const Event& event, const Report& report) = 0;
+  // `is_outage`: the send failed, and the sink is more likely at fault than the event.
+  virtual void on_report(const Event& event, const Report& report, bool is_outage) = 0;
   virtual void on_dead(const Event& event, const Parked& row) = 0;
 };
 
@@ -35,7 +40,8 @@ class Relay {
   // `claimed_at` is a moment before the claim was sent.
   Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Observer& observer, std::uint64_t seed);
 
-  bool wants_read() const;
+  bool wants_read() const { return may_read() && has_room_to_read(); }
+  BatchLimits read_limits() const { return {pace_.allowance(), policy_.batch.bytes}; }
   void admit(Batch batch);
   void end_input() { input_ended_ = true; }
 
@@ -45,14 +51,14 @@ class Relay {
   Instant next_send_at(Instant now) const;
 
   std::optional<Commit> take_commit(Instant now);
-  std::int64_t recorded();                   // returns how many events the position passed
+  std::int64_t recorded();                   // returns how many events the position passed for good
   std::vector<Lane> take_load(Instant now);  // empty if there is nothing to load
   void loaded(Load load);
   bool obey(const Orders& orders);  // true if an intent could be applied
   // When take_commit() or take_load() may next have work.
   Instant next_ledger_work_at();
 
-  // Reads no more, and sends only what the watermark needs to pass all that was already sent.
+  // Reads no more, and sends only what the watermark needs to pass all that was delivered.
   void drain();
   // Nothing more will be sent soon, so the last commit may be taken.
   bool is_drained(Instant now);
@@ -61,7 +67,8 @@ class Relay {
 
   // The input has ended, and all of it is recorded as done, dead, or held behind a dead event.
   bool is_finished() const;
-  bool in_outage() const { return throttle_.in_outage(); }
+  // The sink is down, or fails everything.
+  bool in_outage() const { return throttle_.is_down() || judge_.fails_everything(); }
   const Window& window() const { return window_; }
   bool has_too_many_blocked_keys() const { return blocked_.size() >= policy_.max_blocked_keys; }
 
@@ -71,53 +78,76 @@ class Relay {
   template <typename T>
   using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
+  // A failed event, and when the watermark must have passed it.
+  struct RecordDeadline {
+    Ordinal ordinal = 0;
+    Instant at;
+  };
+
   // relay.cpp: from admission to an outcome.
+  bool may_read() const;
+  bool has_room_to_read() const;
   void enqueue(Entry& entry);
   bool can_send(const Queue& queue) const;
   bool may_send(Instant now) const;
+  bool is_busy() const { return !ready_.empty() && !throttle_.is_probing(); }
   void advance(Queue& queue);
-  void send_scouts(std::size_t most_in_flight, std::vector<Delivery>& sends);
-  void send_next(Queue& queue, std::vector<Delivery>& sends);
-  void judge(Instant now, Entry& entry, const Report& report);
-  void judge_outage(Instant now, Entry& entry, const Report& report);
-  void act_on_refusal(Instant now, Queue& queue);
+  void send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends);
+  void send_next(Instant now, Queue& queue, std::vector<Delivery>& sends);
+  bool judge(Instant now, const Send& send, const Report& report);
+  void note_trouble(Instant now);
+  void act_on_failure(Instant now, Queue& queue);
   void finish(Entry& entry);
 
   // relay_parking.cpp: to the ledger and back.
   void park(Entry& entry, Lane lane, ParkedState state, Duration next_try_in = {});
-  void bury(Queue& queue);
+  void bury(Queue& queue, OnDead on_dead);
   void postpone(Instant now, Queue& queue);
+  void defer(Queue& queue, std::string_view reason);
+  void block(Queue& queue, Instant due);
   void hold_all(Queue& queue);
-  void release(Entry& entry);
   void resume_lane(Lane lane, std::span<Entry> entries, std::span<const Parked> rows, bool whole);
   void continue_after_loaded_rows(const Queue& queue);
   void note_change(Lane lane);
   bool is_recorded(const BlockedLanes::Blocked& blocked) const;
-  bool has_changes() const;
+  bool has_changes_before(Ordinal end) const;
   bool has_room_to_load() const;
   Instant commit_due_at();
+
+  // relay_eviction.cpp: parking what holds the watermark.
+  void watch_sends(Instant now);
+  void clear_window(Instant now);
+  void evict_through(Ordinal ordinal);
+  void evict_loaded(Queue& queue);
+  bool evict(Queue& queue);
+  void detach(Entry& entry);
 
   Policy policy_;
   Observer& observer_;
   Window window_;
   BlockedLanes blocked_;
   Throttle throttle_;
-  Backoff retry_backoff_;
+  ReadPace pace_;
+  Judge judge_;
+  std::minstd_rand random_;
 
   QueueTable queues_;
   // Oldest first, which keeps the watermark close behind the sends.
   MinHeap<std::pair<Ordinal, Queue*>> ready_;
   MinHeap<std::pair<Instant, Lane>> quick_retries_;
-  std::list<Reloaded> reloaded_;
-  std::size_t in_flight_ = 0;
-  std::uint64_t deliveries_ = 0;
-  Ordinal last_sent_ = 0;
-  bool wants_scouts_ = false;
+  LoadedRows loaded_;
+  OpenSends sends_;
+  Ordinal newest_delivered_ = 0;
+  Ordinal newest_failed_ = 0;
+  RecordDeadline record_deadline_;
+  Instant next_eviction_at_ = Instant::max();
 
   Commit changes_;  // to parked rows, since the last commit was taken
   std::vector<Lane> loading_;
+  std::int64_t parked_for_retry_ = 0;  // in the commit under way
   std::uint64_t commits_taken_ = 0;
   std::uint64_t commits_recorded_ = 0;
+  Instant latest_;  // the time of the latest call to take_sends(), for calls that are not told the time
   Instant commit_taken_at_;
   Instant renewed_at_;
   bool flush_ = false;

@@ -1,4 +1,4 @@
-// The half of Relay that moves events into the parked table and out of it.
+// The part of Relay that moves events into the parked table and out of it.
 
 #include <algorithm>
 #include <cassert>
@@ -8,6 +8,24 @@
 #include "core/relay.hpp"
 
 namespace outferry {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Longer than the pause between two looks at the operators' requests.
+constexpr auto pause_for_intent = 1s;
+
+// Moves the changes of rows from `first` on to the end of `later`.
+template <typename Change, typename OrdinalOf>
+void move_from(Ordinal first, std::vector<Change>& changes, std::vector<Change>& later,
+               OrdinalOf ordinal_of) {
+  const auto moved = std::ranges::partition(
+      changes, [&](Ordinal ordinal) { return ordinal < first; }, ordinal_of);
+  std::ranges::move(moved, std::back_inserter(later));
+  changes.erase(moved.begin(), moved.end());
+}
+
+}  // namespace
 
 // A new row waits in the window for the commit that passes it. A reloaded one changes with the next commit.
 void Relay::park(Entry& entry, Lane lane, ParkedState state, Duration next_try_in) {
@@ -15,7 +33,7 @@ void Relay::park(Entry& entry, Lane lane, ParkedState state, Duration next_try_i
   if (entry.queue != nullptr) entry.queue->remove(entry);
   entry.state = Entry::State::parked;
   Parked& row = entry.troubled().row;
-  row = {entry.ordinal, lane, state, entry.attempts, std::move(row.last_error), next_try_in};
+  row = {entry.ordinal, lane, state, entry.trouble->tries.attempts, std::move(row.last_error), next_try_in};
   if (state == ParkedState::dead) observer_.on_dead(*entry.event, row);
 
   if (entry.reloaded == nullptr) {
@@ -28,45 +46,48 @@ void Relay::park(Entry& entry, Lane lane, ParkedState state, Duration next_try_i
     changes_.updated.push_back(std::move(row));
     note_change(from);
   }
-  release(entry);
+  loaded_.release(*entry.reloaded);
 }
 
-void Relay::bury(Queue& queue) {
-  if (queue.lane > 0 && policy_.on_dead == OnDead::block) {
+void Relay::bury(Queue& queue, OnDead on_dead) {
+  const bool was_reloaded = queue.head->reloaded != nullptr;
+  if (was_reloaded) blocked_.on_retry_settled();
+  if (queue.lane > 0 && on_dead == OnDead::block) {
     blocked_.set(queue.lane, Phase::dead);
     park(*queue.head, queue.lane, ParkedState::dead);
     hold_all(queue);
     return;
   }
-  const bool was_reloaded = queue.head->reloaded != nullptr;
   park(*queue.head, aside(queue.lane), ParkedState::dead);
   if (was_reloaded) continue_after_loaded_rows(queue);
 }
 
+// Parks the head for a retry after its pause, and the rest behind it.
 void Relay::postpone(Instant now, Queue& queue) {
-  Entry& head = *queue.head;
-  // Something may have been delivered while the lane's other sends came back.
-  const bool suspect = head.verdict() == Verdict::suspect && head.deliveries_seen == deliveries_;
-  const auto* before = blocked_.find(queue.lane);
-  const bool stalled = head.verdict() == Verdict::stalled;
-  const std::int32_t stalls = (before != nullptr ? before->stalls : 0) + (stalled ? 1 : 0);
-  const Duration pause = suspect ? Duration::zero() : retry_backoff_.after(stalled ? stalls : head.attempts);
-  auto& blocked = blocked_.set(queue.lane, suspect ? Phase::suspect : Phase::waiting, now + pause);
-  blocked.deliveries_seen = head.deliveries_seen;
-  blocked.stalls = stalls;
-  park(head, queue.lane, ParkedState::retrying, pause);
+  const Duration pause = queue.head->trouble->pause;
+  const auto* blocked = blocked_.find(queue.lane);
+  block(queue,
+        now + std::max<Duration>(pause, blocked != nullptr && blocked->has_intent ? pause_for_intent : 0s));
+  park(*queue.head, queue.lane, ParkedState::retrying, pause);
   hold_all(queue);
+}
+
+// Parks a lane without a send. The reason does not replace the error of an earlier one.
+void Relay::defer(Queue& queue, std::string_view reason) {
+  auto& trouble = queue.head->troubled();
+  trouble.pause = judge_.inconclusive_pause(trouble.tries);
+  if (trouble.row.last_error.empty()) trouble.row.last_error = reason;
+  postpone(latest_, queue);
+}
+
+void Relay::block(Queue& queue, Instant due) {
+  const Tries* tries = queue.head->tries();
+  blocked_.set(queue.lane, Phase::waiting, due).tries = tries != nullptr ? *tries : Tries{};
 }
 
 void Relay::hold_all(Queue& queue) {
   assert(queue.in_flight == 0);
   while (queue.head != nullptr) park(*queue.head, queue.lane, ParkedState::held);
-}
-
-void Relay::release(Entry& entry) {
-  if (--entry.reloaded->unsettled == 0) {
-    reloaded_.remove_if([](const Reloaded& group) { return group.unsettled == 0; });
-  }
 }
 
 // Once a lane's loaded rows are all settled, it is either free or due for the next of them.
@@ -75,7 +96,7 @@ void Relay::continue_after_loaded_rows(const Queue& queue) {
   if (blocked_.find(queue.lane)->whole) {
     blocked_.erase(queue.lane);
   } else {
-    blocked_.set(queue.lane, Phase::waiting, commit_taken_at_).deliveries_seen = deliveries_;
+    blocked_.set(queue.lane, Phase::cleared, commit_taken_at_).tries = {};
   }
 }
 
@@ -85,13 +106,15 @@ bool Relay::is_recorded(const BlockedLanes::Blocked& blocked) const {
   return blocked.last_commit <= commits_recorded_ && blocked.last_parked < window_.begin();
 }
 
-bool Relay::has_changes() const {
-  return !changes_.updated.empty() || !changes_.revived.empty() || !changes_.delivered.empty() ||
-         !changes_.discarded.empty();
+bool Relay::has_changes_before(Ordinal end) const {
+  const auto is_before = [&](Ordinal ordinal) { return ordinal < end; };
+  return !changes_.revived.empty() || !changes_.discarded.empty() ||
+         std::ranges::any_of(changes_.updated, is_before, &Parked::ordinal) ||
+         std::ranges::any_of(changes_.delivered, is_before);
 }
 
 Instant Relay::commit_due_at() {
-  if (flush_ || has_changes()) return commit_taken_at_;
+  if (flush_ || has_changes_before(window_.watermark())) return commit_taken_at_;
   const auto settled = static_cast<std::size_t>(window_.watermark() - window_.begin());
   // A position that passes no event can wait for the renewal, so an idle relay writes only its lease.
   if (settled == 0) return commit_taken_at_ + std::min(policy_.idle_record_interval, policy_.lease / 4);
@@ -107,7 +130,15 @@ std::optional<Commit> Relay::take_commit(Instant now) {
   assert(commits_taken_ == commits_recorded_);
   if (now < commit_due_at()) return std::nullopt;
   Commit commit = std::exchange(changes_, {});
-  window_.take_settled(commit);
+  const Ordinal end = window_.take_settled(commit, flush_ ? policy_.window : policy_.parked_per_commit);
+  // An evicted event can be answered before the commit that inserts its row. Its change waits for that
+  // commit.
+  move_from(end, commit.updated, changes_.updated, &Parked::ordinal);
+  move_from(end, commit.delivered, changes_.delivered, std::identity());
+  parked_for_retry_ = std::ranges::count_if(commit.parked, [&](const Commit::NewRow& parked) {
+    const auto* blocked = blocked_.find(parked.row.lane);
+    return parked.row.state != ParkedState::dead && (blocked == nullptr || blocked->phase != Phase::dead);
+  });
   ++commits_taken_;
   commit_taken_at_ = now;
   flush_ = false;
@@ -119,23 +150,19 @@ std::int64_t Relay::recorded() {
   window_.drop_recorded();
   ++commits_recorded_;
   renewed_at_ = commit_taken_at_;
-  return window_.begin() - first;
+  return window_.begin() - first - parked_for_retry_;
 }
 
 bool Relay::has_room_to_load() const {
   if (paused_ || draining_) return false;
-  BatchLimits used{0, 0};
-  for (const Reloaded& group : reloaded_) {
-    used.events += group.entries.size();
-    used.bytes += group.batch.bytes;
-  }
+  const BatchLimits used = loaded_.loaded();
   return used.events <= policy_.window.events / 4 && used.bytes <= policy_.window.bytes / 4;
 }
 
 std::vector<Lane> Relay::take_load(Instant now) {
   assert(loading_.empty());
   if (!has_room_to_load()) return {};
-  blocked_.select(now);
+  blocked_.select(now, is_busy());
   for (const Lane lane : blocked_.selected()) {
     if (is_recorded(*blocked_.find(lane))) loading_.push_back(lane);
   }
@@ -149,19 +176,18 @@ Instant Relay::next_ledger_work_at() {
   if (!has_room_to_load()) return commit_due_at();
   const bool can_load =
       std::ranges::any_of(blocked_.selected(), [&](Lane lane) { return is_recorded(*blocked_.find(lane)); });
-  return can_load ? commit_taken_at_ : std::min(commit_due_at(), blocked_.next_due());
+  return can_load ? commit_taken_at_
+                  : std::min(commit_due_at(), std::max(commit_taken_at_, blocked_.next_due(is_busy())));
 }
 
 void Relay::loaded(Load load) {
-  Reloaded& group = reloaded_.emplace_back(Reloaded{std::move(load.batch), {}, 1});
+  Reloaded& group = loaded_.add(std::make_shared<Batch>(std::move(load.batch)), /*is_evicted=*/false);
   std::unordered_map<Lane, std::pair<std::size_t, std::size_t>> ranges;
   for (const Parked& row : load.rows) {
     const std::size_t index = group.entries.size();
     ++ranges.try_emplace(row.lane, index, 0).first->second.second;
-    group.entries.push_back({.event = &group.batch.events[index],
-                             .ordinal = row.ordinal,
-                             .reloaded = &group,
-                             .attempts = row.attempts});
+    group.entries.push_back(
+        {.event = &group.batch->events[index], .ordinal = row.ordinal, .reloaded = &group});
   }
   for (const Lane lane : std::exchange(loading_, {})) {
     const auto [first, count] = ranges[lane];
@@ -173,9 +199,7 @@ void Relay::loaded(Load load) {
     resume_lane(lane, std::span(group.entries).subspan(first, count),
                 std::span(load.rows).subspan(first, count), whole);
   }
-  // The group began with a count of one, so that it outlived the loop.
-  Entry guard{.reloaded = &group};
-  release(guard);
+  loaded_.release(group);
 }
 
 void Relay::resume_lane(Lane lane, std::span<Entry> entries, std::span<const Parked> rows, bool whole) {
@@ -195,9 +219,12 @@ void Relay::resume_lane(Lane lane, std::span<Entry> entries, std::span<const Par
     Entry* const first_new = queue.head;
     for (std::size_t i = 0; i < entries.size(); ++i) {
       Entry& entry = entries[i];
-      if (rows[i].state == ParkedState::dead) entry.troubled() = {Verdict::dead, rows[i]};
-      entry.tries = rows[i].state == ParkedState::retrying ? 1 : 0;
-      entry.deliveries_seen = blocked.deliveries_seen;
+      if (i == 0 || rows[i].state != ParkedState::held || rows[i].attempts > 0) {
+        entry.troubled() = {.verdict = rows[i].state == ParkedState::dead ? Verdict::dead : Verdict::none,
+                            .tries = i == 0 ? blocked.tries : Tries{},
+                            .row = rows[i]};
+        entry.trouble->tries.attempts = rows[i].attempts;
+      }
       ++entry.reloaded->unsettled;
       queue.insert(entry, first_new);
     }
@@ -215,20 +242,24 @@ bool Relay::obey(const Orders& orders) {
   // The orders describe the ledger as it is, so a lane that is ahead of it waits for the next orders.
   std::vector<Intent> accepted;
   for (const Intent& intent : orders.intents) {
-    const auto* blocked = blocked_.find(intent.lane);
+    auto* blocked = blocked_.find(intent.lane);
     // Retries get room beyond the cap, or a pipeline at the cap could never be repaired.
     const bool has_room = blocked_.size() < policy_.max_blocked_keys + orders.intents.size();
     if (blocked != nullptr ? blocked->phase != Phase::loaded && blocked->last_commit <= commits_recorded_
                            : intent.lane < 0 && has_room) {
       accepted.push_back(intent);
+    } else if (blocked != nullptr) {
+      blocked->has_intent = true;
     }
   }
   for (const Intent& intent : accepted) {
     (intent.action == Intent::Action::retry ? changes_.revived : changes_.discarded)
         .push_back(intent.ordinal);
-    if (!blocked_.selected().contains(intent.lane)) {
-      blocked_.set(intent.lane, Phase::waiting, commit_taken_at_).deliveries_seen = deliveries_;
-    }
+    auto& blocked = blocked_.selected().contains(intent.lane)
+                        ? *blocked_.find(intent.lane)
+                        : blocked_.set(intent.lane, Phase::cleared, commit_taken_at_);
+    blocked.tries = {};
+    blocked.has_intent = false;
     note_change(intent.lane);
   }
   return !accepted.empty();

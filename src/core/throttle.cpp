@@ -10,60 +10,64 @@ namespace {
 // Sends that the cap allowed but nobody used may be made up for this long, so that late timers cost no rate.
 constexpr auto rate_burst = 20ms;
 constexpr Duration longest_retry_after = 1h;
+constexpr std::size_t probes_per_round = 8;
 }  // namespace
 
 Throttle::Throttle(const Policy& policy, std::uint64_t seed)
-    : max_in_flight_(policy.max_in_flight),
-      backoff_(policy.retry_backoff, policy.max_outage_backoff, seed),
+    : backoff_(policy.retry_backoff, policy.max_outage_backoff, seed),
       send_interval_(policy.max_rate > 0 ? Clock::duration(1s) / policy.max_rate : 0s) {}
 
-std::size_t Throttle::allowance(Instant now, std::size_t in_flight) {
-  if (probes_left_ == 0 && in_flight == 0) {
-    // Rounds grow, so that a long run of bad events is passed in a few of them.
-    if (fails_everything()) pause(now);
-    probes_left_ = first_probes << std::min(2 * pauses_, 10);
-  }
-  if (now < resume_at_) return 0;
-  std::size_t allowed = std::min(max_in_flight_ - in_flight, probes_left_.value_or(max_in_flight_));
-  if (send_interval_ > 0s) {
-    next_send_at_ = std::max(next_send_at_, now - rate_burst);
-    if (now < next_send_at_) return 0;
-    allowed = std::min<std::size_t>(allowed, (now - next_send_at_) / send_interval_ + 1);
-  }
-  return allowed;
+std::size_t Throttle::allowance(Instant now) {
+  if (is_paused(now)) return 0;
+  if (send_interval_ == 0s) return unlimited;
+  next_send_at_ = std::max(next_send_at_, now - rate_burst);
+  return now < next_send_at_ ? 0 : (now - next_send_at_) / send_interval_ + 1;
 }
 
-void Throttle::spend(std::size_t sends) {
-  if (probes_left_) *probes_left_ -= sends;
-  next_send_at_ += send_interval_ * static_cast<Clock::rep>(sends);
+void Throttle::spend(std::size_t sends) { next_send_at_ += send_interval_ * static_cast<Clock::rep>(sends); }
+
+std::size_t Throttle::probe_allowance(Instant now) {
+  if (probes_left_ && now >= next_round_at_) probes_left_ = probes_per_round;
+  return probes_left_.value_or(unlimited);
+}
+
+// A round begins with its first probe. Probes that it leaves are there for events that arrive in its pause.
+void Throttle::spend_probes(Instant now, std::size_t sends) {
+  if (sends == 0) return;
+  *probes_left_ -= sends;
+  if (now < next_round_at_) return;
+  rounds_ = std::min(rounds_ + 1, 64);
+  next_round_at_ = now + backoff_.after(rounds_);
 }
 
 Instant Throttle::next_allowance(Instant now) const {
-  const Instant at = std::max(resume_at_, next_send_at_);
+  const Instant at = std::max({paused_until_, next_send_at_, probes_left_ == 0 ? next_round_at_ : Instant()});
   return at > now ? at : Instant::max();
 }
 
 void Throttle::on_delivered() {
-  pauses_ = 0;
   probes_left_.reset();
-  suspects_in_a_row_ = 0;
+  rounds_ = 0;
+  next_round_at_ = {};
+  is_down_ = false;
 }
 
-void Throttle::on_unavailable(Instant now, Duration retry_after, bool takes_others) {
+void Throttle::on_down(Instant now, Duration retry_after) {
+  start_probing();
+  is_down_ = true;
   // The rest of a failed round arrives during its pause, and must not lengthen it.
-  if (now >= resume_at_) pause(now);
-  probes_left_ = takes_others && retry_after == Duration::zero() ? probes_in_partial_outage : first_probes;
-  resume_at_ = std::max(resume_at_, now + std::min(retry_after, longest_retry_after));
+  if (!is_paused(now)) {
+    if (now >= next_round_at_) {
+      rounds_ = std::min(rounds_ + 1, 64);
+      next_round_at_ = now + backoff_.after(rounds_);
+    }
+    paused_until_ = next_round_at_;
+  }
+  paused_until_ = std::max(paused_until_, now + std::min(retry_after, longest_retry_after));
 }
 
-void Throttle::on_suspect() {
-  ++suspects_in_a_row_;
-  if (fails_everything() && !probes_left_) probes_left_ = 0;
-}
-
-void Throttle::pause(Instant now) {
-  pauses_ = std::min(pauses_ + 1, 64);
-  resume_at_ = std::max(resume_at_, now + backoff_.after(pauses_));
+void Throttle::start_probing() {
+  if (!probes_left_) probes_left_ = probes_per_round;
 }
 
 }  // namespace outferry

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "core/backoff.hpp"
@@ -9,39 +10,40 @@
 
 namespace outferry {
 
-// Decides how much may be sent now: all of it while the sink is well, probes between growing pauses
-// while it is not, and never more than the rate cap.
+// Decides how much may be sent now: everything while events pass, a few probes between growing pauses while
+// none does, and never more than the rate cap.
 class Throttle {
  public:
+  static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
   Throttle(const Policy& policy, std::uint64_t seed);
 
-  std::size_t allowance(Instant now, std::size_t in_flight);
+  // What the rate cap and a sink that is down allow.
+  std::size_t allowance(Instant now);
   void spend(std::size_t sends);
+  // How many of those sends may be of events that are not parked.
+  std::size_t probe_allowance(Instant now);
+  void spend_probes(Instant now, std::size_t sends);
   // When an allowance of zero will grow by time alone, if it will.
   Instant next_allowance(Instant now) const;
 
   void on_delivered();
-  void on_unavailable(Instant now, Duration retry_after, bool takes_others);
-  // An event failed its first try, and nothing shows that the sink works.
-  void on_suspect();
+  void on_down(Instant now, Duration retry_after);
+  // The sink has answered a send, though not by delivering it.
+  void on_answer() { is_down_ = false; }
+  void start_probing();
 
-  bool fails_everything() const { return suspects_in_a_row_ >= outage_threshold; }
-  bool in_outage() const { return probes_left_.has_value(); }
+  bool is_probing() const { return probes_left_.has_value(); }
+  bool is_down() const { return is_down_; }
+  bool is_paused(Instant now) const { return now < paused_until_; }
 
  private:
-  static constexpr std::size_t outage_threshold = 16;
-  static constexpr std::size_t first_probes = 16;
-  // A sink that takes some events can be asked about many more at once.
-  static constexpr std::size_t probes_in_partial_outage = 512;
-
-  void pause(Instant now);
-
-  std::size_t max_in_flight_;
   Backoff backoff_;
-  int pauses_ = 0;
-  Instant resume_at_;
   std::optional<std::size_t> probes_left_;
-  std::size_t suspects_in_a_row_ = 0;
+  int rounds_ = 0;
+  Instant next_round_at_;
+  bool is_down_ = false;
+  Instant paused_until_;
 
   Clock::duration send_interval_;
   Instant next_send_at_;

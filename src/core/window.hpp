@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <memory>
 
 #include "core/entry.hpp"
 
@@ -21,13 +22,16 @@ class Window {
     }
   }
 
-  // Fills in what the watermark has passed. The records stay valid until drop_recorded().
-  void take_settled(Commit& commit);
+  // Fills in what the watermark has passed, and returns where that ends. It ends sooner once `most_parked` is
+  // reached. The records stay valid until drop_recorded().
+  Ordinal take_settled(Commit& commit, BatchLimits most_parked);
   void drop_recorded();
 
   Ordinal begin() const { return first_; }  // all before it is recorded
   Ordinal end() const { return first_ + static_cast<Ordinal>(entries_.size()); }
   Ordinal watermark();
+  Entry& at_watermark() { return entries_[watermark() - first_]; }  // unless the watermark is at the end
+  const std::shared_ptr<const Batch>& batch_of(Ordinal ordinal) const;
   std::size_t size() const { return entries_.size(); }
   std::size_t bytes() const { return bytes_; }
   const Record& oldest() const { return entries_.front().event->record; }  // unless it is empty
@@ -36,7 +40,7 @@ class Window {
   const Batch& store(Batch batch);
 
   struct Span {
-    Batch batch;
+    std::shared_ptr<const Batch> batch;
     Ordinal begin;
   };
 

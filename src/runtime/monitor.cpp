@@ -58,17 +58,22 @@ void Monitor::on_delivered(const Record& record) {
   if (announced_outage_ && announced_outage_.exchange(false)) log(log::Level::info, "the sink is back");
 }
 
-void Monitor::on_report(const Event& event, const Report& report) {
+void Monitor::on_report(const Event& event, const Report& report, bool is_outage) {
   if (report.outcome == Outcome::delivered) {
     on_delivered(event.record);
     return;
   }
   const std::lock_guard lock(mutex_);
-  const bool is_outage = report.outcome == Outcome::unavailable || report.outcome == Outcome::down;
   ++activity_.reports[static_cast<std::size_t>(report.outcome)];
   last_problem_ = (is_outage ? activity_.outage : activity_.last_error) = report.error;
-  sink_ = is_outage ? SinkState::down : SinkState::up;
-  if (report.outcome == Outcome::failed || report.outcome == Outcome::refused) {
+  // An answer that may be about our set-up does not show that the sink is back.
+  if (is_outage) {
+    sink_ = SinkState::down;
+  } else if (sink_ == SinkState::unknown || report.outcome == Outcome::failed ||
+             report.outcome == Outcome::rejected) {
+    sink_ = SinkState::up;
+  }
+  if (!is_outage && report.outcome != Outcome::rejected) {
     warn(failures_, [&](bool) { return fmt::format("{} failed: {}", name_of(event.record), report.error); });
   } else if (is_outage) {
     const bool logged = warn(outages_, [&](bool is_new_period) -> std::string {

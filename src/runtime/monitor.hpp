@@ -12,7 +12,7 @@
 
 namespace outferry {
 
-// What the sink's latest report says of it. Unknown until this process has sent something as the leader.
+// What the latest report says of the sink. Unknown until this process has sent something as the leader.
 enum class SinkState : std::uint8_t { unknown, up, down };
 
 // A pipeline in this process at one moment. Counts run from the start of the process.
@@ -51,7 +51,7 @@ class Monitor final : public Observer {
   // Costs a look at the clock for each event, so it is off until something reads the histogram.
   void time_deliveries() { times_deliveries_ = true; }
 
-  void on_report(const Event& event, const Report& report) override;
+  void on_report(const Event& event, const Report& report, bool is_outage) override;
   void on_dead(const Event& event, const Parked& row) override;
 
   // Events have been recorded as done or parked.

@@ -18,8 +18,9 @@ Policy take_policy(Options& options, const SinkTraits& sink) {
   if (policy.ordering == Ordering::pipelined && !sink.keeps_order) policy.ordering = Ordering::strict;
   policy.on_dead = static_cast<OnDead>(options.choice("on_dead", {"block", "skip"}).value_or(0));
   policy.lease = options.duration("lease", 500ms, 1h).value_or(policy.lease);
-  policy.max_attempts = static_cast<std::int32_t>(
-      options.integer("max_attempts", 1, 1'000'000'000).value_or(policy.max_attempts));
+  policy.max_attempts = options.integer("max_attempts", 1, 1'000'000'000);
+  const auto retry_for = options.duration("retry_for", 1ms, 24h * 365);
+  if (retry_for || policy.max_attempts) policy.retry_for = retry_for;
   policy.retry_backoff = options.duration("retry_backoff", 1ms, 1h).value_or(policy.retry_backoff);
   policy.max_retry_backoff =
       options.duration("max_retry_backoff", 1ms, 24h).value_or(policy.max_retry_backoff);
@@ -33,6 +34,7 @@ Policy take_policy(Options& options, const SinkTraits& sink) {
   policy.batch.events = std::clamp<std::size_t>(policy.window.events / 8, 1, policy.batch.events);
   policy.batch.bytes = std::min(policy.window.bytes / 8, policy.batch.bytes);
   policy.max_in_flight = sink.max_in_flight;
+  policy.max_overdue = sink.max_overdue;
   return policy;
 }
 

@@ -127,9 +127,10 @@ void Term::read_loop(Lock& lock) {
       continue;
     }
     if (ending_) return;
+    const BatchLimits limits = relay_.read_limits();
     Batch batch;
     unlocked(lock, [&] {
-      batch = reader_->read(setup_.pipeline.policy.batch);
+      batch = reader_->read(limits);
       router.route(batch);
     });
     const bool has_events = !batch.events.empty();

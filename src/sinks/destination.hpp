@@ -22,6 +22,7 @@ struct CloudEventsBinding {
 
 struct SinkTraits {
   std::size_t max_in_flight = 4096;
+  std::size_t max_overdue = 16384;  // sends beyond that, in place of those that are long unanswered
   // Whether messages of one key that are in flight together arrive in order. If not, the `pipelined`
   // ordering acts as `strict`.
   bool keeps_order = true;

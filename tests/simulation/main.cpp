@@ -30,9 +30,11 @@ class Run {
     }
     world_.faults = false;
     world_.broker = World::Broker::well;
+    world_.is_filter_narrowed = false;
     store_.paused = false;
     if (world_.policy.max_blocked_keys > world_.events.size()) {
-      settle([&] { return unaffected_events_arrived(); }, "a bad event stops its own key only");
+      settle([&] { return trouble_is_recorded() && unaffected_events_arrived(); },
+             "a bad event stops its own key only");
     }
     world_.repaired = true;
     settle([&] { return store_.retry_all_dead(), store_.is_empty(); }, "the backlog drains once faults end");
@@ -53,8 +55,10 @@ class Run {
     if (world_.one_in(100)) store_.request_some();
     if (world_.one_in(store_.paused ? 50 : 1000)) store_.paused = !store_.paused;
     if (world_.one_in(world_.broker == World::Broker::well ? 300 : 100)) {
-      world_.broker = static_cast<World::Broker>(world_.below(3));
+      world_.broker = static_cast<World::Broker>(world_.one_in(2) ? 0 : world_.below(6));
     }
+    if (world_.one_in(world_.is_filter_narrowed ? 100 : 3000))
+      world_.is_filter_narrowed = !world_.is_filter_narrowed;
   }
 
   void step() {
@@ -69,9 +73,19 @@ class Run {
   template <typename Done>
   void settle(Done done, const char* guarantee) {
     for (int round = 0; !done(); ++round) {
-      require(round < 2000, guarantee);
+      require(round < 10'000, guarantee);
       for (int i = 0; i < 50; ++i) step();
     }
+  }
+
+  bool trouble_is_recorded() const {
+    return std::all_of(world_.events.begin() + std::ptrdiff_t(store_.position()), world_.events.end(),
+                       [&](const Written& event) {
+                         if (!event.turned_away_at) return true;
+                         require(world_.now < *event.turned_away_at + 10s,
+                                 "an event that is turned away is parked within ten seconds");
+                         return false;
+                       });
   }
 
   // A good event can die of a broker that fails it, and only it, again and again. It then blocks its key too.

@@ -5,9 +5,13 @@
 
 namespace outferry::simulation {
 
+using namespace std::chrono_literals;
+
 void Node::crash() {
   if (!term_) return;
-  for (const Delivery& delivery : term_->sent) orphaned_sends_.push_back(*delivery.message);
+  for (const auto* open : {&term_->hanging, &term_->sent}) {
+    for (const Sent& sent : *open) orphaned_sends_.push_back(&world_.event_named(sent.delivery.message->id));
+  }
   term_.reset();
 }
 
@@ -30,25 +34,34 @@ void Node::step_reader() {
     term_->next_to_read += term_->read->events.size();
     term_->relay->admit(*std::exchange(term_->read, std::nullopt));
   } else if (term_->relay->wants_read()) {
-    term_->read = store_.read(term_->next_to_read, term_->memory);
+    term_->read = store_.read(term_->next_to_read, term_->relay->read_limits(), term_->memory);
   }
   check_bounds();
 }
 
 void Node::step_sink() {
   if (!orphaned_sends_.empty() && world_.one_in(4)) {
-    const Message message = orphaned_sends_.front();
+    const Written& event = *orphaned_sends_.front();
     orphaned_sends_.pop_front();
-    world_.one_in(2) ? world_.disturb(world_.event_named(message.id)) : void(world_.receive(message));
+    world_.one_in(2) ? world_.disturb(event)
+                     : void(world_.receive({.id = event.id, .key = event.key, .payload = event.payload}));
   }
   if (!term_) return;
   for (auto count = world_.below(6); count > 0 && !term_->sent.empty(); --count) {
     // Only `pipelined` relies on the sink to keep order.
     const bool in_order = world_.policy.ordering == Ordering::pipelined;
     const auto next = term_->sent.begin() + (in_order ? 0 : std::ptrdiff_t(world_.below(term_->sent.size())));
-    term_->reports.push_back({next->ticket, world_.receive(*next->message), "refused"});
+    if (const Written& event = world_.event_named(next->delivery.message->id); world_.hangs(event)) {
+      world_.disturb(event);
+      term_->hanging.emplace_back(*next).hangs_until =
+          world_.now + 1ms * world_.below(world_.one_in(4) ? 4000 : 500);
+    } else {
+      answer(*next);
+    }
     term_->sent.erase(next);
   }
+  std::erase_if(term_->hanging,
+                [&](const Sent& sent) { return sent.hangs_until <= world_.now && (answer(sent), true); });
   if (world_.one_in(3)) return;
 
   term_->deliveries += std::ranges::count(term_->reports, Outcome::delivered, &Report::outcome);
@@ -58,8 +71,20 @@ void Node::step_sink() {
   require(sends.empty() || world_.now < term_->lease_expires_at,
           "a relay stops sending before its lease ends");
   require(term_->relay->next_send_at(world_.now) > world_.now, "the sink's thread never spins");
-  term_->sent.insert(term_->sent.end(), sends.begin(), sends.end());
+  for (const Delivery& delivery : sends) term_->sent.push_back({delivery, term_->deliveries});
   check_bounds();
+}
+
+void Node::answer(const Sent& sent) {
+  const Outcome outcome = world_.receive(*sent.delivery.message);
+  term_->reports.push_back({sent.delivery.ticket, outcome, "refused"});
+  if (outcome != Outcome::refused) return;
+  // A parked event may have been refused under an earlier leader.
+  Written& event = world_.event_named(sent.delivery.message->id);
+  const bool is_parked = std::stoul(event.id) < store_.position();
+  const auto [before, is_first] = term_->deliveries_before_refusal.try_emplace(&event, 0);
+  if ((!is_first || is_parked) && sent.deliveries_before > before->second) event.may_die_of_refusal = true;
+  before->second = sent.deliveries_before;
 }
 
 void Node::step_ledger() {
@@ -105,9 +130,10 @@ void Node::start_commit(Commit commit, bool is_last) {
   };
 }
 
-void Node::on_report(const Event& event, const Report& report) {
+void Node::on_report(const Event& event, const Report& report, bool /*is_outage*/) {
   if (report.outcome != Outcome::failed) return;
   Written& written = world_.event_named(event.record.id);
+  if (!written.first_failed_at) written.first_failed_at = world_.now;
   if (std::exchange(term_->deliveries_at_failure[&written], term_->deliveries) < term_->deliveries) {
     ++written.countable_failures;
   }
@@ -115,22 +141,30 @@ void Node::on_report(const Event& event, const Report& report) {
 
 void Node::on_dead(const Event& event, const Parked& /*row*/) {
   Written& written = world_.event_named(event.record.id);
-  const bool can_never_pass =
-      written.nature == Written::Nature::rejected || written.nature == Written::Nature::malformed;
-  require(can_never_pass || written.countable_failures >= world_.policy.max_attempts,
-          "an outage kills nothing");
+  const Policy& policy = world_.policy;
+  const bool can_never_pass = written.nature == Written::Nature::rejected ||
+                              written.nature == Written::Nature::malformed ||
+                              written.was_filtered_when_parked;
+  const bool has_failed_enough =
+      policy.max_attempts
+          ? written.countable_failures >= *policy.max_attempts
+          : written.countable_failures >= 2 && world_.now >= *written.first_failed_at + *policy.retry_for;
+  require(can_never_pass || written.may_die_of_refusal || has_failed_enough, "an outage kills nothing");
   written.has_died = true;
   world_.disturb(written);
 }
 
-// Beside the window: one partly recorded batch, and parked rows to a quarter of it plus one load.
+// Beside the window: one partly recorded batch, and parked rows to a quarter of it plus one load. Sends that
+// hang may keep as much again.
 void Node::check_bounds() const {
   const Policy& policy = world_.policy;
   const std::size_t largest_batch = policy.batch.bytes + 60;
-  require(term_->sent.size() + term_->reports.size() <= policy.max_in_flight, "sends in flight are bounded");
-  require(term_->memory->events <= policy.window.events * 5 / 4 + 2 * policy.batch.events,
+  const std::size_t open = term_->sent.size() + term_->hanging.size() + term_->reports.size();
+  require(open <= policy.max_in_flight + policy.max_overdue, "sends in flight are bounded");
+  const std::size_t copies = open > 0 ? 2 : 1;
+  require(term_->memory->events <= copies * (policy.window.events * 5 / 4 + 2 * policy.batch.events),
           "memory is bounded in events");
-  require(term_->memory->bytes <= policy.window.bytes * 5 / 4 + 3 * largest_batch,
+  require(term_->memory->bytes <= copies * (policy.window.bytes * 5 / 4 + 3 * largest_batch),
           "memory is bounded in bytes");
 }
 

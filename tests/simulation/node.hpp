@@ -28,6 +28,12 @@ class Node final : private Observer {
   Instant frozen_until;
 
  private:
+  struct Sent {
+    Delivery delivery;
+    std::uint64_t deliveries_before;
+    Instant hangs_until;
+  };
+
   struct Term {
     std::int64_t epoch;
     std::size_t next_to_read;
@@ -36,17 +42,20 @@ class Node final : private Observer {
     std::optional<Relay> relay;
 
     std::optional<Batch> read;
-    std::deque<Delivery> sent;
+    std::deque<Sent> sent;
+    std::deque<Sent> hanging;
     std::vector<Report> reports;
     std::function<void()> next_ledger_step;
     bool stopping = false;
 
     std::uint64_t deliveries = 0;
     std::map<const Written*, std::uint64_t> deliveries_at_failure;
+    std::map<const Written*, std::uint64_t> deliveries_before_refusal;
   };
 
-  void on_report(const Event& event, const Report& report) override;
+  void on_report(const Event& event, const Report& report, bool is_outage) override;
   void on_dead(const Event& event, const Parked& row) override;
+  void answer(const Sent& sent);
   void try_to_lead();
   void start_ledger_call();
   void start_commit(Commit commit, bool is_last);
@@ -56,7 +65,7 @@ class Node final : private Observer {
   World& world_;
   Store& store_;
   std::unique_ptr<Term> term_;
-  std::deque<Message> orphaned_sends_;
+  std::deque<const Written*> orphaned_sends_;
 };
 
 }  // namespace outferry::simulation

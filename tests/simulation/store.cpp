@@ -100,11 +100,16 @@ Orders Store::orders() const {
 void Store::add_event(Batch& batch, std::size_t index) const {
   const Written& written = world_.events[index];
   Event& event = batch.events.emplace_back();
-  event.record = {
-      .id = written.id, .key = written.key, .payload = written.payload, .seq = std::int64_t(index)};
+  event.record = {.id = written.id,
+                  .topic = written.topic,
+                  .key = written.key,
+                  .payload = written.payload,
+                  .seq = std::int64_t(index)};
   event.message = {.id = written.id, .key = written.key, .payload = written.payload};
   event.skipped = written.nature == Nature::filtered;
   if (written.nature == Nature::malformed && !world_.repaired) event.defect = "malformed";
+  event.is_unchecked = !event.skipped && world_.fault(100);
+  if (event.is_unchecked) event.message = {};
   batch.bytes += written.payload.size();
 }
 
@@ -121,14 +126,16 @@ Load Store::load(const std::vector<Lane>& lanes, const std::shared_ptr<Memory>& 
       }
       load.rows.push_back(row.state);
       add_event(load.batch, row.event);
+      if (world_.is_filter_narrowed && world_.events[row.event].topic == "b") {
+        load.batch.events.back().skipped = world_.events[row.event].was_filtered_when_parked = true;
+      }
     }
   }
   charge(load.batch, memory);
   return load;
 }
 
-Batch Store::read(std::size_t from, const std::shared_ptr<Memory>& memory) const {
-  const BatchLimits limits = world_.policy.batch;
+Batch Store::read(std::size_t from, BatchLimits limits, const std::shared_ptr<Memory>& memory) const {
   Batch batch;
   for (auto index = from; index < world_.events.size(); ++index) {
     if (batch.events.size() >= limits.events || batch.bytes >= limits.bytes) break;

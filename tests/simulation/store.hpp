@@ -26,13 +26,14 @@ class Store {
   void release(std::int64_t epoch);
   Orders orders() const;
   Load load(const std::vector<Lane>& lanes, const std::shared_ptr<Memory>& memory) const;
-  Batch read(std::size_t from, const std::shared_ptr<Memory>& memory) const;
+  Batch read(std::size_t from, BatchLimits limits, const std::shared_ptr<Memory>& memory) const;
 
   // As an operator: asks about some dead or retrying rows.
   void request_some();
   void retry_all_dead();
 
   std::int64_t epoch() const { return epoch_; }
+  std::size_t position() const { return position_; }
   Instant expires_at() const { return expires_at_; }
   bool is_empty() const { return position_ == world_.events.size() && parked_.empty() && intents_.empty(); }
   bool paused = false;

@@ -9,30 +9,69 @@ using Nature = Written::Nature;
 
 // Small limits, so that a short run reaches all of them.
 World::World(std::uint64_t seed)
-    : random_(seed), keys_(1 + below(one_in(2) ? 4 : 60)), bad_odds_(3 + below(40)) {
+    : random_(seed),
+      keys_(1 + below(one_in(2) ? 4 : 200)),
+      bad_odds_(2 + below(one_in(4) ? 3 : 40)),
+      sick_topic_nature_(one_in(3) ? any_trouble() : Nature::good) {
   policy.ordering = one_in(2) ? Ordering::strict : static_cast<Ordering>(below(3));
   policy.on_dead = one_in(3) ? OnDead::skip : OnDead::block;
   policy.lease = 1s;
-  policy.max_attempts = 1 + static_cast<int>(below(5));
+  policy.retry_for = 1ms * (1 + below(1000));
+  if (one_in(2)) {
+    policy.retry_for.reset();
+    policy.max_attempts = 1 + below(5);
+  }
   policy.retry_backoff = 10ms;
   policy.max_retry_backoff = 300ms;
   policy.max_outage_backoff = 200ms;
   policy.batch = {1 + below(12), 20 + below(300)};
   policy.window = {policy.batch.events * (1 + below(6)), policy.batch.bytes * (1 + below(6))};
+  policy.parked_per_commit = {1 + below(30), 1 + below(1000)};
   policy.max_in_flight = 1 + below(40);
+  policy.max_overdue = one_in(3) ? 0 : below(200);
   policy.max_blocked_keys = one_in(4) ? 1 + below(8) : 100'000;
   policy.max_rate = one_in(8) ? 200 : 0;
 }
 
+Nature World::any_trouble() { return static_cast<Nature>(1 + below(7)); }
+
+// A burst on one topic can fill the window, and hide all that is behind it.
 void World::write_events() {
-  for (auto count = 1 + below(8); count > 0; --count) {
+  const bool is_burst = one_in(60);
+  for (auto count = 1 + below(is_burst ? 100 : 8); count > 0; --count) {
     const auto id = std::to_string(events.size());
-    Written& event =
-        events.emplace_back(Written{id, std::nullopt, id + std::string(below(50), '.'), Nature::good});
-    if (one_in(bad_odds_)) event.nature = static_cast<Nature>(1 + below(5));
+    const bool is_on_sick_topic = is_burst || one_in(4);
+    Written& event = events.emplace_back(Written{id, is_on_sick_topic ? "b" : "a", std::nullopt,
+                                                 id + std::string(below(50), '.'),
+                                                 is_on_sick_topic ? sick_topic_nature_ : Nature::good});
+    if (one_in(bad_odds_)) event.nature = any_trouble();
     if (one_in(10)) continue;
     event.key = "key-" + std::to_string(below(keys_));
     if (event.nature != Nature::filtered) undelivered_by_key_[*event.key].push_back(&event);
+  }
+}
+
+bool World::hangs(const Written& event) {
+  return broker == Broker::hanging || (event.nature == Nature::hanging && !repaired) || fault(200);
+}
+
+Outcome World::answer_to(const Written& event) {
+  if (broker == Broker::down || fault(200)) return Outcome::down;
+  if (broker == Broker::putting_off || broker == Broker::hanging || fault(40)) return Outcome::unavailable;
+  if (broker == Broker::failing) return Outcome::failed;
+  if (broker == Broker::refusing) return Outcome::refused;
+  switch (repaired ? Nature::good : event.nature) {
+    case Nature::failing:
+      return Outcome::failed;
+    case Nature::refused:
+      return Outcome::refused;
+    case Nature::rejected:
+      return Outcome::rejected;
+    case Nature::put_off:
+    case Nature::hanging:
+      return Outcome::unavailable;
+    default:
+      return Outcome::delivered;
   }
 }
 
@@ -42,13 +81,8 @@ Outcome World::receive(const Message& message) {
   require(event.nature != Nature::filtered, "a filtered event is never sent");
   require(event.nature != Nature::malformed || repaired, "a malformed event is never sent");
 
-  Outcome outcome = Outcome::delivered;
-  if (event.nature == Nature::failing && !repaired) outcome = Outcome::failed;
-  if (event.nature == Nature::rejected && !repaired) outcome = Outcome::rejected;
-  if (event.nature == Nature::unanswered && faults) outcome = Outcome::unavailable;
-  if (broker == Broker::failing_everything) outcome = Outcome::failed;
-  if (broker == Broker::down || fault(40)) outcome = Outcome::unavailable;
-  if (outcome != Outcome::delivered) {
+  if (const Outcome outcome = answer_to(event); outcome != Outcome::delivered) {
+    if (!faults && !event.turned_away_at) event.turned_away_at = now;
     disturb(event);
     return outcome;
   }
@@ -64,7 +98,8 @@ void World::check_order(const Written& event) {
   const bool is_excused = policy.ordering == Ordering::none ||
                           (policy.ordering == Ordering::pipelined && disturbed_keys_.contains(*event.key));
   const auto may_be_passed = [&](const Written* passed) {
-    return passed->discard_requested || (policy.on_dead == OnDead::skip && passed->has_died);
+    return passed->discard_requested || passed->was_filtered_when_parked ||
+           (policy.on_dead == OnDead::skip && passed->has_died);
   };
   require(is_excused || std::all_of(earlier.begin(), place, may_be_passed),
           "a key's first deliveries are in order");

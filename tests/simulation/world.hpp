@@ -23,9 +23,19 @@ inline void require(bool holds, const char* guarantee) {
 
 // A committed event, and all that the checks need to know of its fate.
 struct Written {
-  enum class Nature : std::uint8_t { good, failing, rejected, malformed, filtered, unanswered };
+  enum class Nature : std::uint8_t {
+    good,
+    filtered,
+    failing,
+    refused,
+    rejected,
+    malformed,
+    put_off,
+    hanging
+  };
 
   std::string id;  // its index
+  std::string topic;
   std::optional<std::string> key;
   std::string payload;
   Nature nature;
@@ -33,7 +43,11 @@ struct Written {
   bool delivered = false;
   bool discard_requested = false;
   bool has_died = false;
+  bool was_filtered_when_parked = false;
+  bool may_die_of_refusal = false;
   int countable_failures = 0;
+  std::optional<Instant> first_failed_at;
+  std::optional<Instant> turned_away_at;  // for the first time since the faults ended
 
   bool is_bad() const { return nature != Nature::good && nature != Nature::filtered; }
 };
@@ -41,7 +55,7 @@ struct Written {
 // What lies outside the relays: time, chance, the application and the broker.
 class World {
  public:
-  enum class Broker : std::uint8_t { well, down, failing_everything };
+  enum class Broker : std::uint8_t { well, down, failing, refusing, putting_off, hanging };  // all, that is
 
   explicit World(std::uint64_t seed);
 
@@ -50,6 +64,7 @@ class World {
   bool fault(std::size_t odds) { return faults && one_in(odds); }
 
   void write_events();
+  bool hangs(const Written& event);
   // The broker's side of one send. Checks ids and order.
   Outcome receive(const Message& message);
   Written& event_named(std::string_view id) { return events.at(std::stoul(std::string(id))); }
@@ -61,14 +76,18 @@ class World {
   std::deque<Written> events;
   Broker broker = Broker::well;
   bool faults = true;
+  bool is_filter_narrowed = false;
   bool repaired = false;  // bad events pass now
 
  private:
+  Written::Nature any_trouble();
+  Outcome answer_to(const Written& event);
   void check_order(const Written& event);
 
   std::mt19937_64 random_;
   std::size_t keys_;
   std::size_t bad_odds_;
+  Written::Nature sick_topic_nature_;
   std::map<std::string, std::deque<const Written*>> undelivered_by_key_;
   std::set<std::string> disturbed_keys_;
 };

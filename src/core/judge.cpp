@@ -1,0 +1,76 @@
+#include "core/judge.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace outferry {
+
+Judge::Judge(const Policy& policy, std::uint64_t seed)
+    : policy_(policy),
+      retry_backoff_(policy.retry_backoff, policy.max_retry_backoff, seed),
+      outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {}
+
+void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
+  if (fails_everything()) first_after_outage_ = sends_ + 1;
+  // A refused event that passes shows that the outage's refusals were about the set-up. They must not help
+  // to kill the events that are still parked if the set-up breaks again.
+  if (tries != nullptr && tries->refusal) refusals_void_before_ = first_after_outage_;
+  ++deliveries_;
+  newest_delivered_ = std::max(newest_delivered_, stamp.number);
+  failed_in_a_row_ = overdue_in_a_row_ = 0;
+}
+
+void Judge::on_overdue(const SendStamp& stamp, const Tries* tries) {
+  if (stamp.number > newest_delivered_ && (tries == nullptr || tries->failures == 0)) ++overdue_in_a_row_;
+}
+
+Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries) {
+  if (outcome == Outcome::rejected || (outcome == Outcome::refused && is_confirmed(stamp, tries))) {
+    ++tries.attempts;
+    return {.is_dead = true};
+  }
+  const bool is_first = tries.failures++ == 0;
+  if (is_first) {
+    tries.deliveries_seen = stamp.deliveries;
+    newest_first_failure_ = std::max(newest_first_failure_, stamp.number);
+    if (stamp.number > newest_delivered_) ++failed_in_a_row_;
+  }
+  const bool others_pass =
+      std::exchange(tries.deliveries_seen, deliveries_) < deliveries_ && !fails_everything();
+  if (outcome == Outcome::refused) tries.refusal = {stamp.deliveries, sends_};
+  if (others_pass) {
+    tries.inconclusive = 0;
+    if (outcome == Outcome::failed) return count_attempt(now, tries);
+    if (outcome == Outcome::unavailable) return {.pause = retry_backoff_.after(++tries.delays)};
+  }
+  return {.is_outage = fails_everything() || (!others_pass && !is_first && outcome != Outcome::failed),
+          .pause = inconclusive_pause(tries)};
+}
+
+// A refusal is about the event if it is the second, and another event was delivered between the two sends.
+// That event may have slipped through just before the set-up broke. So it must have been sent after the first
+// refusal, unless no new event has failed since then.
+bool Judge::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
+  if (!tries.refusal || tries.refusal->newest_send < refusals_void_before_ || fails_everything())
+    return false;
+  const auto [deliveries_before, newest_send] = *tries.refusal;
+  return stamp.deliveries > deliveries_before &&
+         (stamp.newest_delivered > newest_send || newest_first_failure_ <= newest_send);
+}
+
+Ruling Judge::count_attempt(Instant now, Tries& tries) {
+  // A gap much longer than the event's own pause was an outage or a silence, which does not count.
+  if (const Instant before = std::exchange(tries.counted_at, now); before != Instant()) {
+    tries.failing_for += std::min(std::chrono::duration_cast<Duration>(now - before),
+                                  retry_backoff_.ceiling(tries.attempts) + policy_.max_outage_backoff);
+  } else {
+    tries.failing_for = retry_backoff_.least_total(tries.attempts);
+  }
+  ++tries.attempts;
+  const Duration left = policy_.retry_for.value_or(Duration::max()) - tries.failing_for;
+  return {.is_dead =
+              left <= Duration::zero() || (policy_.max_attempts && tries.attempts >= *policy_.max_attempts),
+          .pause = std::min(retry_backoff_.after(tries.attempts), left)};
+}
+
+}  // namespace outferry

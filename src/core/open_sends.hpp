@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <unordered_map>
+
+#include "core/event.hpp"
+#include "core/judge.hpp"
+
+namespace outferry {
+
+struct Entry;
+
+// One send that the sink has not reported yet. Its address is its ticket.
+struct Send {
+  Entry* entry = nullptr;
+  SendStamp stamp;
+  Instant began_at;
+  std::shared_ptr<const Batch> copy;  // set if the sink was given a copy of the event, which is all it holds
+  bool is_overdue = false;
+  std::list<Send>::iterator self;
+};
+
+// Events of one topic and type tend to share a fate at the sink, so probes are spread over these.
+using Category = std::size_t;
+Category category_of(const Event& event);
+
+// A batch of one event, with its whole message, and as much of its record as names it in a log.
+std::shared_ptr<const Batch> copy_of(const Event& event);
+
+// The sends in flight, and which of them are overdue: unanswered for much longer than deliveries take.
+class OpenSends {
+ public:
+  explicit OpenSends(const Policy& policy)
+      : max_in_flight_(policy.max_in_flight), max_overdue_(policy.max_overdue) {}
+
+  Send& begin(Instant now, Entry& entry, const SendStamp& stamp);
+  void on_delivered(Instant now, const Send& send);
+  void end(Send& send);
+
+  // `newest_delivered` is the highest number among delivered sends.
+  Instant next_overdue_at(std::uint64_t newest_delivered) const;
+  // Marks the oldest send as overdue and returns it, or returns null if its time has not come.
+  Send* take_overdue(Instant now, std::uint64_t newest_delivered);
+
+  // Whether a send of this event would probably hang, and must leave its room to others for now.
+  bool would_hang(Instant now, const Event& event);
+
+  std::size_t size() const { return timely_.size() + overdue_.size(); }
+  bool has_overdue() const { return !overdue_.empty(); }
+  std::size_t room() const;
+
+ private:
+  // A category's sends that have become overdue since its last delivery.
+  struct Hanging {
+    std::size_t sends = 0;
+    Instant next_probe_at;
+  };
+
+  std::size_t max_in_flight_;
+  std::size_t max_overdue_;
+  std::list<Send> timely_;  // oldest first
+  std::list<Send> overdue_;
+  std::list<Send> unused_;
+  Clock::duration usual_latency_{0};
+  std::unordered_map<Category, Hanging> hanging_;
+};
+
+}  // namespace outferry

@@ -1,0 +1,125 @@
+// The part of Relay that keeps trouble from holding the watermark. To evict a lane is to park its events
+// though no verdict asks for it: they are unanswered, or wait for their turn.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/relay.hpp"
+
+namespace outferry {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a failed event may wait in memory for the watermark. Until it is recorded, an operator cannot see
+// it and it is not retried.
+constexpr auto longest_unrecorded = 3s;
+// Parking costs more than waiting this long for a send that is merely late.
+constexpr auto least_age_to_evict = 250ms;
+// What evicted events may keep in memory until their sends end, in windows.
+constexpr std::size_t evicted_windows = 3;
+
+const Send* oldest_send(const Queue& queue) {
+  const Entry* entry = queue.head;
+  while (entry != queue.unsent && entry->send == nullptr) entry = entry->next;
+  return entry != queue.unsent ? entry->send : nullptr;
+}
+
+// The state in which an evicted lane's first event is parked. A row that is parked already is left as it is.
+ParkedState state_of(const Entry& head) {
+  const bool has_error = head.reloaded == nullptr && head.trouble && !head.trouble->row.last_error.empty();
+  return has_error ? ParkedState::retrying : ParkedState::held;
+}
+
+}  // namespace
+
+void Relay::watch_sends(Instant now) {
+  while (const Send* send = sends_.take_overdue(now, judge_.newest_delivered())) {
+    const Entry& entry = *send->entry;
+    // A probe without an answer tells as much as one that failed.
+    if (throttle_.is_probing()) newest_failed_ = std::max(newest_failed_, entry.ordinal);
+    judge_.on_overdue(send->stamp, entry.tries());
+    note_trouble(now);
+    if (entry.reloaded != nullptr) evict_loaded(*entry.queue);
+  }
+}
+
+void Relay::clear_window(Instant now) {
+  next_eviction_at_ = Instant::max();
+  const bool is_halted = paused_ || throttle_.is_down() || throttle_.is_paused(now);
+  if (is_halted || window_.watermark() > record_deadline_.ordinal) {
+    record_deadline_ = {newest_failed_, now + longest_unrecorded};
+  }
+  if (is_halted) return;
+  if (now >= record_deadline_.at) evict_through(record_deadline_.ordinal);
+
+  const bool needs_room = draining_ || (may_read() && !has_room_to_read());
+  while (needs_room && window_.watermark() < window_.end()) {
+    Queue& queue = *window_.at_watermark().queue;
+    const Send* send = oldest_send(queue);
+    const bool awaits_load = !has_room_to_load() && blocked_.selected().contains(queue.lane);
+    if (!awaits_load && (send == nullptr || !send->is_overdue)) return;
+    if (!awaits_load && now < send->began_at + least_age_to_evict) {
+      next_eviction_at_ = send->began_at + least_age_to_evict;
+      return;
+    }
+    if (!evict(queue)) return;
+  }
+}
+
+void Relay::evict_through(Ordinal ordinal) {
+  while (window_.watermark() <= ordinal && evict(*window_.at_watermark().queue)) continue;
+}
+
+// A send that hangs must not keep its whole load in memory, where that would keep other lanes from being
+// loaded.
+void Relay::evict_loaded(Queue& queue) {
+  if (!queue.head->reloaded->is_evicted) evict(queue);
+}
+
+// Returns false if the lane must stay for now.
+bool Relay::evict(Queue& queue) {
+  if (queue.in_flight == 0) {
+    // A quick retry or a load that is under way ends soon, and relies on the queue as it is.
+    const bool is_selected = blocked_.selected().contains(queue.lane);
+    if (is_selected ? std::ranges::count(loading_, queue.lane) > 0 : queue.suspended) return false;
+    if (!is_selected) block(queue, commit_taken_at_);
+    queue.suspended = false;
+    if (!is_selected) park(*queue.head, queue.lane, state_of(*queue.head));
+    hold_all(queue);
+    advance(queue);
+    return true;
+  }
+  if (loaded_.evicted_bytes() > evicted_windows * policy_.window.bytes) return false;
+
+  blocked_.set(queue.lane, Phase::loaded).whole = false;
+  Entry* const first_unsent = queue.unsent;
+  for (Entry* entry = queue.head; entry != first_unsent;) detach(*std::exchange(entry, entry->next));
+  while (queue.unsent != nullptr) park(*queue.unsent, queue.lane, ParkedState::held);
+  return true;
+}
+
+// Parks an entry that has been sent. A second entry takes its place in the queue, as if the row had been
+// loaded again at once, and gets the sink's report.
+void Relay::detach(Entry& entry) {
+  Queue& queue = *entry.queue;
+  Send* const send = std::exchange(entry.send, nullptr);
+  auto batch = send != nullptr ? send->copy : copy_of(*entry.event);
+  const Event* event = batch ? &batch->events.front() : entry.event;
+  if (!batch) batch = entry.reloaded != nullptr ? entry.reloaded->batch : window_.batch_of(entry.ordinal);
+
+  Reloaded& group = loaded_.add(std::move(batch), /*is_evicted=*/true);
+  Entry& successor = group.entries.emplace_back(Entry{
+      .event = event, .ordinal = entry.ordinal, .reloaded = &group, .send = send, .state = entry.state});
+  if (entry.trouble) successor.troubled() = *entry.trouble;
+  if (send != nullptr) send->entry = &successor;
+  queue.insert(successor, &entry);
+
+  const bool is_head = &successor == queue.head;
+  if (is_head && send != nullptr && send->is_overdue && !entry.trouble) {
+    entry.troubled().row.last_error = "the sink has not answered yet";
+  }
+  park(entry, queue.lane, is_head ? state_of(entry) : ParkedState::held);
+}
+
+}  // namespace outferry

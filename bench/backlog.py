@@ -18,10 +18,10 @@ def settle(outbox: PostgresOutbox) -> None:
     outbox.server.sql("CHECKPOINT")
 
 
-def fill(outbox: PostgresOutbox, topic: str, count: int) -> None:
+def fill(outbox: PostgresOutbox, topic: str, count: int, key: str = KEY) -> None:
     outbox.sql("TRUNCATE outferry.events")
     outbox.sql(
-        f"INSERT INTO outferry.events (topic, key, type, payload) SELECT '{topic}', {KEY}, 'order.created',"
+        f"INSERT INTO outferry.events (topic, key, type, payload) SELECT '{topic}', {key}, 'order.created',"
         f" convert_to({PAYLOAD}, 'UTF8') FROM generate_series(1, {count}) AS n"
     )
     settle(outbox)

@@ -1,12 +1,15 @@
 // webhook_receiver PORT: answers every POST on loopback with 204. GET /TOPIC gives that topic's count.
+// A POST to /refuse/N gets 503, and one to /hang/N no answer, if its key is a multiple of N.
 
 #include <httplib.h>
 
+#include <chrono>
 #include <cstdio>
 #include <limits>
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 
 int main(int argc, char** argv) {
   if (argc != 2) return std::fputs("usage: webhook_receiver PORT\n", stderr), 2;
@@ -15,13 +18,20 @@ int main(int argc, char** argv) {
 
   httplib::Server server;
   // Each kept-alive connection holds a thread.
-  server.new_task_queue = [] { return new httplib::ThreadPool(80); };
+  server.new_task_queue = [] { return new httplib::ThreadPool(600); };
   server.set_keep_alive_max_count(std::numeric_limits<int>::max());
   server.set_tcp_nodelay(true);
-  server.Post("/", [&](const httplib::Request& request, httplib::Response& response) {
+  const auto accept = [&](const httplib::Request& request, httplib::Response& response) {
     const std::lock_guard lock(mutex);
     ++counts[request.get_header_value("topic")];
     response.status = 204;
+  };
+  server.Post("/", accept);
+  server.Post(R"(/(refuse|hang)/(\d+))", [&](const httplib::Request& request, httplib::Response& response) {
+    if (std::stol(request.get_header_value("key")) % std::stol(request.matches[2]) != 0)
+      return accept(request, response);
+    if (request.matches[1] == "hang") std::this_thread::sleep_for(std::chrono::hours(1));
+    response.status = 503;
   });
   server.Get("/(.+)", [&](const httplib::Request& request, httplib::Response& response) {
     const std::lock_guard lock(mutex);

@@ -24,6 +24,7 @@ class Webhook final : public Destination {
 
   SinkTraits traits() const override {
     return {.max_in_flight = settings_.concurrency,
+            .max_overdue = settings_.max_overdue,
             .keeps_order = false,
             .cloudevents = {.percent_encoded = true},
             .header_rules = header_rules()};

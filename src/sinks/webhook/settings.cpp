@@ -87,7 +87,11 @@ Settings Settings::parse(std::string_view url, Options& options) {
                                               CURLUPART_URL, settings.proxy.c_str(), 0) != CURLUE_OK) {
     options.refuse("proxy", "must be a URL such as http://proxy.example:3128");
   }
-  settings.concurrency = options.integer("concurrency", 1, 512).value_or(32);
+  const auto concurrency = options.integer("concurrency", 1, 512);
+  settings.concurrency = concurrency.value_or(32);
+  // A limit that the user chose may be all that the endpoint can bear.
+  settings.max_overdue = concurrency ? 0 : 512;
+  settings.keeps_alive = options.boolean("keep_alive").value_or(true);
   settings.timeout = options.duration("timeout", 100ms, 1h).value_or(30s);
   options.refuse_unknown();
   return settings;

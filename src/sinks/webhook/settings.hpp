@@ -21,6 +21,8 @@ struct Settings {
   // Text that an endpoint may quote in an answer and that no error may repeat.
   std::vector<std::string> confidential;
   std::size_t concurrency = 0;
+  std::size_t max_overdue = 0;  // see SinkTraits
+  bool keeps_alive = true;
   Duration timeout{};
 
   static Settings parse(std::string_view url, Options& options);

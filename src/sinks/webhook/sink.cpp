@@ -21,7 +21,8 @@ class WebhookSink final : public Sink {
  public:
   explicit WebhookSink(Settings settings)
       : settings_(std::move(settings)), signer_(settings_.signing_keys), multi_(curl_multi_init()) {
-    require(curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, static_cast<long>(settings_.concurrency)));
+    require(curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS,
+                              static_cast<long>(settings_.concurrency + settings_.max_overdue)));
   }
 
   ~WebhookSink() override {
@@ -35,7 +36,7 @@ class WebhookSink final : public Sink {
         continue;
       }
       if (idle_.empty()) idle_.push_back(&transfers_.emplace_back(settings_));
-      idle_.back()->prepare(delivery, signer_);
+      idle_.back()->prepare(delivery, signer_, connections_);
       require(curl_multi_add_handle(multi_.get(), idle_.back()->handle()));
       idle_.pop_back();
     }
@@ -69,6 +70,7 @@ class WebhookSink final : public Sink {
 
   Settings settings_;
   Signer signer_;
+  Connections connections_;
   Handle<CURLM, curl_multi_cleanup> multi_;
   std::deque<Transfer> transfers_;
   std::vector<Transfer*> idle_;

@@ -3,8 +3,10 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "support/error.hpp"
+#include "support/log.hpp"
 #include "support/text.hpp"
 
 namespace outferry::webhook {
@@ -22,14 +24,17 @@ constexpr int tls_verdict_milliseconds = 200;
 Outcome outcome_of(long status) {
   if (status >= 200 && status <= 299) return Outcome::delivered;
   switch (status) {
-    case 400:
     case 413:
+      return Outcome::rejected;
+    // Receivers also give these to a wrong signature or a missing certificate.
+    case 400:
     case 415:
     case 422:
-      return Outcome::rejected;
+      return Outcome::refused;
     case 401:
     case 403:
     case 404:
+    case 407:
     case 408:
     case 410:
     case 429:
@@ -111,16 +116,60 @@ Transfer& Transfer::of(CURL* handle) {
   return *static_cast<Transfer*>(transfer);
 }
 
-void Transfer::prepare(const Delivery& delivery, Signer& signer) {
+void Transfer::prepare(const Delivery& delivery, Signer& signer, Connections& connections) {
+  if (std::exchange(connections_, &connections) == nullptr) {
+    connections.attach(handle());
+    set(CURLOPT_PREREQFUNCTION, before_request);
+    set(CURLOPT_PREREQDATA, this);
+    set(CURLOPT_HEADERFUNCTION, receive_header);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  }
+  if (!settings_.keeps_alive || connections.is_reuse_unsafe) {
+    set(CURLOPT_FRESH_CONNECT, 1L);
+    set(CURLOPT_FORBID_REUSE, 1L);
+  }
+  stage_ = Stage::connecting;
   ticket_ = delivery.ticket;
   answer_.clear();
   answer_bytes_ = 0;
   headers_.emplace(settings_).describe(*delivery.message, signer);
   set(CURLOPT_HTTPHEADER, headers_->get());
   const auto body = delivery.message->payload.value_or("");
-  set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+  body_bytes_ = static_cast<curl_off_t>(body.size());
+  set(CURLOPT_POSTFIELDSIZE_LARGE, body_bytes_);
   // Given a null pointer, libcurl would read the body from stdin.
   set(CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
+}
+
+// Bytes that wait on a connection before its next request would be taken for that request's answer.
+int Transfer::before_request(void* transfer, char* address, char* /*local_address*/, int /*port*/,
+                             int local_port) {
+  auto& self = *static_cast<Transfer*>(transfer);
+  self.socket_ = self.connections_->find({address, local_port});
+  const bool has_stray_answer = self.socket_.is_reused && self.socket_.has_unread_bytes();
+  self.stage_ = has_stray_answer ? Stage::found_stray_answer : Stage::sending;
+  if (!has_stray_answer) return CURL_PREREQFUNC_OK;
+  // A server that closes an idle connection may say so first, which is no fault.
+  if (!self.socket_.is_closed_by_peer() && !std::exchange(self.connections_->is_reuse_unsafe, true)) {
+    log::warn(
+        "{} answered a request twice, so each request now gets a new connection; mend it, or set "
+        "keep_alive=false",
+        self.settings_.origin);
+  }
+  return CURL_PREREQFUNC_ABORT;
+}
+
+// An answer that begins before the whole request has arrived cannot mean that the event is stored.
+std::size_t Transfer::receive_header(char* /*data*/, std::size_t /*always_one*/, std::size_t size,
+                                     void* transfer) {
+  auto& self = *static_cast<Transfer*>(transfer);
+  if (self.stage_ == Stage::sending && self.get<long>(CURLINFO_RESPONSE_CODE) >= 200) {
+    const bool is_whole =
+        self.get<curl_off_t>(CURLINFO_SIZE_UPLOAD_T) >= self.body_bytes_ && self.socket_.has_arrived_whole();
+    self.stage_ = is_whole ? Stage::answered : Stage::answered_early;
+  }
+  return size;
 }
 
 std::size_t Transfer::receive(char* data, std::size_t /*always_one*/, std::size_t size, void* transfer) {
@@ -133,8 +182,18 @@ std::size_t Transfer::receive(char* data, std::size_t /*always_one*/, std::size_
 // A final status decides, whatever became of the body after it.
 Report Transfer::judge(CURLcode result) const {
   const auto status = get<long>(CURLINFO_RESPONSE_CODE);
+  if (stage_ == Stage::connecting) return {ticket_, Outcome::down, describe_failure(result)};
+  if (stage_ == Stage::found_stray_answer) {
+    return {ticket_, Outcome::unavailable,
+            fmt::format("{} sent an answer that no request asked for", settings_.origin)};
+  }
   if (status < 200) return {ticket_, Outcome::unavailable, describe_failure(result)};
   const auto outcome = outcome_of(status);
+  if (outcome == Outcome::delivered && stage_ != Stage::answered) {
+    return {ticket_, Outcome::unavailable,
+            fmt::format("{} answered HTTP {} before it had the whole request; it must read the body first",
+                        settings_.origin, status)};
+  }
   if (outcome == Outcome::delivered) return {ticket_, outcome};
   const std::chrono::seconds retry_after(get<curl_off_t>(CURLINFO_RETRY_AFTER));
   return {ticket_, outcome, describe_answer(status), std::clamp(retry_after, 0s, max_retry_after)};

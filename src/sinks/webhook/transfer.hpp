@@ -3,10 +3,12 @@
 #include <curl/curl.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
 #include "core/sink.hpp"
+#include "sinks/webhook/connections.hpp"
 #include "sinks/webhook/request.hpp"
 #include "sinks/webhook/settings.hpp"
 #include "support/handle.hpp"
@@ -27,7 +29,7 @@ class Transfer {
   static Transfer& of(CURL* handle);
 
   // Readies a POST for a multi handle to run. The payload is not copied.
-  void prepare(const Delivery& delivery, Signer& signer);
+  void prepare(const Delivery& delivery, Signer& signer, Connections& connections);
   // What the finished POST means.
   Report judge(CURLcode result) const;
 
@@ -35,17 +37,25 @@ class Transfer {
   void probe();
 
  private:
+  enum class Stage : std::uint8_t { connecting, found_stray_answer, sending, answered_early, answered };
+
   template <typename Value>
   void set(CURLoption option, Value value);
   template <typename Value>
   Value get(CURLINFO info) const;
   static std::size_t receive(char* data, std::size_t, std::size_t size, void* transfer);
+  static int before_request(void* transfer, char* address, char*, int, int local_port);
+  static std::size_t receive_header(char* data, std::size_t, std::size_t size, void* transfer);
   CURLcode await_tls_verdict();
   std::string describe_failure(CURLcode result) const;
   std::string describe_answer(long status) const;
 
   const Settings& settings_;
+  Connections* connections_ = nullptr;
   Ticket ticket_ = 0;
+  curl_off_t body_bytes_ = 0;
+  Connections::Socket socket_;
+  Stage stage_ = Stage::connecting;
   std::optional<HeaderList> headers_;
   std::string answer_;  // the start of the response's body
   std::size_t answer_bytes_ = 0;

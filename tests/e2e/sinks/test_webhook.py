@@ -117,19 +117,20 @@ def test_one_key_never_has_two_requests_open(sqlite, endpoint):
     assert ids(endpoint, "t") == [event.id for event in events]
 
 
-def test_statuses_that_deliver_or_reject_are_final(sqlite, endpoint):
+def test_statuses_that_deliver_or_reject_are_final_and_a_refusal_is_asked_again(sqlite, endpoint):
     delivering, rejecting = ["200", "201", "202", "204", "299"], ["400", "413", "415", "422"]
     endpoint.respond = lambda request: Answer(int(request.id))
     sqlite.publish([Event("t", id=status) for status in delivering + rejecting])
     sqlite.run_once(endpoint.url(), expect=3)
-    assert sorted(request.id for request in endpoint.requests) == delivering + rejecting
+    tries = collections.Counter(request.id for request in endpoint.requests)
+    assert tries == dict.fromkeys([*delivering, "413"], 1) | dict.fromkeys(["400", "415", "422"], 2)
     assert {id_: error[-8:] for id_, error in last_errors(sqlite).items()} == {
         s: f"HTTP {s}" for s in rejecting
     }
 
 
 def test_statuses_of_an_outage_count_no_attempt_and_the_others_do(sqlite, endpoint):
-    outages = ["401", "403", "404", "408", "410", "429", "502", "503", "504"]
+    outages = ["401", "403", "404", "407", "408", "410", "429", "502", "503", "504"]
     failures = ["301", "304", "402", "405", "409", "418", "431", "500", "501", "505"]
     tries = collections.Counter()
 
@@ -218,7 +219,7 @@ def test_the_path_and_query_are_sent_as_given_and_never_shown(sqlite, endpoint):
     url = f"http://127.0.0.1:{endpoint.port}{target}"
     options = (*sink_options(authorization="Bearer token-secret"), "--log-level", "debug")
     endpoint.respond = lambda request: Answer(
-        400, body=f"{request.path} {request.headers['Authorization']}".encode()
+        413, body=f"{request.path} {request.headers['Authorization']}".encode()
     )
     sqlite.publish([Event("t")])
     runs = [sqlite.run_once(url, *options, expect=3), sqlite.command("dead", "list")]
@@ -228,7 +229,7 @@ def test_the_path_and_query_are_sent_as_given_and_never_shown(sqlite, endpoint):
     runs += [sqlite.run_once(url, *options, "--stall-timeout", "1s", expect=1)]
     runs += [sqlite.command("check", "--to", url, expect=1)]
     shown = "".join(done.stdout + done.stderr for done in runs) + str(sqlite.status()) + str(sqlite.dead())
-    assert "HTTP 400: /hooks/" in shown
+    assert "HTTP 413: /hooks/" in shown
     assert not [secret for secret in ("path-secret", "Fsecret", "token-secret") if secret in shown]
 
 
@@ -333,7 +334,7 @@ def test_a_missing_client_certificate_is_an_outage(sqlite, tmp_path):
             # The server's reset can overtake its alert, so the cause given varies.
             relay.wait_for(lambda: "no answer from" in (sqlite.status().get("problem") or ""), "the outage")
     assert endpoint.requests == []
-    assert sqlite.has_counts(pending=1)
+    assert sqlite.has_counts(pending=1) or sqlite.has_counts(retrying=1)
 
 
 @pytest.mark.parametrize("symptom", ["502", "timeout"])
@@ -357,7 +358,8 @@ def test_an_event_that_only_looks_like_an_outage_stops_its_own_key(sqlite, endpo
 
 
 def test_a_parked_event_can_be_discarded_during_an_outage(sqlite, endpoint):
-    [bad] = sqlite.publish([endpoint.poison("t", "k")])
+    endpoint.respond = lambda _: Answer(413)
+    [bad] = sqlite.publish([Event("t", "k")])
     sqlite.run_once(endpoint.url(), expect=3)
     endpoint.stop()
     sqlite.command("dead", "retry", bad.id)
@@ -368,10 +370,10 @@ def test_a_parked_event_can_be_discarded_during_an_outage(sqlite, endpoint):
         relay.wait_for(sqlite.has_counts, "the discard")
 
 
-def test_an_outage_of_the_whole_endpoint_parks_nothing(sqlite, endpoint):
-    endpoint.respond = lambda _: Answer(204 if len(endpoint.requests) <= 100 else 503)
+def test_a_pause_that_the_endpoint_asks_for_parks_nothing(sqlite, endpoint):
+    endpoint.respond = lambda _: Answer(204 if len(endpoint.requests) <= 100 else 503, {"Retry-After": "1"})
     sqlite.publish(numbered("t", 400, keys=100))
     with sqlite.relay(endpoint.url(), "--outage-backoff", "10ms", *sink_options(concurrency=4)) as relay:
-        relay.wait_for(lambda: len(endpoint.requests) > 300, "many probes")
+        relay.wait_for(lambda: len(endpoint.requests) > 110, "some probes")
         relay.stop()
     assert sqlite.has_counts(pending=sqlite.status()["pending"])

@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "databases/sql/odd_answer.hpp"
 #include "retention/stored_events.hpp"
 #include "routing/share.hpp"
 
@@ -70,6 +71,7 @@ class TableHistory final : public History {
     const auto found = connection_.run({"SELECT ? ? FROM ? WHERE seq > ? AND seq <= ? ? ORDER BY seq LIMIT ?",
                                         retention::outline_columns(table_), passed_, from_, after,
                                         page.reached, narrowing(request.filter, table_), limits.events});
+    sql::require_ascending(found, 0);
     page.batch.storage = found.storage;
     if (found.rows.size() == limits.events) page.reached = found.rows.back()[0].number;
     std::size_t bytes = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "databases/sql/odd_answer.hpp"
 #include "databases/sql/pipelines.hpp"
 #include "databases/sql/shared_rows.hpp"
 #include "retention/archive_file.hpp"
@@ -93,6 +94,7 @@ Pruner::Stretch Pruner::survey(std::int64_t after) {
                                       sql::join(holds_.all(), ", ", is_held), after, rows_per_batch});
   Stretch stretch{.last_seq = after, .is_last = std::ssize(found.rows) < rows_per_batch};
   if (found.rows.empty()) return stretch;
+  sql::require_ascending(found, 0);
   const auto parked =
       connection_.run({"SELECT seq, pipeline ? AND seq BETWEEN ? AND ?", sql::Statement(oversize_parked),
                        found.value().number, found.rows.back()[0].number});
@@ -140,7 +142,8 @@ bool Pruner::awaits_partition(Timestamp created) {
 }
 
 bool Pruner::remove(const std::vector<std::int64_t>& seqs) {
-  const sql::Statement chosen = among(seqs);
+  // A number may have been given to another row since the survey, as after a restore.
+  const sql::Statement chosen("? AND NOT (?)", among(seqs), is_needed());
   std::optional<std::int64_t> removed;
   sql::shared_rows_transaction(connection_, [&] {
     if (!holds_.lock_if_current(connection_)) return;

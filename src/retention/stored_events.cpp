@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <functional>
+
+#include "databases/sql/odd_answer.hpp"
 #include "support/error.hpp"
 
 namespace outferry::retention {
@@ -13,7 +17,8 @@ const EventTable& require_event_table(const Database& database) {
 }
 
 sql::Statement among(std::span<const std::int64_t> seqs) {
-  if (seqs.back() - seqs.front() + 1 == std::ssize(seqs)) {
+  const bool is_rising = std::ranges::adjacent_find(seqs, std::greater_equal()) == seqs.end();
+  if (is_rising && seqs.back() - seqs.front() + 1 == std::ssize(seqs)) {
     return {"seq BETWEEN ? AND ?", seqs.front(), seqs.back()};
   }
   return {"seq IN (?)", sql::Raw{fmt::to_string(fmt::join(seqs, ","))}};
@@ -40,6 +45,7 @@ Batch read_events(sql::Connection& connection, const EventTable& table, const sq
   const auto found = connection.run(
       {"SELECT ?, CASE WHEN ? THEN ? END, CASE WHEN ? THEN headers END FROM ? WHERE ? ORDER BY seq",
        outline_columns(table), fits, table.payload(), fits, from, among(seqs)});
+  sql::require_ascending(found, 0);
   Batch batch;
   batch.storage = found.storage;
   batch.events.reserve(found.rows.size());

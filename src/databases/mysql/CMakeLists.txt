@@ -7,5 +7,6 @@ outferry_embed(mysql_additions.hpp outferry::mysql embedded_additions ${addition
 
 add_library(outferry_mysql STATIC address.cpp connection.cpp cursor.cpp database.cpp
                                   table_engine.cpp numbering.cpp watchdog.cpp)
+target_sources(outferry_mysql PRIVATE same_server.cpp)
 target_link_libraries(outferry_mysql PUBLIC outferry_table PRIVATE outferry_url PkgConfig::libmariadb
                                                                  Threads::Threads)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "databases/mysql/same_server.hpp"
 #include "databases/sql/copied_cells.hpp"
 #include "databases/sql/lock_timeout.hpp"
 #include "databases/sql/shared_rows.hpp"
@@ -105,7 +106,9 @@ Connection::Connection(const Address& address, const HostPort& host, const sql::
       mariadb_connection(connection_.get()) != 0
           ? fmt::format("max_statement_time = {}, in_predicate_conversion_threshold = 0", timeout_seconds_)
           : fmt::format("max_execution_time = {}", timeout_seconds_ * 1000)));
-  if (run("SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF')").value().number != 0) {
+  const auto server = run({"SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF'), ?", sql::Raw{server_number}});
+  server_number_ = server.rows[0][1].number;
+  if (server.value().number != 0) {
     throw ConfigError("{} is read-only; connect to the primary, or list every host in the URL", description_);
   }
 }
@@ -120,7 +123,14 @@ void Connection::require(bool succeeded, MYSQL_STMT* statement) const {
   const char* message = statement != nullptr ? mysql_stmt_error(statement) : mysql_error(connection);
   const std::string_view state =
       statement != nullptr ? mysql_stmt_sqlstate(statement) : mysql_sqlstate(connection);
-  switch (statement != nullptr ? mysql_stmt_errno(statement) : mysql_errno(connection)) {
+  const unsigned code = statement != nullptr ? mysql_stmt_errno(statement) : mysql_errno(connection);
+  if (is_from_other_server(code, message)) {
+    throw Error(
+        "{}: a proxy sent a read to another server, or the database was restarted or replaced; route all of "
+        "outferry's statements to the primary",
+        description_);
+  }
+  switch (code) {
     case ER_DBACCESS_DENIED_ERROR:
     case ER_TABLEACCESS_DENIED_ERROR:
     case ER_COLUMNACCESS_DENIED_ERROR:
@@ -203,6 +213,7 @@ sql::Result Connection::fetch(MYSQL_STMT* statement) const {
 
 sql::Result Connection::run(const sql::Statement& statement) {
   auto rendered = statement.render(dialect);
+  rendered.text = only_on_server(std::move(rendered.text), server_number_);
   watchdog_.start_call();
   Prepared prepared = take_prepared(rendered.text);
   execute(prepared.get(), rendered.parameters);

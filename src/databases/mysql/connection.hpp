@@ -36,6 +36,7 @@ class Connection final : public sql::Connection {
 
   std::string description_;
   std::int64_t timeout_seconds_;
+  std::int64_t server_number_ = 0;
   MysqlConnection connection_;
   std::unordered_map<std::string, Prepared> prepared_;
   Watchdog watchdog_;

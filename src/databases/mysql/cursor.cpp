@@ -6,12 +6,15 @@
 #include "databases/mysql/connection.hpp"
 #include "databases/mysql/event_table.hpp"
 #include "databases/mysql/numbering.hpp"
+#include "databases/sql/bookmark.hpp"
+#include "databases/sql/odd_answer.hpp"
 #include "databases/sql/polling.hpp"
 #include "support/error.hpp"
 
 namespace outferry::mysql {
 namespace {
 
+constexpr sql::Bookmark::Counter counter{"commit_order", "SELECT last_commit_order FROM {outbox}"};
 constexpr const char* by_order = "{events} FORCE INDEX (outferry_events_order)";
 constexpr const char* event_bytes =
     "content_bytes + LENGTH(id) + LENGTH(topic) + COALESCE(LENGTH(`key`), 0) + COALESCE(LENGTH(type), 0) + "
@@ -26,14 +29,13 @@ class CursorReader final : public Reader {
   CursorReader(const Address& address, const ReaderStart& start)
       : connection_(connect(address, start.connect)),
         pace_(*start.connect.cancel),
-        server_(start.server),
         max_event_bytes_(start.max_event_bytes),
-        last_(sql::counter_position(start.position)),
+        bookmark_(*connection_, counter, start.server, sql::counter_position(start.position)),
         last_seq_at_start_(last_seq(*connection_)) {}
 
   Batch read(BatchLimits limits) override {
-    if (last_ >= numbered_.last_order) {
-      numbered_ = number_committed_rows(*connection_, end_of_start_ ? INT64_MAX : last_seq_at_start_);
+    if (last() >= numbered_.last_order) {
+      numbered_ = number_committed_rows(*connection_, end_of_start_ ? INT64_MAX : last_seq_at_start_, last());
       if (!end_of_start_ && numbered_.is_complete) {
         end_of_start_ = numbered_.last_order;
         // It was complete only up to the start.
@@ -42,30 +44,34 @@ class CursorReader final : public Reader {
     }
     Batch batch;
     std::vector<std::int64_t> orders;
-    if (last_ < numbered_.last_order) {
+    if (last() < numbered_.last_order) {
       const std::int64_t end = end_of_batch(limits);
       read_up_to(end, batch, orders);
-      sql::require_server(*connection_, server_);
-      last_ = end;
+      bookmark_.move_to(end);
       pace_.hurry();
     }
-    batch.more = last_ < numbered_.last_order || !numbered_.is_complete;
-    batch.covers_start = end_of_start_ && last_ >= *end_of_start_;
-    batch.position_after = [last = last_, all = std::move(orders)](const Batch& /*read*/, std::size_t done) {
+    bookmark_.confirm();
+    batch.more = last() < numbered_.last_order || !numbered_.is_complete;
+    batch.covers_start = end_of_start_ && last() >= *end_of_start_;
+    batch.position_after = [last = last(), all = std::move(orders)](const Batch& /*read*/, std::size_t done) {
       return std::to_string(done == all.size() ? last : all[done - 1]);
     };
     return batch;
   }
 
   void wait() override { pace_.wait(); }
+  void rest() override { bookmark_.confirm(); }
 
  private:
+  std::int64_t last() const { return bookmark_.number(); }
+
   // Sizes come first, so that only the payloads that fit the limit are read.
   std::int64_t end_of_batch(BatchLimits limits) {
     const auto sizes = connection_->run(
         {"SELECT commit_order, ? FROM ? WHERE commit_order > ? AND commit_order <= ? ORDER BY commit_order "
          "LIMIT ?",
-         sql::Raw{event_bytes}, sql::Statement(by_order), last_, numbered_.last_order, limits.events});
+         sql::Raw{event_bytes}, sql::Statement(by_order), last(), numbered_.last_order, limits.events});
+    sql::require_ascending(sizes, 0);
     std::size_t bytes = 0;
     for (const sql::Row row : sizes.rows) {
       bytes += std::min(row[1].number, max_event_bytes_);
@@ -80,8 +86,9 @@ class CursorReader final : public Reader {
         {"SELECT commit_order, seq, id, topic, `key`, type, content_type, ?, IF(?, 0, ?), IF(?, headers, "
          "NULL), "
          "IF(?, payload, NULL) FROM ? WHERE commit_order > ? AND commit_order <= ? ORDER BY commit_order",
-         sql::Raw{created_us}, fits, sql::Raw{event_bytes}, fits, fits, sql::Statement(by_order), last_,
+         sql::Raw{created_us}, fits, sql::Raw{event_bytes}, fits, fits, sql::Statement(by_order), last(),
          end});
+    sql::require_ascending(found, 0);
     batch.storage = found.storage;
     batch.events.reserve(found.rows.size());
     for (const sql::Row row : found.rows) {
@@ -103,9 +110,8 @@ class CursorReader final : public Reader {
 
   std::unique_ptr<Connection> connection_;
   sql::PollingPace pace_;
-  std::string server_;
   std::int64_t max_event_bytes_;
-  std::int64_t last_;
+  sql::Bookmark bookmark_;
   std::int64_t last_seq_at_start_;
   Numbered numbered_{0, false};
   std::optional<std::int64_t> end_of_start_;
@@ -132,7 +138,7 @@ class CursorSource final : public Source {
   // A counter that was made anew starts from 1 again, and the stored position would skip its rows.
   std::string adopt(sql::Connection& connection, const ShardId& /*shard*/,
                     std::string stored) const override {
-    const auto issued = connection.run("SELECT last_commit_order FROM {outbox}");
+    const auto issued = connection.run(counter.issued);
     return issued.value().number < sql::counter_position(stored) ? "" : stored;
   }
 

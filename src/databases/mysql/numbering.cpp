@@ -5,6 +5,9 @@
 
 #include <vector>
 
+#include "databases/sql/bookmark.hpp"
+#include "databases/sql/odd_answer.hpp"
+
 namespace outferry::mysql {
 namespace {
 
@@ -12,7 +15,7 @@ constexpr std::int64_t rows_per_call = 2048;
 
 }  // namespace
 
-Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_seq) {
+Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_seq, std::int64_t last_read) {
   const auto found = connection.run(
       {"SELECT o.last_commit_order, fresh.seq FROM {outbox} o LEFT JOIN (SELECT seq FROM {events} FORCE "
        "INDEX "
@@ -20,6 +23,8 @@ Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_s
        "WHERE o.only_row = 1 ORDER BY fresh.seq",
        rows_per_call});
   const std::int64_t before = found.value().number;
+  if (before < last_read) sql::refuse_rollback();
+  sql::require_ascending(found, 1);
   if (found.rows[0][1].is_null) return {before, true};
 
   std::vector<std::int64_t> seqs;

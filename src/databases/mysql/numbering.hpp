@@ -14,6 +14,8 @@ struct Numbered {
 };
 
 // Numbers the oldest rows that have none. Any number of relays may call it at once. It waits for no writer.
-Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_seq);
+// Throws Error rather than give out a number up to `last_read` again.
+Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_seq,
+                               std::int64_t last_read = 0);
 
 }  // namespace outferry::mysql

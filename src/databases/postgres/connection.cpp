@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "databases/postgres/cdc/slot.hpp"
+#include "databases/postgres/row_policies.hpp"
 #include "databases/sql/lock_timeout.hpp"
 #include "databases/sql/shared_rows.hpp"
 #include "support/units.hpp"
@@ -34,6 +35,7 @@ constexpr sql::Dialect dialect{
 };
 
 constexpr const char* begin_statement = "BEGIN ISOLATION LEVEL READ COMMITTED";
+constexpr const char* select_server = "SELECT pg_is_in_recovery(), pg_postmaster_start_time()";
 constexpr int binary = 1;
 
 enum Type : Oid {
@@ -87,7 +89,7 @@ sql::Cell cell_at(const PGresult* result, int row, int column) {
 }
 
 sql::Statement set_all(const Settings& settings, bool local) {
-  return {"SELECT ?", sql::join(settings, ", ", [&](const auto& setting) {
+  return {"?, ?", sql::Raw{select_server}, sql::join(settings, ", ", [&](const auto& setting) {
             return sql::Statement("set_config(?, ?, ?)", setting.first, setting.second,
                                   sql::Raw{local ? "true" : "false"});
           })};
@@ -100,6 +102,7 @@ std::int64_t integer_from(std::string_view big_endian) {
     std::memcpy(&whole, big_endian.data(), sizeof whole);
     return static_cast<std::int64_t>(be64toh(whole));
   }
+  if (big_endian.empty()) sql::refuse_answer("a value missing");
   std::uint64_t value = static_cast<signed char>(big_endian[0]) < 0 ? ~std::uint64_t{0} : 0;
   for (const char byte : big_endian) value = value << 8 | static_cast<unsigned char>(byte);
   return static_cast<std::int64_t>(value);
@@ -118,6 +121,12 @@ void throw_if_failed(const PGresult* result, const PGconn* connection, std::stri
   if (code == nullptr) throw Error("{}: {}", description, last_error(connection));
   const std::string_view state = code;
   const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+  const char* routine = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+  // A new session will find out whether the new policy hides anything, so this is no ConfigError.
+  if (state == "42501" && is_policy_routine(routine != nullptr ? routine : "")) {
+    throw Error("{}: {}; give the role \"{}\" BYPASSRLS, or a policy with USING (true)", description, message,
+                PQuser(connection));
+  }
   if (state == "42501") {
     throw ConfigError("{}: {}; GRANT it to the role \"{}\"", description, message, PQuser(connection));
   }
@@ -135,23 +144,38 @@ Connection::Connection(const Address& address, const sql::ConnectOptions& option
   if (encoding != nullptr && std::string_view(encoding) == "SQL_ASCII") {
     connection_ = address.connect({{"client_encoding", "SQL_ASCII"}});
   }
-  const auto server = run("SELECT pg_backend_pid(), pg_is_in_recovery()");
-  if (server.rows[0][1].number != 0) {
-    throw ConfigError("{} is a standby; connect to the primary, or list both hosts in the URL", description_);
-  }
+  const auto server =
+      execute({"?, pg_backend_pid(), ?", sql::Raw{select_server}, sql::Raw{is_bound_by_policies}}, false);
+  started_at_ = field(server.get(), 0, 1);
+  require_same_primary(server);
+  checks_policies_ = integer_from(field(server.get(), 0, 3)) != 0;
   const auto timeout = std::to_string(options.timeout / 1ms);
   settings.insert({{"statement_timeout", timeout},
                    {"idle_in_transaction_session_timeout", timeout},
                    {"jit", "off"},
+                   {"row_security", checks_policies_ ? "on" : "off"},
                    {"lock_timeout", "0"}});
   // A pooler announces a process id of its own.
-  pooled_ = server.value().number != PQbackendPID(connection_.get());
+  pooled_ = integer_from(field(server.get(), 0, 2)) != PQbackendPID(connection_.get());
   if (pooled_) {
     local_settings_ = set_all(settings, true);
   } else {
     settings.emplace("default_transaction_isolation", "read committed");
     run(set_all(settings, false));
   }
+}
+
+// A pooler may give each transaction another server, and a standby lacks the newest rows.
+void Connection::require_same_primary(const PgResult& server) const {
+  if (integer_from(field(server.get(), 0, 0)) != 0) {
+    throw ConfigError("{} is a standby; connect to the primary, or list both hosts in the URL", description_);
+  }
+  if (field(server.get(), 0, 1) != started_at_) throw Error("the database was restarted or replaced");
+}
+
+void Connection::require_no_hiding_policy(const PgResult& found) const {
+  if (PQntuples(found.get()) == 0) return;
+  refuse_hiding_policy(field(found.get(), 0, 0), field(found.get(), 0, 1), PQuser(connection_.get()));
 }
 
 void Connection::require(int succeeded) const {
@@ -180,7 +204,13 @@ PgResult Connection::next_result_or_error() {
 
 PgResult Connection::next_result() {
   auto result = next_result_or_error();
-  if (result) throw_if_failed(result.get(), connection_.get(), description_);
+  if (!result) return result;
+  throw_if_failed(result.get(), connection_.get(), description_);
+  if (const int rows = PQntuples(result.get());
+      PQresultStatus(result.get()) == PGRES_TUPLES_OK &&
+      parse_integer(PQcmdTuples(result.get())).value_or(rows) != rows) {
+    sql::refuse_answer("fewer or more rows than it counted");
+  }
   return result;
 }
 
@@ -212,23 +242,32 @@ void Connection::send(const sql::Statement& statement, bool prepare) {
                               parameters.lengths.data(), formats.data(), binary));
 }
 
+// Through a pooler, settings last only for a transaction. A pipeline keeps that transaction, and the look at
+// the row policies, to one round trip.
 PgResult Connection::execute(const sql::Statement& statement, bool prepare) {
   start_clock();
-  if (!pooled_ || PQtransactionStatus(connection_.get()) != PQTRANS_IDLE) {
+  const bool needs_settings = pooled_ && PQtransactionStatus(connection_.get()) == PQTRANS_IDLE;
+  const auto guard = checks_policies_ ? find_hiding_policy(statement.render(dialect).text) : std::nullopt;
+  if (!needs_settings && !guard) {
     send(statement, prepare);
     return finish_statement();
   }
-  // Through a pooler, settings last only for a transaction. A pipeline keeps it to one round trip.
   require(PQenterPipelineMode(connection_.get()));
-  send(begin_statement, false);
-  send(local_settings_, false);
+  if (needs_settings) {
+    send(begin_statement, false);
+    send(local_settings_, false);
+  }
   send(statement, false);
-  send("COMMIT", false);
+  if (guard) send(*guard, false);
+  if (needs_settings) send("COMMIT", false);
   require(PQpipelineSync(connection_.get()));
-  finish_statement();
-  finish_statement();
+  if (needs_settings) {
+    finish_statement();
+    require_same_primary(finish_statement());
+  }
   auto result = finish_statement();
-  finish_statement();
+  if (guard) require_no_hiding_policy(finish_statement());
+  if (needs_settings) finish_statement();
   next_result();
   require(PQexitPipelineMode(connection_.get()));
   return result;
@@ -257,7 +296,7 @@ void Connection::run_script(std::string_view statements) {
 
 void Connection::begin(Purpose purpose) {
   run_script(begin_statement);
-  if (pooled_) run(local_settings_);
+  if (pooled_) require_same_primary(execute(local_settings_, false));
   if (purpose != Purpose::migrate) return;
   // No notices, since a client that has stopped reading them could stall the server while it holds locks.
   run_script(fmt::format(
@@ -291,6 +330,8 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
       SELECT n, (SELECT 1 UNION ALL SELECT 2 WHERE n > {}) FROM (SELECT count(*) AS n FROM changed) AS counted;
       COMMIT)";
   const auto text = write.render(dialect, [&](const sql::Value& value) { return literal(value); });
+  if (const auto guard = checks_policies_ ? find_hiding_policy(text) : std::nullopt)
+    require_no_hiding_policy(execute(*guard, false));
   start_clock();
   require(PQsendQuery(connection_.get(), fmt::format(script, text, max_rows).c_str()));
   std::int64_t changed = 0;

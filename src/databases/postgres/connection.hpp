@@ -7,6 +7,7 @@
 
 #include "databases/postgres/address.hpp"
 #include "databases/sql/connection.hpp"
+#include "databases/sql/odd_answer.hpp"
 #include "support/error.hpp"
 
 namespace outferry::postgres {
@@ -55,6 +56,8 @@ class Connection final : public sql::Connection {
   PgResult finish_statement();
   bool wait_for_socket(short events, Instant deadline);
   void require(int succeeded) const;
+  void require_same_primary(const PgResult& server) const;
+  void require_no_hiding_policy(const PgResult& found) const;
 
   Address address_;
   std::string description_;
@@ -63,6 +66,8 @@ class Connection final : public sql::Connection {
   Wakeup never_cancelled_;
   Instant deadline_;
   bool pooled_ = false;
+  bool checks_policies_ = false;  // see row_policies.hpp
+  std::string started_at_;        // of the server
   sql::Statement local_settings_;
   std::map<std::string, std::string> prepared_names_;
 };
@@ -80,7 +85,9 @@ std::int64_t integer_from(std::string_view big_endian);
 Timestamp time_from(std::int64_t microseconds_since_2000);
 
 inline std::string_view field(const PGresult* result, int row, int column) {
-  return {PQgetvalue(result, row, column), static_cast<std::size_t>(PQgetlength(result, row, column))};
+  const char* value = PQgetvalue(result, row, column);
+  if (value == nullptr) sql::refuse_answer("a row or a column missing");
+  return {value, static_cast<std::size_t>(PQgetlength(result, row, column))};
 }
 
 }  // namespace outferry::postgres

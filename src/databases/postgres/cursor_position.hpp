@@ -26,7 +26,11 @@ struct CursorPosition {
   Phase phase = Phase::steady;
   std::int64_t after = 0;
   std::string target;
+  // Set while rows may be arriving from another cluster, whose transaction ids mean nothing here. A row is
+  // then done only if the transaction that put it into this cluster had finished too.
+  bool by_arrival = false;
 
+  // Throws ConfigError if the text is damaged.
   static CursorPosition parse(std::string_view stored);
   std::string text() const;
   // What both have passed. Empty while a copy is being sent, since its snapshots cannot be compared.
@@ -34,17 +38,21 @@ struct CursorPosition {
 
   // A condition that holds only for rows that are done.
   sql::Statement passed() const;
-  // A subquery for the late rows, by index probes alone. `columns` are those of outferry.events.
-  sql::Statement late_rows(const char* columns, const sql::Statement& condition = "true") const;
+  // A subquery for the late rows, by index probes alone. `columns` are those of outferry.events. Rows from
+  // another cluster are looked for within `gaps`, an int8multirange of `seq`.
+  sql::Statement late_rows(const char* columns, const std::string& gaps,
+                           const sql::Statement& condition = "true") const;
   // Unless steady: the condition for the rows that remain in this phase.
   sql::Statement remaining_in_phase() const;
   CursorPosition after_phase() const;
   // A condition for the rows that a snapshot of this cluster sees, with those that came by a copy.
-  static sql::Statement seen_in(const std::string& snapshot);
+  sql::Statement seen_in(const std::string& snapshot) const;
 };
 
+// A condition that holds while logical replication writes to outferry.events.
+sql::Statement is_subscribed();
+
 // The position to go on from, which is a new one if the shard's lease row shows that it was copied.
-CursorPosition adopt_position(sql::Connection& connection, const ShardId& shard,
-                              const CursorPosition& stored);
+CursorPosition adopt_position(sql::Connection& connection, const ShardId& shard, CursorPosition stored);
 
 }  // namespace outferry::postgres

@@ -1,7 +1,9 @@
 #include "databases/postgres/cursor_reader.hpp"
 
 #include <algorithm>
-#include <cassert>
+#include <utility>
+
+#include "databases/postgres/snapshot.hpp"
 
 namespace outferry::postgres {
 namespace {
@@ -24,12 +26,17 @@ constexpr const char* stored_columns =
 enum Column { seq, created_at, id, topic, key, type, content_type, headers, payload, size };
 
 constexpr int totalled_reads_after_large_row = 16;
+// A subscription shows in the catalog, but other tools that copy rows do not. They get this long.
+constexpr auto arrivals_after_copy = std::chrono::minutes(10);
 
-// The first row carries the snapshot and the server's identity, so that an empty read has them too.
-constexpr const char* select_first_row =
-    "SELECT NULL::bigint, NULL::timestamptz, pg_current_snapshot()::varchar, {server}::varchar, "
-    "NULL::varchar, "
-    "NULL::varchar, NULL::varchar, NULL::json, NULL::bytea, NULL::bigint";
+// The first row says what the statement saw, so that an empty read has it too: the snapshot as its id, the
+// server's identity as its topic, and a key if the table is being replicated to.
+sql::Statement select_first_row() {
+  return {R"(SELECT NULL::bigint, NULL::timestamptz, pg_current_snapshot()::varchar, {server}::varchar,
+      CASE WHEN ? THEN 'subscribed' END::varchar, NULL::varchar, NULL::varchar, NULL::json, NULL::bytea,
+      NULL::bigint)",
+          is_subscribed()};
+}
 
 sql::Statement only_if_within(std::int64_t bytes, std::initializer_list<const char*> columns) {
   return sql::join(columns, ", ", [&](const char* column) {
@@ -38,8 +45,7 @@ sql::Statement only_if_within(std::int64_t bytes, std::initializer_list<const ch
 }
 
 sql::Statement select_small(const sql::Statement& candidates, std::int64_t row_bytes) {
-  return {"? UNION ALL SELECT seq, created_at, ?, size FROM (?) AS candidates",
-          sql::Statement(select_first_row),
+  return {"? UNION ALL SELECT seq, created_at, ?, size FROM (?) AS candidates", select_first_row(),
           only_if_within(row_bytes, {"id", "topic", "key", "type", "content_type", "headers", "payload"}),
           candidates};
 }
@@ -50,8 +56,7 @@ sql::Statement select_any(const sql::Statement& candidates, std::size_t total_by
       "(SELECT *, sum(size::float8) OVER (ROWS UNBOUNDED PRECEDING) AS total FROM (?) AS candidates) AS "
       "sized "
       "WHERE total - size < ?",
-      sql::Statement(select_first_row), only_if_within(row_bytes, {"headers", "payload"}), candidates,
-      total_bytes};
+      select_first_row(), only_if_within(row_bytes, {"headers", "payload"}), candidates, total_bytes};
 }
 
 std::optional<std::string_view> nullable(const PGresult* result, int row, int column) {
@@ -84,6 +89,7 @@ CursorReader::CursorReader(const Address& address, const ReaderStart& start, std
       server_(start.server),
       max_event_bytes_(start.max_event_bytes),
       position_(CursorPosition::parse(start.position)),
+      expects_arrivals_until_(Clock::now() + arrivals_after_copy),
       last_seq_at_start_(connection_.run("SELECT max(seq) FROM {events}").value().number) {}
 
 sql::Statement CursorReader::candidates(std::size_t count) const {
@@ -95,12 +101,23 @@ sql::Statement CursorReader::candidates(std::size_t count) const {
   sql::Statement is_new("seq > ?", position_.high);
   sql::Statement is_late("true");
   if (!ceiling_.empty()) {
-    is_new.add(" AND ?", CursorPosition::seen_in(ceiling_));
-    is_late.add(" AND txid < pg_snapshot_xmax(?::pg_snapshot) AND ?", ceiling_,
-                CursorPosition::seen_in(ceiling_));
+    is_late = position_.seen_in(ceiling_);
+    is_new.add(" AND ?", is_late);
   }
   return {"(SELECT * FROM (?) AS late ORDER BY seq LIMIT ?) UNION ALL (?) LIMIT ?",
-          position_.late_rows(stored_columns, is_late), count, in_order(is_new), count};
+          position_.late_rows(stored_columns, gaps_.ranges(), is_late), count, in_order(is_new), count};
+}
+
+PgResult CursorReader::ask(const sql::Statement& statement) {
+  PgResult result = connection_.run_prepared(statement);
+  const PGresult* rows = result.get();
+  if (PQnfields(rows) != size + 1 || PQntuples(rows) == 0 || PQgetisnull(rows, 0, seq) == 0) {
+    sql::refuse_answer("rows or columns missing or out of order");
+  }
+  // Behind a pooler, the server can change while the connection stays up.
+  if (field(rows, 0, topic) != server_) throw Error("the database was restarted or replaced");
+  Snapshot::from_server(field(rows, 0, id));
+  return result;
 }
 
 // A running total of sizes doubles the server's work on small rows. So while rows are small, each is held
@@ -115,11 +132,10 @@ PgResult CursorReader::fetch(BatchLimits limits) {
     return false;
   };
   if (totalled_reads_left_ == 0) {
-    auto result = connection_.run_prepared(select_small(candidates(limits.events), share));
+    auto result = ask(select_small(candidates(limits.events), share));
     if (!has_large_row(result)) return result;
   }
-  auto result =
-      connection_.run_prepared(select_any(candidates(limits.events), limits.bytes, max_event_bytes_));
+  auto result = ask(select_any(candidates(limits.events), limits.bytes, max_event_bytes_));
   if (has_large_row(result)) {
     totalled_reads_left_ = totalled_reads_after_large_row;
   } else if (PQntuples(result.get()) > 1 && totalled_reads_left_ > 0) {
@@ -128,11 +144,29 @@ PgResult CursorReader::fetch(BatchLimits limits) {
   return result;
 }
 
+// Null if the read must be made again, because it did not look for replicated rows and there may be some.
+PgResult CursorReader::fetch_with_replicated_rows(BatchLimits limits) {
+  const bool has_late_rows = position_.phase == Phase::steady;
+  if (position_.by_arrival && has_late_rows && gaps_.survey_more(connection_, position_)) return nullptr;
+  PgResult result = fetch(limits);
+  if (!nullable(result.get(), 0, key)) return result;
+  expects_arrivals_until_ = Clock::now() + arrivals_after_copy;
+  return std::exchange(position_.by_arrival, true) ? std::move(result) : nullptr;
+}
+
+Batch CursorReader::stand_still() const {
+  Batch batch;
+  batch.more = true;
+  batch.position_after = [text = position_.text()](const Batch& /*read*/, std::size_t /*done*/) {
+    return text;
+  };
+  return batch;
+}
+
 Batch CursorReader::read(BatchLimits limits) {
-  const std::shared_ptr<const PGresult> result = fetch(limits);
+  const std::shared_ptr<const PGresult> result = fetch_with_replicated_rows(limits);
+  if (!result) return stand_still();
   const PGresult* rows = result.get();
-  // Behind a pooler, the server can change while the connection stays up.
-  if (field(rows, 0, topic) != server_) throw Error("the database was restarted or replaced");
 
   Batch batch;
   batch.storage = result;
@@ -154,7 +188,9 @@ Batch CursorReader::read(BatchLimits limits) {
                                     .oversize = bytes > max_event_bytes_ ? bytes : 0};
   }
   // The statement relies on the server running a UNION ALL in the order written.
-  assert(std::ranges::is_sorted(batch.events, {}, [](const Event& event) { return event.record.seq; }));
+  if (!std::ranges::is_sorted(batch.events, {}, [](const Event& event) { return event.record.seq; })) {
+    sql::refuse_answer("rows out of order");
+  }
 
   const Progress progress{position_, ceiling_.empty() ? std::string(field(rows, 0, id)) : ceiling_,
                           batch.events.size() >= limits.events || total_size >= limits.bytes};
@@ -166,6 +202,7 @@ Batch CursorReader::read(BatchLimits limits) {
   batch.position_after = [progress](const Batch& read, std::size_t done) {
     return progress.after(read, done).text();
   };
+  if (!batch.more && Clock::now() >= expects_arrivals_until_) position_.by_arrival = false;
   events_just_read_ = batch.events.size();
   if (batch.more) bell_.silence();
   return batch;

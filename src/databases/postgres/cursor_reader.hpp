@@ -5,6 +5,7 @@
 
 #include "databases/postgres/bell.hpp"
 #include "databases/postgres/cursor_position.hpp"
+#include "databases/postgres/seq_gaps.hpp"
 
 namespace outferry::postgres {
 
@@ -22,13 +23,18 @@ class CursorReader final : public Reader {
 
  private:
   sql::Statement candidates(std::size_t count) const;
+  PgResult ask(const sql::Statement& statement);
   PgResult fetch(BatchLimits limits);
+  PgResult fetch_with_replicated_rows(BatchLimits limits);
+  Batch stand_still() const;
 
   Connection connection_;
   Bell bell_;
   std::string server_;
   std::int64_t max_event_bytes_;
   CursorPosition position_;
+  SeqGaps gaps_;
+  Instant expects_arrivals_until_;
   std::string ceiling_;
   std::int64_t last_seq_at_start_;
   std::size_t events_just_read_ = 0;

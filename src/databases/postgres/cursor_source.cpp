@@ -4,9 +4,12 @@
 
 #include "databases/postgres/cdc/source.hpp"
 #include "databases/postgres/cursor_reader.hpp"
+#include "databases/postgres/snapshot.hpp"
 
 namespace outferry::postgres {
 namespace {
+
+constexpr std::int64_t rows_searched_for_arrivals = 100'000;
 
 void add_rows(Backlog& backlog, sql::Connection& connection, const sql::Statement& rows) {
   const auto found = connection.run({"SELECT count(*), min(created_at) FROM (?) AS pending", rows});
@@ -14,6 +17,15 @@ void add_rows(Backlog& backlog, sql::Connection& connection, const sql::Statemen
   if (const auto oldest = found.rows[0][1].maybe_time()) {
     backlog.oldest = std::min(*oldest, backlog.oldest.value_or(*oldest));
   }
+}
+
+// Where a count looks for rows from another cluster. It has a limit, since no index finds them.
+std::string newest_seqs(sql::Connection& connection, const CursorPosition& position) {
+  if (!position.by_arrival) return {};
+  const auto first = connection.run(
+      {"SELECT min(seq) FROM (SELECT seq FROM {events} WHERE seq <= ? ORDER BY seq DESC LIMIT ?) AS newest",
+       position.high, rows_searched_for_arrivals});
+  return fmt::format("{{[{},)}}", first.value().number);
 }
 
 Backlog count_pending(sql::Connection& connection, const CursorPosition& position) {
@@ -35,7 +47,7 @@ Backlog count_pending(sql::Connection& connection, const CursorPosition& positio
   if (position.phase != CursorPosition::Phase::steady) {
     add_rows(backlog, connection, first({"? AND seq <= ?", position.remaining_in_phase(), position.high}));
   }
-  add_rows(backlog, connection, position.late_rows("created_at"));
+  add_rows(backlog, connection, position.late_rows("created_at", newest_seqs(connection, position)));
   return backlog;
 }
 
@@ -55,8 +67,13 @@ std::vector<std::string> CursorSource::check(sql::Connection& connection) const 
 }
 
 std::string CursorSource::present(sql::Connection& connection) const {
-  const auto now = connection.run("SELECT max(seq), pg_current_snapshot()::text FROM {events}");
-  return CursorPosition{now.rows[0][0].number, now.rows[0][1].string()}.text();
+  const auto now =
+      connection.run({"SELECT max(seq), pg_current_snapshot()::text, ? FROM {events}", is_subscribed()});
+  const sql::Row row = now.rows[0];
+  return CursorPosition{.high = row[0].number,
+                        .seen = Snapshot::from_server(row[1].text).text(),
+                        .by_arrival = row[2].number != 0}
+      .text();
 }
 
 std::string CursorSource::adopt(sql::Connection& connection, const ShardId& shard, std::string stored) const {

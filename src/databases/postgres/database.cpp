@@ -30,6 +30,16 @@ void require_privileges(sql::Connection& connection) {
     throw ConfigError("the relay's role lacks privileges; run: {}", missing.value().text);
 }
 
+// The connection refuses each of these statements if a row policy could hide rows from it.
+void rehearse_ledger(sql::Connection& connection) {
+  connection.run(
+      "EXPLAIN SELECT FROM {outbox}, {incarnation}, {pipelines}, {repairs}, {relays}, {replays}, {pruning}");
+  connection.run("EXPLAIN UPDATE {leases} SET epoch = epoch");
+  connection.run("EXPLAIN UPDATE {parked} SET lane = lane");
+  connection.run("EXPLAIN DELETE FROM {parked}");
+  connection.run("EXPLAIN DELETE FROM {intents}");
+}
+
 std::vector<std::string> old_snapshot_warning(sql::Connection& connection) {
   const auto oldest = connection.run(
       "SELECT pid, (date_part('epoch', now() - xact_start) * 1e6)::bigint FROM pg_stat_activity "
@@ -77,6 +87,7 @@ class PostgresDatabase final : public Database {
       throw ConfigError("{} is too old; outferry needs PostgreSQL 14 or later", describe());
     }
     require_privileges(connection);
+    rehearse_ledger(connection);
     return old_snapshot_warning(connection);
   }
 

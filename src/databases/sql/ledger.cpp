@@ -10,6 +10,10 @@ namespace {
 
 constexpr std::size_t max_problem_bytes = 500;
 
+[[noreturn]] void refuse_lost_lease() {
+  throw LeaseLost("the lease was lost to another relay, or the database was restarted or replaced");
+}
+
 }  // namespace
 
 SqlLedger::SqlLedger(Connection& connection, const Source& source, LeaseTerms terms)
@@ -60,13 +64,13 @@ std::optional<Claim> SqlLedger::claim() {
 
 // The epoch catches another relay's claim. The revision and the server catch a database that went back in
 // time, where our position could lie beyond events that have yet to be written.
+Statement SqlLedger::our_lease() const {
+  return {"? AND epoch = ? AND revision = ? AND {server} = ?", this_lease(), epoch_, revision_, server_};
+}
+
 void SqlLedger::update_if_leading(const Statement& assignments) {
-  const auto result = connection_.run(
-      {"UPDATE {leases} SET ? {stamp} WHERE ? AND epoch = ? AND revision = ? AND {server} = ?", assignments,
-       this_lease(), epoch_, revision_, server_});
-  if (result.changed != 1) {
-    throw LeaseLost("the lease was lost to another relay, or the database was restarted or replaced");
-  }
+  const auto result = connection_.run({"UPDATE {leases} SET ? {stamp} WHERE ?", assignments, our_lease()});
+  if (result.changed != 1) refuse_lost_lease();
 }
 
 void SqlLedger::update_lease(const Statement& assignments) {
@@ -117,6 +121,8 @@ Orders SqlLedger::orders() {
 
 Load SqlLedger::load(std::span<const Lane> lanes, BatchLimits limits) {
   Load load = parked_.load(lanes, limits, terms_.max_event_bytes);
+  // A database that has gone back lacks parked rows, and their keys would pass for unblocked.
+  if (connection_.run({"SELECT 1 FROM {leases} WHERE ?", our_lease()}).rows.empty()) refuse_lost_lease();
   if (const Marker* marker = source_.marker()) {
     refresh_parked(connection_, *marker, terms_.shard, load, terms_.max_event_bytes);
     return load;

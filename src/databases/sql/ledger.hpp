@@ -49,6 +49,7 @@ class SqlLedger final : public Ledger {
 
  private:
   Statement this_lease() const;
+  Statement our_lease() const;
   void update_if_leading(const Statement& assignments);
   void update_lease(const Statement& assignments);
   void renew(const Statement& more_assignments = {});

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 
+#include "databases/sql/odd_answer.hpp"
 #include "databases/sql/repairs.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -77,6 +78,8 @@ bool ParkedTable::read_more_heads(std::vector<Parked>& heads) {
       {"SELECT ordinal, lane, state, next_try_us - {now} FROM {parked} WHERE ? AND lane > ? AND ? "
        "ORDER BY lane, ordinal LIMIT ?",
        in_shard_, after, Raw{waits_its_turn}, rows_per_page});
+  if (!std::ranges::is_sorted(page.rows, {}, [](Row row) { return std::pair(row[1].number, row[0].number); }))
+    refuse_answer("rows out of order");
   for (const Row row : page.rows) {
     if (!heads.empty() && heads.back().lane == row[1].number) continue;
     heads.push_back({.ordinal = row[0].number,
@@ -108,6 +111,7 @@ Statement ParkedTable::select_sizes(std::span<const Lane> lanes, std::size_t row
 Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int64_t max_event_bytes) {
   const std::size_t per_lane = std::max<std::size_t>(limits.events / lanes.size(), 1);
   const auto sizes = connection_.run({"? ORDER BY ordinal", select_sizes(lanes, per_lane + 1)});
+  require_ascending(sizes, 1);
 
   Load load;
   std::vector<Ordinal> chosen;

@@ -16,8 +16,9 @@ void PollingPace::wait(Duration last_poll) {
 
 std::int64_t counter_position(const std::string& position) {
   const auto number = position.empty() ? 0 : parse_integer(position);
-  if (!number) {
-    throw ConfigError("the stored position belongs to another kind of reader; use a new pipeline name");
+  if (!number || *number < 0) {
+    throw ConfigError(
+        "the stored position is damaged, or belongs to another kind of reader; use a new pipeline name");
   }
   return *number;
 }

@@ -106,7 +106,10 @@ sqlite3_stmt* Connection::prepare(const std::string& text) {
 void Connection::for_each(const sql::Statement& statement, const std::function<bool(sqlite3_stmt*)>& visit) {
   int moved = 0;
   sqlite3_file_control(db_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-  if (moved != 0) throw Error("{} was replaced or removed", path_);
+  // SQLite knows only the path with its links resolved, and a link may lead elsewhere by now.
+  std::error_code missing;
+  if (moved != 0 || !std::filesystem::equivalent(path_, sqlite3_db_filename(db_.get(), "main"), missing))
+    throw Error("{} was replaced or removed", path_);
 
   deadline_ = Clock::now() + options_.timeout;
   const auto rendered = statement.render(dialect);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "databases/sql/bookmark.hpp"
 #include "databases/sql/polling.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/event_table.hpp"
@@ -11,6 +12,11 @@ namespace outferry::sqlite {
 namespace {
 
 using namespace std::chrono_literals;
+
+// A table that was rebuilt without AUTOINCREMENT has no sequence, and continues from its highest row.
+constexpr sql::Bookmark::Counter counter{"seq", R"(
+    SELECT max(coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = '{events}'), 0),
+               coalesce((SELECT max(seq) FROM {events}), 0)))"};
 
 std::int64_t last_seq(sql::Connection& connection) {
   return connection.run("SELECT max(seq) FROM {events}").value().number;
@@ -22,7 +28,7 @@ class CursorReader final : public Reader {
       : connection_(path, start.connect),
         cancel_(*start.connect.cancel),
         max_event_bytes_(start.max_event_bytes),
-        last_(sql::counter_position(start.position)),
+        bookmark_(connection_, counter, start.server, sql::counter_position(start.position)),
         last_at_start_(last_seq(connection_)) {}
 
   Batch read(BatchLimits limits) override {
@@ -31,15 +37,16 @@ class CursorReader final : public Reader {
     const sql::Statement select(
         "SELECT seq, id, topic, key, type, content_type, ?, length(payload), "
         "CASE WHEN length(payload) <= ? THEN payload END, headers FROM {events} WHERE seq > ? ORDER BY seq",
-        sql::Raw{created_us}, max_event_bytes_, last_);
+        sql::Raw{created_us}, max_event_bytes_, bookmark_.number());
     connection_.for_each(select, [&](sqlite3_stmt* row) {
       batch.events.push_back({read_record(row, batch)});
       batch.more = batch.events.size() >= limits.events || batch.bytes >= limits.bytes;
       return !batch.more;
     });
-    if (!batch.events.empty()) last_ = batch.events.back().record.seq;
-    batch.covers_start = !batch.more || last_ >= last_at_start_;
-    batch.position_after = [last = last_](const Batch& read, std::size_t done) {
+    const std::int64_t last = batch.events.empty() ? bookmark_.number() : batch.events.back().record.seq;
+    bookmark_.move_to(last);
+    batch.covers_start = !batch.more || last >= last_at_start_;
+    batch.position_after = [last](const Batch& read, std::size_t done) {
       return std::to_string(done == 0 ? last : read.events[done - 1].record.seq);
     };
     return batch;
@@ -49,9 +56,12 @@ class CursorReader final : public Reader {
   void wait() override {
     const Instant deadline = Clock::now() + 1s;
     for (Duration pause = 1ms; Clock::now() < deadline; pause = std::min<Duration>(pause * 2, 20ms)) {
-      if (cancel_.wait_until(Clock::now() + pause) || last_seq(connection_) > last_) return;
+      if (cancel_.wait_until(Clock::now() + pause) || last_seq(connection_) > bookmark_.number()) return;
+      bookmark_.confirm();
     }
   }
+
+  void rest() override { bookmark_.confirm(); }
 
  private:
   Record read_record(sqlite3_stmt* row, Batch& batch) const {
@@ -83,7 +93,7 @@ class CursorReader final : public Reader {
   Connection connection_;
   const Wakeup& cancel_;
   std::int64_t max_event_bytes_;
-  std::int64_t last_;
+  sql::Bookmark bookmark_;
   std::int64_t last_at_start_;
 };
 
@@ -98,7 +108,7 @@ class CursorSource final : public Source {
   // A table that was made anew counts from 1 again, and the stored position would skip its rows.
   std::string adopt(sql::Connection& connection, const ShardId& /*shard*/,
                     std::string stored) const override {
-    const auto issued = connection.run("SELECT max(seq) FROM sqlite_sequence WHERE name = '{events}'");
+    const auto issued = connection.run(counter.issued);
     return issued.value().number < sql::counter_position(stored) ? "" : stored;
   }
 

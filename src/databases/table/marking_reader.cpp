@@ -31,6 +31,8 @@ MarkingReader::MarkingReader(std::unique_ptr<sql::Connection> connection,
       pace_(*start.connect.cancel),
       last_at_start_(table_->last_in_order(*connection_)),
       next_inspection_at_(Clock::now() + inspection_interval) {
+  // Rows that could be read but not marked would be sent again in every term.
+  table_->rehearse(*connection_);
   const auto& sequences = table_->inspection().sequences;
   const auto found = sequences.find(table_->order().name);
   if (found != sequences.end() && !found->second.is_cached) sequence_ = &found->second;

@@ -78,6 +78,14 @@ class Postgres(_Endpoint):
             wait_until(lambda: self.log().count("ready to accept connections") > restarts, "recovery")
             victim.close()
 
+    def next_id(self):
+        return int(self.sql("SELECT pg_current_xact_id()::text")[0][0])
+
+    def burn_ids(self, count):
+        self.sql(
+            f"DO $$ BEGIN FOR n IN 1..{count} LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$"
+        )
+
     def new_outbox(self, options=""):
         """An empty database, before `init`."""
         name = f"app{next(_database_numbers)}"

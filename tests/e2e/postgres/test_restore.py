@@ -3,15 +3,7 @@
 import pytest
 
 from harness.outbox import Event, assert_complete_and_ordered, numbered
-from harness.postgres import Postgres, postgres_program
-
-
-def burn_ids(server, count):
-    server.sql(f"DO $$ BEGIN FOR n IN 1..{count} LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$")
-
-
-def next_id(server):
-    return int(server.sql("SELECT pg_current_xact_id()::text")[0][0])
+from harness.postgres import Postgres, PostgresOutbox, postgres_program
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +12,11 @@ def clusters():
         yield old, new
 
 
-def restored(source, server):
-    dump = source.server.run(postgres_program("pg_dump"), source.url)
+def restored(source, server, *parts):
+    """Each part holds the arguments of one pg_dump."""
+    dump = "".join(
+        source.server.run(postgres_program("pg_dump"), *part, source.url) for part in parts or [()]
+    )
     target = server.new_outbox()
     server.run(
         postgres_program("psql"), "-v", "ON_ERROR_STOP=1", "-f", server.write("dump.sql", dump), target.url
@@ -44,7 +39,7 @@ def half_delivered(outbox, stream):
 def test_after_a_restore_pending_events_come_first_and_history_never_comes_again(clusters, stream, ahead):
     old, new = clusters
     leader, other = (old, new) if ahead == "old" else (new, old)
-    burn_ids(leader, max(next_id(other) - next_id(leader), 0) + 3000)
+    leader.burn_ids(max(other.next_id() - leader.next_id(), 0) + 3000)
     source = old.new_outbox().init()
     events = half_delivered(source, stream)
     target = restored(source, new)
@@ -57,7 +52,7 @@ def test_after_a_restore_pending_events_come_first_and_history_never_comes_again
     target.command("dead", "discard", "--all")
     with target.relay(stream.url) as relay:
         stream.wait_for(relay, events)
-        burn_ids(new, 4000)
+        new.burn_ids(4000)
         events += target.publish(numbered(stream.topic, 5))
         stream.wait_for(relay, events)
         relay.wait_for(target.has_counts, "the position to be recorded")
@@ -88,3 +83,63 @@ def test_vacuum_full_and_freezing_are_not_taken_for_a_restore(postgres, stream):
         postgres.server.sql(f"VACUUM (FULL, FREEZE) outferry.{table}", postgres.database)
     postgres.run_once(stream.url)
     assert stream.count() == len(events)
+
+
+@pytest.mark.parametrize("ahead", ["old", "new"])
+def test_a_restore_that_writes_the_events_after_the_leases_repeats_nothing(clusters, stream, ahead):
+    old, new = clusters
+    leader, other = (old, new) if ahead == "old" else (new, old)
+    leader.burn_ids(max(other.next_id() - leader.next_id(), 0) + 3000)
+    source = old.new_outbox().init()
+    events = source.publish(numbered(stream.topic, 20))
+    source.run_once(stream.url)
+    events += source.publish(numbered(stream.topic, 20))
+    target = restored(
+        source, new, ["--exclude-table-data=outferry.events"], ["--data-only", "--table=outferry.events"]
+    )
+    target.run_once(stream.url)
+    assert_complete_and_ordered(events, stream.ids())
+    assert stream.count() == len(events)
+
+
+def test_a_row_that_is_copied_by_hand_after_a_restore_is_sent(clusters, stream):
+    old, new = clusters
+    source = old.new_outbox().init()
+    late = Event(stream.topic, "late")
+    with source.connect() as slow:
+        source.insert(slow, [late])
+        events = source.publish(numbered(stream.topic, 20))
+        source.run_once(stream.url)
+        target = restored(source, new)
+    target.run_once(stream.url)
+    [row] = source.sql("SELECT txid::text, seq, id, topic FROM outferry.events WHERE id = %s", late.id)
+    insert = (
+        "INSERT INTO outferry.events (txid, seq, id, topic) OVERRIDING SYSTEM VALUE VALUES (%s, %s, %s, %s)"
+    )
+    target.sql(insert, *row)
+    target.run_once(stream.url)
+    assert stream.ids()[len(events) :] == [late.id]
+
+
+@pytest.mark.parametrize(("epoch", "next_id"), [(0, 3 << 30), (1, 1 << 20)])
+def test_rows_from_a_cluster_with_billions_of_ids_are_replayed_and_pruned(clusters, stream, epoch, next_id):
+    with Postgres(autovacuum="off") as old:
+        old.sql("VACUUM FREEZE")
+        old.stop()
+        old.run(postgres_program("pg_resetwal"), "-e", epoch, "-x", next_id, "-u", next_id, old.data)
+        old.write(f"data/pg_xact/{next_id >> 20:04X}", bytes(256 << 10))
+        old.start()
+        source = PostgresOutbox(old, "postgres").init()
+        events = source.publish(numbered(stream.topic, 20))
+        source.run_once(stream.url)
+        events += source.publish(numbered(stream.topic, 5))
+        target = restored(source, clusters[1])
+    events += target.publish(numbered(stream.topic, 5))
+    target.run_once(stream.url)
+    assert_complete_and_ordered(events, stream.ids())
+    assert stream.count() == len(events)
+    target.command("replay", "--since", "1h")
+    target.run_once(stream.url)
+    assert stream.count() == 2 * len(events)
+    target.command("prune", "--older-than", "0s")
+    assert target.sql("SELECT count(*) FROM outferry.events") == [(0,)]

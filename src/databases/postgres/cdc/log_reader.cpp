@@ -4,9 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "databases/postgres/snapshot.hpp"
 #include "support/log.hpp"
-#include "support/text.hpp"
-#include "support/units.hpp"
 
 namespace outferry::postgres::cdc {
 namespace {
@@ -25,14 +24,9 @@ constexpr std::size_t busy_events = 16;
 constexpr Duration busy_nap = 2ms;
 
 // The stream has only the low 32 bits of a transaction's id.
-bool have_all_finished(const std::vector<std::uint32_t>& transactions, std::string_view snapshot) {
-  const auto low_bits = [](std::string_view id) {
-    return static_cast<std::uint32_t>(parse_integer(id).value_or(0));
-  };
-  const auto parts = split(snapshot, ':');
-  const auto next = low_bits(parts.at(1));
-  std::vector<std::uint32_t> running;
-  for (const auto id : split(parts.at(2), ',')) running.push_back(low_bits(id));
+bool have_all_finished(const std::vector<std::uint32_t>& transactions, const Snapshot& snapshot) {
+  const auto next = static_cast<std::uint32_t>(snapshot.next);
+  const std::vector<std::uint32_t> running(snapshot.running.begin(), snapshot.running.end());
   return std::ranges::all_of(transactions, [&](std::uint32_t id) {
     return static_cast<std::int32_t>(id - next) < 0 && std::ranges::find(running, id) == running.end();
   });
@@ -139,7 +133,8 @@ bool LogReader::may_pass_on() {
   if (field(seen.get(), 0, 0) != passed_on_.publication) {
     throw Error("publication {} was dropped, recreated or altered", link_.publication().name);
   }
-  if (!have_all_finished(assembler_->transactions(), field(seen.get(), 0, 1))) return false;
+  const auto snapshot = Snapshot::from_server(field(seen.get(), 0, 1));
+  if (!have_all_finished(assembler_->transactions(), snapshot)) return false;
   if (!assembler_->batch().events.empty() && !passed_on_.rows_vanish && Clock::now() >= look_for_row_at_) {
     look_for_row_at_ = Clock::now() + sample_interval;
     if (capture_->last_row_is_gone()) assembler_->note_vanished_row();

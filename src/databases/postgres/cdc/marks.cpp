@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "databases/postgres/table_engine.hpp"
+#include "databases/sql/odd_answer.hpp"
 #include "support/text.hpp"
 
 namespace outferry::postgres::cdc {
@@ -36,8 +37,9 @@ void Marks::name_rows(sql::Connection& connection, Batch& batch) {
        "LATERAL (SELECT ?) AS t ORDER BY given.number",
        table_.row_id_sql(), std::string_view(rows_ += ']'), sql::join(columns_, ", ", typed)});
   rows_.clear();
+  if (ids.rows.size() != batch.events.size()) sql::refuse_answer("a row missing");
   for (std::size_t index = 0; index < batch.events.size(); ++index) {
-    batch.events[index].record.row_id = batch.keep(ids.rows.at(index)[0].text);
+    batch.events[index].record.row_id = batch.keep(ids.rows[index][0].text);
   }
 }
 

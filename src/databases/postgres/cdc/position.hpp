@@ -12,6 +12,7 @@ namespace outferry::postgres::cdc {
 // Which events of the log are done, and what it takes to go on from the table should the log be lost.
 struct LogPosition {
   static constexpr std::string_view none = "-";
+  static constexpr std::string_view all_rows = "all";  // the handover before there is a slot
 
   std::string slot{none};
   // Done are the transactions that commit before `lsn`, and `skip` events of the one that commits there.

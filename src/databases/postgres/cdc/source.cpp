@@ -9,13 +9,13 @@
 #include "databases/postgres/cdc/table_capture.hpp"
 #include "databases/postgres/cursor_source.hpp"
 #include "databases/postgres/table_engine.hpp"
+#include "databases/table/marking_reader.hpp"
 #include "databases/table/marking_source.hpp"
 
 namespace outferry::postgres::cdc {
 namespace {
 
 constexpr std::size_t max_name_bytes = 63;
-constexpr std::string_view all_rows = "all";
 
 LinkSettings take_link_settings(Options& options, bool is_managed) {
   LinkSettings link{options.text("slot").value_or(""), options.text("publication").value_or("")};
@@ -37,7 +37,8 @@ LinkSettings take_link_settings(Options& options, bool is_managed) {
 }
 
 bool was_taken_over(sql::Connection& connection, const std::string& slot) {
-  const auto leases = connection.run("SELECT position FROM {leases}");
+  const auto leases =
+      connection.run({"SELECT position FROM {leases} WHERE split_part(position, ' ', 2) = ?", slot});
   return std::ranges::any_of(leases.rows, [&](const sql::Row row) {
     const auto position = LogPosition::parse(row[0].text);
     return position && position->slot == slot && position->has_slot();
@@ -92,7 +93,7 @@ class LogSource : public Source {
   // A polling reader's position is one with no slot yet.
   static LogPosition position_of(const std::string& stored) {
     return LogPosition::parse(stored).value_or(
-        LogPosition{.handover = std::string(all_rows), .polling = stored});
+        LogPosition{.handover = std::string(LogPosition::all_rows), .polling = stored});
   }
 
   static Backlog with_slot_figures(Backlog backlog, sql::Connection& connection,
@@ -188,6 +189,10 @@ class TableSource final : public LogSource {
 
   std::string adopt(sql::Connection& connection, const ShardId& shard, std::string stored) const override {
     LogPosition position = position_of(stored);
+    if (!position.polling.empty() && !position.polling.starts_with(table::position_prefix)) {
+      throw ConfigError(
+          "the stored position is damaged, or belongs to another kind of reader; use a new pipeline name");
+    }
     position.polling.clear();
     const auto name = inspect(connection)->table();
     if (position.slot == LogPosition::none) {

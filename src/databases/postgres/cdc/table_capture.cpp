@@ -4,6 +4,7 @@
 
 #include "databases/postgres/cdc/publication.hpp"
 #include "databases/postgres/table_engine.hpp"
+#include "databases/sql/odd_answer.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
@@ -18,9 +19,14 @@ struct Remaining {
   std::int64_t last = 0;
 
   static Remaining of(const LogPosition& position) {
+    if (position.handover == LogPosition::none || position.handover == LogPosition::all_rows) return {};
     const auto parts = split(position.handover, '/');
-    if (parts.size() != 2) return {};
-    return {parse_integer(parts[0]).value_or(0), parse_integer(parts[1]).value_or(0)};
+    const auto done = parse_integer(parts.front());
+    const auto last = parse_integer(parts.back());
+    if (parts.size() != 2 || !done || !last) {
+      throw ConfigError("the stored position is damaged; use a new pipeline name");
+    }
+    return {*done, *last};
   }
 
   std::string text() const {
@@ -122,8 +128,6 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
           .value()
           .number;
   const table::Column* order = layout().layout.find(Role::order);
-  // A policy would hide rows from the copy that the log shows.
-  at_slot.run_script("SET LOCAL row_security = off");
   const auto copied = at_slot.run(
       {"INSERT INTO {handover} (slot, ordinal, bytes, cells) SELECT ?, ? + number, "
        "octet_length(cells::text), cells "
@@ -132,6 +136,8 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
        position.slot, first, sql::Raw{order != nullptr ? table::sql_name(order->name) + "," : ""},
        cells_of(description_),
        marks_ ? marks_->table().pending_rows(pipeline) : sql::Statement("?", sql::Raw{table()})});
+  // The copy's own look at the row policies had the slot's snapshot, which may miss the newest of them.
+  connection_.run({"SELECT FROM ? LIMIT 0", sql::Raw{table()}});
   if (copied.changed > 0) remaining = {remaining.last == 0 ? first : remaining.done, first + copied.changed};
   position.handover = remaining.text();
 }
@@ -147,6 +153,7 @@ Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limi
                        sql::join(description_.columns, ", ", cell), remaining.rows(position.slot),
                        limits.events, limits.bytes});
   if (found.rows.empty()) throw Error("rows that were copied to outferry.handover are gone from it");
+  sql::require_ascending(found, 0);
 
   std::vector<std::string_view> names;
   for (const auto& column : description_.columns) names.emplace_back(column.name);

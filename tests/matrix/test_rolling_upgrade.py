@@ -14,6 +14,7 @@ from harness.cdc import CdcOutbox
 from harness.mysql import Mysql
 from harness.outbox import Event, assert_complete_and_ordered
 from harness.postgres import Postgres
+from harness.process import wait_until
 from harness.relay import OUTFERRY as NEW
 from harness.releases import first_release_roles
 from harness.sqlite import SqliteOutbox
@@ -84,10 +85,17 @@ class Rollout:
         wanted = {event.id for event in events}
         self.leader.wait_for(lambda: wanted <= set(self.delivered()), f"{len(wanted)} events", timeout=90)
 
+    def wait_until_shown(self, program, counts):
+        wait_until(
+            lambda: counts.items() <= self.status(program).items(),
+            lambda: f"{counts} in {self.status(program)}; the leader said:\n{self.leader.log()[-3000:]}",
+            timeout=60,
+            interval=0.1,
+        )
+
     def wait_until_both_show(self, **counts):
         for program in (OLD, NEW):
-            shows = lambda program=program: counts.items() <= self.status(program).items()  # noqa: E731
-            self.leader.wait_for(shows, f"{program} to show {counts}", timeout=90)
+            self.wait_until_shown(program, counts)
 
     def add_followers(self):
         self.written += self.owner.publish([Event(TOPIC, key) for key in self.parked_keys])

@@ -108,9 +108,12 @@ bool SendQueue::review(Instant now, std::string_view silence) {
   if (now < next_review_) return true;
   next_review_ = now + review_interval;
 
-  const Job* stalling = find_stalling_job(now);
-  if (stalling != nullptr) note_stall(*stalling);
-  bool is_silent = stalling != nullptr;
+  const bool is_silent = is_stalled(now) || times_out_in_silence(now);
+  if (is_silent) {
+    // Any of these topics may be the cause. An innocent one is cleared by its next answer.
+    if (stalled_topics_.size() >= max_stalled_topics) stalled_topics_.clear();
+    for (const auto& [ticket, job] : in_flight_) stalled_topics_.try_emplace(std::string(job.message->topic));
+  }
 
   const auto expires = [&](const Job& job) {
     if (now < job.queued + timeout_) return false;
@@ -118,39 +121,32 @@ bool SendQueue::review(Instant now, std::string_view silence) {
            fmt::format("no answer within {}: {}", format_duration(timeout_), silence));
     return true;
   };
-  for (; !in_flight_.empty(); in_flight_.erase(in_flight_.begin())) {
-    const Job& oldest = in_flight_.begin()->second;
-    // A job that started just before its deadline says nothing about the connection.
-    if (now >= oldest.queued + timeout_ && now >= std::max(oldest.started, last_answer_) + timeout_ / 2) {
-      if (!std::exchange(is_silent, true)) note_stall(oldest);
-    }
-    if (!expires(oldest)) break;
-  }
+  while (!in_flight_.empty() && expires(in_flight_.begin()->second)) in_flight_.erase(in_flight_.begin());
   while (!waiting_.empty() && expires(waiting_.front())) waiting_.pop_front();
 
   if (is_silent) requeue();
   return !is_silent;
 }
 
-// The oldest job of a topic that is not known to stall, if the connection has long been silent since it
-// started and a job of another topic is held up.
-const SendQueue::Job* SendQueue::find_stalling_job(Instant now) const {
-  if (now < last_answer_ + stall_time_) return nullptr;
+// Whether the connection has long been silent since a job started whose topic is not known to stall, and a
+// job of another topic is held up.
+bool SendQueue::is_stalled(Instant now) const {
+  if (now < last_answer_ + stall_time_) return false;
   const auto first = std::ranges::find_if(
       in_flight_, [&](const auto& entry) { return !stalled_topics_.contains(entry.second.message->topic); });
-  if (first == in_flight_.end() || now < first->second.started + stall_time_) return nullptr;
+  if (first == in_flight_.end() || now < first->second.started + stall_time_) return false;
   const auto is_held_up = [&](const Job& job) {
     return job.message->topic != first->second.message->topic && now >= job.queued + max_hold_up;
   };
-  const bool holds_up =
-      std::ranges::any_of(in_flight_, is_held_up, [](const auto& entry) { return entry.second; }) ||
-      std::ranges::any_of(waiting_, is_held_up);
-  return holds_up ? &first->second : nullptr;
+  return std::ranges::any_of(in_flight_, [&](const auto& entry) { return is_held_up(entry.second); }) ||
+         std::ranges::any_of(waiting_, is_held_up);
 }
 
-void SendQueue::note_stall(const Job& job) {
-  if (stalled_topics_.size() >= max_stalled_topics) stalled_topics_.clear();
-  stalled_topics_.try_emplace(std::string(job.message->topic));
+bool SendQueue::times_out_in_silence(Instant now) const {
+  if (in_flight_.empty()) return false;
+  const Job& oldest = in_flight_.begin()->second;
+  // A job that started just before its deadline says nothing about the connection.
+  return now >= oldest.queued + timeout_ && now >= std::max(oldest.started, last_answer_) + timeout_ / 2;
 }
 
 std::optional<std::string> SendQueue::interrupt(Outcome verdict, const std::string& reason) {

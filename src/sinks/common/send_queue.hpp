@@ -63,8 +63,8 @@ class SendQueue {
  private:
   void report(const Job& job, Outcome outcome, std::string error);
   bool follows_put_off_job(const Job& job);
-  const Job* find_stalling_job(Instant now) const;
-  void note_stall(const Job& job);
+  bool is_stalled(Instant now) const;
+  bool times_out_in_silence(Instant now) const;
   void requeue();
 
   Duration timeout_;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "core/time.hpp"
@@ -29,7 +30,9 @@ struct Request {
   std::string domain;  // empty for that of the connected server
 
   std::string subject() const;
-  auto operator<=>(const Request&) const = default;
+  bool operator<(const Request& other) const {
+    return std::tie(operation, body, domain) < std::tie(other.operation, other.body, other.domain);
+  }
 };
 
 // The requests to JetStream's API that are under way on one connection, so that none holds up a publish.

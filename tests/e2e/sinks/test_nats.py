@@ -177,7 +177,7 @@ def test_only_an_answer_with_a_stream_and_a_sequence_is_an_acknowledgement(sqlit
         return done
 
     assert error in asyncio.run(run_beside_a_service()).stderr
-    assert sqlite.has_counts(pending=1)
+    assert sqlite.has_counts(retrying=1)
 
 
 def test_a_full_stream_is_an_outage(sqlite, nats):
@@ -190,7 +190,7 @@ def test_a_full_stream_is_an_outage(sqlite, nats):
     assert_complete_and_ordered(events, ids(nats, topic))
 
 
-def test_a_forbidden_subject_is_an_outage_that_names_its_cause(sqlite):
+def test_a_forbidden_subject_kills_nothing_and_names_its_cause(sqlite):
     users = 'authorization { users: [{user: relay, password: relay, permissions: {publish: {deny: "x"}}}] }'
     with Nats(users, user="relay", password="relay") as nats:
         nats.new_topic("x")
@@ -198,7 +198,7 @@ def test_a_forbidden_subject_is_an_outage_that_names_its_cause(sqlite):
         login = sink_options(user="relay", password="relay")
         with sqlite.relay(nats.url(timeout="1s"), *ONE_ATTEMPT, *login) as relay:
             relay.wait_for_log("Permissions Violation")
-        assert sqlite.has_counts(pending=1)
+            relay.wait_for(lambda: sqlite.has_counts(retrying=1), "the event to be parked")
 
 
 def test_reconnecting_never_ends(sqlite, nats):

@@ -8,7 +8,10 @@ namespace outferry {
 Judge::Judge(const Policy& policy, std::uint64_t seed)
     : policy_(policy),
       retry_backoff_(policy.retry_backoff, policy.max_retry_backoff, seed),
-      outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {}
+      outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {
+  // The earlier leader's term may have ended in an outage.
+  first_after_outage_ = 1;
+}
 
 void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
   if (fails_everything()) first_after_outage_ = sends_ + 1;

@@ -25,10 +25,17 @@ const Send* oldest_send(const Queue& queue) {
   return entry != queue.unsent ? entry->send : nullptr;
 }
 
-// The state in which an evicted lane's first event is parked. A row that is parked already is left as it is.
-ParkedState state_of(const Entry& head) {
-  const bool has_error = head.reloaded == nullptr && head.trouble && !head.trouble->row.last_error.empty();
-  return has_error ? ParkedState::retrying : ParkedState::held;
+// The state in which an evicted lane's first event is parked. As `retrying`, with a reason, it is listed,
+// raises the alert for late events, and can be discarded. A row that is parked already is left as it is.
+ParkedState explain_eviction(Entry& head) {
+  if (head.reloaded != nullptr) return ParkedState::held;
+  std::string& error = head.troubled().row.last_error;
+  if (error.empty()) {
+    error = head.state == Entry::State::in_flight
+                ? "the sink has not answered yet"
+                : "not sent yet: it waits for its turn while other events fail";
+  }
+  return ParkedState::retrying;
 }
 
 }  // namespace
@@ -85,7 +92,7 @@ bool Relay::evict(Queue& queue) {
     if (is_selected ? std::ranges::count(loading_, queue.lane) > 0 : queue.suspended) return false;
     if (!is_selected) block(queue, commit_taken_at_);
     queue.suspended = false;
-    if (!is_selected) park(*queue.head, queue.lane, state_of(*queue.head));
+    if (!is_selected) park(*queue.head, queue.lane, explain_eviction(*queue.head));
     hold_all(queue);
     advance(queue);
     return true;
@@ -115,11 +122,7 @@ void Relay::detach(Entry& entry) {
   if (send != nullptr) send->entry = &successor;
   queue.insert(successor, &entry);
 
-  const bool is_head = &successor == queue.head;
-  if (is_head && send != nullptr && send->is_overdue && !entry.trouble) {
-    entry.troubled().row.last_error = "the sink has not answered yet";
-  }
-  park(entry, queue.lane, is_head ? state_of(entry) : ParkedState::held);
+  park(entry, queue.lane, &successor == queue.head ? explain_eviction(entry) : ParkedState::held);
 }
 
 }  // namespace outferry

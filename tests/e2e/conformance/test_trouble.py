@@ -161,7 +161,8 @@ def test_once_keeps_to_ten_attempts(sqlite, endpoint):
     assert [event["attempts"] for event in sqlite.dead()] == [10]
 
 
-def test_a_narrowed_filter_leaves_parked_events_to_the_operator(outbox, stream):
+def test_a_narrowed_filter_leaves_parked_events_to_the_operator(managed, stream):
+    outbox = managed
     poison = Event(stream.topic, "a", headers=["not", "an", "object"])
     held = outbox.publish([poison, *(Event(stream.topic, "a") for _ in range(3))])[1:]
     outbox.run_once(stream.url, expect=3)

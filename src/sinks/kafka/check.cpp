@@ -1,6 +1,7 @@
 #include "sinks/kafka/check.hpp"
 
 #include "sinks/kafka/producer.hpp"
+#include "sinks/kafka/topic_risks.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -57,12 +58,13 @@ std::vector<std::string> check_cluster(const Settings& settings) {
   // Errors show only between requests, so the first waits are short. A name with a second address gets
   // the time to try it.
   for (const int timeout_ms : {500, 1000, 4000}) {
-    const rd_kafka_metadata_t* answer = nullptr;
-    if (rd_kafka_metadata(producer.client(), 0, nullptr, &answer, timeout_ms) == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      const Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> cluster(answer);
-      if (cluster->broker_cnt > 1) return {};
-      return {
-          "Kafka has one broker, so a delivered event has one copy; use three, with min.insync.replicas=2"};
+    if (const auto cluster = producer.read_metadata(false, std::chrono::milliseconds(timeout_ms))) {
+      auto warnings = find_topic_risks(producer, settings);
+      if (cluster->broker_cnt == 1) {
+        warnings.emplace_back(
+            "Kafka has one broker, so a delivered event has one copy; use three, with min.insync.replicas=2");
+      }
+      return warnings;
     }
     read_errors(producer, trouble);
     if (trouble.is_every_broker_down && timeout_ms > 500) break;

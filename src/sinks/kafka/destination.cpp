@@ -14,7 +14,10 @@ class KafkaDestination final : public Destination {
 
   std::string describe() const override { return settings_.description; }
   SinkTraits traits() const override {
-    return {.cloudevents = {.prefix = "ce_"}, .header_rules = header_rules(), .takes_bare_form = true};
+    return {.max_in_flight = max_in_flight,
+            .cloudevents = {.prefix = "ce_"},
+            .header_rules = header_rules(),
+            .takes_bare_form = true};
   }
   std::optional<std::string> find_topic_defect(std::string_view topic) const override {
     return find_defect({.topic = topic});

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <future>
+#include <system_error>
 #include <thread>
 
 #include "support/error.hpp"
@@ -9,6 +10,18 @@
 #include "support/text.hpp"
 
 namespace outferry::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Twice the longest pause between attempts. A link that is only cut keeps its producer, and so adds no
+// duplicates.
+constexpr Duration time_to_reconnect = 2s;
+constexpr Duration time_to_connect = 10s;
+// librdkafka repeats a lasting error every 30 s.
+constexpr Duration error_lifetime = 1min;
+
+}  // namespace
 
 Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
@@ -22,6 +35,8 @@ Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
       throw refusal();
     }
   }
+  handles_->partitioner.install(conf.get());
+  handles_->connections.install(conf.get());
   rd_kafka_conf_set_events(conf.get(), RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
   rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char* facility, const char* text) {
     log::debug("librdkafka {}: {}", facility, text);
@@ -37,22 +52,93 @@ Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
 
 // librdkafka waits for its threads, and one may be in a name lookup that nothing can interrupt.
 Producer::~Producer() {
+  batches_.clear();
   rd_kafka_queue_io_event_enable(handles_->events.get(), -1, nullptr, 0);
   rd_kafka_purge(client(),
                  RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
   std::promise<void> promise;
   const auto destroyed = promise.get_future();
-  std::thread([handles = std::move(handles_), promise = std::move(promise)]() mutable {
-    handles.reset();
-    promise.set_value();
-  }).detach();
-  destroyed.wait_for(std::chrono::seconds(1));
+  try {
+    std::thread([handles = std::move(handles_), promise = std::move(promise)]() mutable {
+      handles.reset();
+      promise.set_value();
+    }).detach();
+  } catch (const std::system_error&) {
+    return;  // with no thread to be had, the handles were destroyed on this one
+  }
+  destroyed.wait_for(1s);
 }
 
 rd_kafka_topic_t* Producer::open_topic(const std::string& name) {
   auto* topic = rd_kafka_topic_new(client(), name.c_str(), nullptr);
   if (topic == nullptr) throw Error("cannot use topic {}: {}", name, rd_kafka_err2str(rd_kafka_last_error()));
   return handles_->topics.emplace_back(topic).get();
+}
+
+Event Producer::next_batch() {
+  while (auto event = next_event()) {
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
+      batches_.push_back(std::move(event));
+    } else if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_ERROR) {
+      note_error(event.get());
+    }
+  }
+  if (batches_.empty() || !confirm_cluster()) return nullptr;
+  auto batch = std::move(batches_.front());
+  batches_.pop_front();
+  return batch;
+}
+
+// librdkafka recovers from most errors by itself. They explain a failure that follows.
+void Producer::note_error(rd_kafka_event_t* event) {
+  if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+    if (!all_down_at_) all_down_at_ = Clock::now();
+    return;
+  }
+  last_error_ = printable(rd_kafka_event_error_string(event), 400);
+  last_error_at_ = Clock::now();
+}
+
+std::string Producer::explanation() const {
+  const bool is_recent = !last_error_.empty() && Clock::now() - last_error_at_ < error_lifetime;
+  return is_recent ? " (" + last_error_ + ")" : "";
+}
+
+bool Producer::check_connection() {
+  const bool is_up = handles_->connections.best() == Connections::State::up;
+  if (!is_up) return false;
+  connected_at_ = Clock::now();
+  all_down_at_.reset();
+  return true;
+}
+
+bool Producer::is_unreachable() const {
+  if (Clock::now() - connected_at_ >= time_to_connect) return true;
+  return all_down_at_ && Clock::now() - *all_down_at_ >= time_to_reconnect &&
+         handles_->connections.best() == Connections::State::down;
+}
+
+Metadata Producer::read_metadata(bool wants_all_topics, std::chrono::milliseconds timeout) const {
+  const rd_kafka_metadata_t* answer = nullptr;
+  rd_kafka_metadata(client(), wants_all_topics ? 1 : 0, nullptr, &answer, static_cast<int>(timeout.count()));
+  return Metadata(answer);
+}
+
+std::string Producer::cluster_id() const {
+  char* id = rd_kafka_clusterid(client(), 0);
+  if (id == nullptr) return "";
+  std::string copy(id);
+  rd_kafka_mem_free(client(), id);
+  return copy;
+}
+
+// librdkafka asks a broker that it has reconnected to for nothing that is still in its cache.
+bool Producer::confirm_cluster() {
+  const auto reconnections = handles_->connections.reconnections();
+  if (reconnections == confirmed_reconnections_) return true;
+  if (!check_connection() || !read_metadata(false, 1s)) return false;
+  confirmed_reconnections_ = reconnections;
+  return true;
 }
 
 }  // namespace outferry::kafka

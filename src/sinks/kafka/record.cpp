@@ -69,16 +69,16 @@ std::optional<std::string> find_defect(const Message& message) {
 }
 
 rd_kafka_resp_err_t produce_record(rd_kafka_t* client, rd_kafka_topic_t* topic, const Message& message,
-                                   const Settings& settings, void* opaque) {
+                                   const Settings& settings, Placement* placement) {
   auto headers = headers_of(message, settings);
   // The copy lets a producer that is slow to stop outlive the message.
-  const auto error =
-      rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-                        RD_KAFKA_V_PARTITION(message.partition.value_or(RD_KAFKA_PARTITION_UA)),
-                        RD_KAFKA_V_KEY(pointer_to(message.key), message.key.value_or("").size()),
-                        RD_KAFKA_V_VALUE(pointer_to(message.payload), message.payload.value_or("").size()),
-                        RD_KAFKA_V_TIMESTAMP(timestamp_of(message, settings)),
-                        RD_KAFKA_V_HEADERS(headers.get()), RD_KAFKA_V_OPAQUE(opaque), RD_KAFKA_V_END);
+  const auto error = rd_kafka_producev(
+      client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+      RD_KAFKA_V_PARTITION(message.partition.value_or(RD_KAFKA_PARTITION_UA)),
+      RD_KAFKA_V_KEY(pointer_to(message.key), message.key.value_or("").size()),
+      RD_KAFKA_V_VALUE(pointer_to(message.payload), message.payload.value_or("").size()),
+      RD_KAFKA_V_TIMESTAMP(timestamp_of(message, settings)), RD_KAFKA_V_HEADERS(headers.get()),
+      RD_KAFKA_V_OPAQUE(static_cast<void*>(placement)), RD_KAFKA_V_END);
   // NOLINTNEXTLINE(bugprone-unused-return-value): the record owns its headers now.
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) headers.release();
   return error;

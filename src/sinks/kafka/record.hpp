@@ -7,6 +7,7 @@
 
 #include "core/message.hpp"
 #include "sinks/common/headers.hpp"
+#include "sinks/kafka/partitioner.hpp"
 #include "sinks/kafka/settings.hpp"
 
 namespace outferry::kafka {
@@ -16,8 +17,8 @@ HeaderRules header_rules();
 // Why the message cannot be a Kafka record, if it cannot.
 std::optional<std::string> find_defect(const Message& message);
 
-// Queues a copy of the message as a record. Its delivery report will carry `opaque`.
+// Queues a copy of the message as a record. Its delivery report will carry `placement` as its opaque.
 rd_kafka_resp_err_t produce_record(rd_kafka_t* client, rd_kafka_topic_t* topic, const Message& message,
-                                   const Settings& settings, void* opaque);
+                                   const Settings& settings, Placement* placement);
 
 }  // namespace outferry::kafka

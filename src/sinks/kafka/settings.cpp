@@ -128,8 +128,8 @@ Settings Settings::parse(std::string_view text, Options options) {
   Settings settings{.description = url.describe(),
                     .timeout = take_timeout(options),
                     .stamps_send_time = options.choice("timestamp", {"created", "sent"}) == 1};
-  // A missing topic must fail its own events before the timeout fails everyone's.
-  const auto wait_for_topic = std::min<Duration>(settings.timeout / 3, 5s);
+  // A missing topic must fail its own events before they look as if they hung.
+  const auto wait_for_topic = std::min<Duration>(settings.timeout / 3, 1s);
   settings.properties = {{"bootstrap.servers", brokers},
                          {"client.id", "outferry"},
                          {"enable.idempotence", "true"},

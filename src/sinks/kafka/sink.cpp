@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <deque>
-#include <list>
-#include <map>
+#include <functional>
 
+#include "sinks/kafka/lane.hpp"
 #include "sinks/kafka/producer.hpp"
 #include "sinks/kafka/record.hpp"
+#include "sinks/kafka/verdict.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -15,76 +16,23 @@
 namespace outferry::kafka {
 namespace {
 
+using namespace std::chrono_literals;
+using Admission = StalledPartitions::Admission;
+
 // librdkafka never forgets a topic, so a producer that has seen more is replaced when it is next idle.
 constexpr std::size_t max_topics = 2000;
+// A partition that answers nothing for this long is stalled. An election is quicker.
+constexpr Duration max_silence = 3s;
+// How long the records of healthy partitions get to finish before their producer is replaced.
+constexpr Duration time_to_finish = 1s;
+constexpr Duration review_interval = 100ms;
 
-struct Verdict {
-  Outcome outcome;
-  bool is_for_batch = false;  // the broker gives the error to every record that travelled with the culprit
-  std::string_view hint;
-};
-
-Verdict judge(rd_kafka_resp_err_t error) {
-  switch (error) {
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-      return {Outcome::rejected, true,
-              "; see the sink's message.max.bytes and the topic's max.message.bytes"};
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-      return {Outcome::rejected, true, "; a compacted topic needs a key"};
-    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
-      return {Outcome::failed, true, "; the topic limits a record's age, so set timestamp=sent"};
-    case RD_KAFKA_RESP_ERR_INVALID_MSG:
-    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
-    case RD_KAFKA_RESP_ERR_UNKNOWN:
-      return {Outcome::failed, true};
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-      return {Outcome::rejected};
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-      return {Outcome::failed, false, "; create it"};
-    case RD_KAFKA_RESP_ERR__QUEUE_FULL:
-      return {Outcome::failed, false, "; raise queue.buffering.max.kbytes"};
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      return {Outcome::unavailable, false, "; allow this user to write to it"};
-    default:
-      return {Outcome::unavailable};
-  }
-}
-
-// Only an offset from the broker proves that a record is stored. librdkafka also reports success for a batch
-// that the broker refused, if the partition has no state for this producer and takes the next batch.
-bool is_stored(const rd_kafka_message_t& record) {
-  return record.err == RD_KAFKA_RESP_ERR_NO_ERROR && record.offset >= 0 &&
-         rd_kafka_message_status(&record) == RD_KAFKA_MSG_STATUS_PERSISTED;
-}
-
-struct Lane;
-
-// Moves between lists by splicing, so its address can travel with the record.
-struct Send {
-  Delivery delivery;
-  Lane* lane;
-  std::list<Send>::iterator self;
-  Instant produced_at;
-};
-
-// One topic's sends. After a refused batch, nothing new is produced until each suspect has gone alone.
-struct Lane {
-  rd_kafka_topic_t* topic;
-  std::list<Send> suspects;
-  std::list<Send> waiting;
-  std::size_t in_flight = 0;
-  bool is_trying_suspect = false;
-  bool is_listed = false;  // in backlogged_
-
-  bool has_backlog() const { return !suspects.empty() || !waiting.empty(); }
-};
-
+// librdkafka cannot take back one partition's records, and its own timeout would drop one record and send the
+// next, out of order. So records that hang are dropped with their producer, and the next sends the others.
 class KafkaSink final : public Sink {
  public:
-  explicit KafkaSink(Settings settings) : settings_(std::move(settings)) {}
+  explicit KafkaSink(Settings settings)
+      : settings_(std::move(settings)), patience_(std::min(max_silence, settings_.timeout)) {}
 
   void send(std::span<const Delivery> deliveries) override {
     queued_.insert(queued_.end(), deliveries.begin(), deliveries.end());
@@ -93,43 +41,26 @@ class KafkaSink final : public Sink {
   void poll(Instant deadline, std::vector<Report>& reports) override {
     const auto reported_before = reports.size();
     try {
+      sort_into_lanes(reports);
       // Connecting takes up to a second, which the first event should not have to wait for.
-      if (!producer_ && (!std::exchange(has_started_, true) || !queued_.empty())) {
+      if (!producer_ && (!std::exchange(has_started_, true) || !backlogged_.empty())) {
         producer_.emplace(settings_, wakeup_);
       }
-      sort_into_lanes(reports);
       produce_backlog(reports);
-      if (!in_flight_.empty()) deadline = std::min(deadline, give_up_at());
+      if (!in_flight_.empty() || !backlogged_.empty()) deadline = std::min(deadline, review_at_);
       if (wakeup_.wait_until(reports.size() > reported_before ? Instant{} : deadline)) wakeup_.clear();
-      if (producer_) take_events(reports);
+      if (!producer_) return;
+      take_answers(reports);
+      if (producer_) review(reports);
       produce_backlog(reports);
-      if (!in_flight_.empty() && Clock::now() >= give_up_at()) throw timeout_error();
-      if (lanes_.size() > max_topics && in_flight_.empty()) give_up("too many topics", reports);
     } catch (const Error& error) {
-      give_up(error.what(), reports);
+      report_all_down(error.what(), reports);
     }
   }
 
   void wake() override { wakeup_.raise(); }
 
  private:
-  Instant give_up_at() const { return in_flight_.front().produced_at + settings_.timeout; }
-
-  Error timeout_error() const {
-    return Error("no acknowledgement from topic {} for {}{}", in_flight_.front().delivery.message->topic,
-                 format_duration(settings_.timeout), last_error_.empty() ? "" : " (" + last_error_ + ")");
-  }
-
-  Lane& lane_of(std::string_view topic) {
-    if (const auto found = lanes_.find(topic); found != lanes_.end()) return found->second;
-    const std::string name(topic);
-    return lanes_.emplace(name, Lane{producer_->open_topic(name)}).first->second;
-  }
-
-  void list_backlog(Lane& lane) {
-    if (!std::exchange(lane.is_listed, true)) backlogged_.push_back(&lane);
-  }
-
   void sort_into_lanes(std::vector<Report>& reports) {
     for (; !queued_.empty(); queued_.pop_front()) {
       const auto delivery = queued_.front();
@@ -137,135 +68,321 @@ class KafkaSink final : public Sink {
         reports.push_back({delivery.ticket, Outcome::rejected, std::move(*defect)});
         continue;
       }
-      auto& lane = lane_of(delivery.message->topic);
+      auto found = lanes_.find(delivery.message->topic);
+      if (found == lanes_.end()) found = lanes_.try_emplace(std::string(delivery.message->topic)).first;
+      auto& lane = found->second;
       if (unused_.empty()) unused_.emplace_front();
-      const auto added = unused_.begin();
-      *added = {delivery, &lane, added};
-      lane.waiting.splice(lane.waiting.end(), unused_, added);
+      auto& send = unused_.front();
+      send.stalled = &lane.stalled;
+      send.delivery = delivery;
+      send.lane = &lane;
+      send.self = unused_.begin();
+      send.sequence = next_sequence_++;
+      send.outlived_producer = false;
+      lane.waiting.splice(lane.waiting.end(), unused_, send.self);
       list_backlog(lane);
     }
   }
 
+  void list_backlog(Lane& lane) {
+    if (!std::exchange(lane.is_listed, true)) backlogged_.push_back(&lane);
+  }
+
   void produce_backlog(std::vector<Report>& reports) {
+    withdraw_followers(reports);
+    if (!producer_ || replace_at_) return;
     const auto now = Clock::now();
+    is_queue_full_ = false;
     for (auto* lane : backlogged_) {
-      while (lane->has_backlog() && produce_next(*lane, now, reports)) {
+      if (lane->awaited == 0) produce_suspects(*lane, now, reports);
+      while (!lane->is_trying_group && lane->suspects.empty() && !lane->waiting.empty() &&
+             produce_first(lane->waiting, now, reports)) {
       }
       lane->is_listed = lane->has_backlog();
     }
     std::erase_if(backlogged_, [](const Lane* lane) { return !lane->is_listed; });
   }
 
-  // False if the lane must wait for a report.
-  bool produce_next(Lane& lane, Instant now, std::vector<Report>& reports) {
-    const bool is_suspect = !lane.suspects.empty();
-    if (lane.is_trying_suspect || (is_suspect && lane.in_flight > 0)) return false;
-    auto& source = is_suspect ? lane.suspects : lane.waiting;
+  void produce_suspects(Lane& lane, Instant now, std::vector<Report>& reports) {
+    if (std::exchange(lane.has_new_suspects, false)) {
+      lane.suspects.sort(Send::is_earlier);
+      lane.group_size = (lane.is_trying_group ? lane.group_size : lane.suspects.size()) / 2;
+    } else if (lane.is_trying_group) {
+      lane.group_size *= 2;
+    }
+    lane.group_size = std::min(std::max<std::size_t>(lane.group_size, 1), lane.suspects.size());
+    while (lane.awaited < lane.group_size && !lane.suspects.empty() &&
+           produce_first(lane.suspects, now, reports)) {
+    }
+    lane.is_trying_group = lane.awaited > 0;
+  }
+
+  // False if the send must wait for another's report.
+  bool produce_first(std::list<Send>& source, Instant now, std::vector<Report>& reports) {
     auto& send = source.front();
-    const auto error =
-        produce_record(producer_->client(), lane.topic, *send.delivery.message, settings_, &send);
-    if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && !in_flight_.empty()) return false;
+    auto& lane = *send.lane;
+    const auto& message = send.message();
+    if (message.key && !lane.held_keys.empty() && lane.held_keys.contains(*message.key)) return false;
+    if (lane.topic == nullptr) lane.topic = producer_->open_topic(std::string(message.topic));
+
+    send.partition.store(RD_KAFKA_PARTITION_UA, std::memory_order_relaxed);
+    send.admission.store(Admission::open, std::memory_order_relaxed);
+    const auto error = message.partition && !send.try_partition(*message.partition)
+                           ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION
+                           : produce_record(producer_->client(), lane.topic, message, settings_, &send);
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      throw_if_fatal();
-      reports.push_back(report_of(send, error));
-      source.pop_front();
+      if (send.admission == Admission::probe) lane.stalled.remove(send.partition);
+      if (error == RD_KAFKA_RESP_ERR__FATAL) return false;  // take_answers() replaces the producer
+      if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && !in_flight_.empty()) {
+        is_queue_full_ = true;
+        return false;
+      }
+      finish(source, send, report_of(send, error), reports);
       return true;
     }
     send.produced_at = now;
-    lane.is_trying_suspect = is_suspect;
-    ++lane.in_flight;
-    in_flight_.splice(in_flight_.end(), source, source.begin());
+    send.is_overdue = false;
+    send.holds_key = message.key && send.admission == Admission::open && !lane.has_stored_in(send.partition);
+    if (send.holds_key) lane.held_keys.insert(*message.key);
+    ++lane.awaited;
+    in_flight_.splice(in_flight_.end(), source, send.self);
     return true;
   }
 
-  void take_events(std::vector<Report>& reports) {
-    while (const auto event = producer_->next_event()) {
-      if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
-        while (const auto* record = rd_kafka_event_message_next(event.get())) {
-          settle(*record, reports);
-        }
-      } else if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_ERROR) {
-        note_error(event.get());
+  static void stop_awaiting(Send& send) {
+    if (std::exchange(send.is_overdue, true)) return;
+    --send.lane->awaited;
+    if (send.holds_key) send.lane->held_keys.erase(*send.message().key);
+  }
+
+  void take_answers(std::vector<Report>& reports) {
+    auto failure = find_failure();
+    while (const auto batch = failure ? nullptr : producer_->next_batch()) {
+      failure = find_failure();
+      if (!failure) failure = settle_batch(batch.get(), reports);
+    }
+    if (!failure) return;
+    log::warn("{}: the producer will be replaced: {}", settings_.description, *failure);
+    // A send that has seen two producers fail may be the cause.
+    replace_producer([](Send& send) { return std::exchange(send.outlived_producer, true); }, *failure,
+                     reports);
+  }
+
+  // Why nothing more that this producer reports can be trusted, if so.
+  std::optional<std::string> find_failure() {
+    char cause[512];
+    if (const auto error = rd_kafka_fatal_error(producer_->client(), cause, sizeof cause)) {
+      if (is_about_cluster(error)) throw Error("{}", printable(cause, 400));
+      return printable(cause, 400);
+    }
+    // Another cluster may have given our producer's id to someone else, and take our batches for repeats.
+    // The next producer starts from the addresses in the URL again.
+    const auto cluster = producer_->cluster_id();
+    if (cluster.empty() || cluster == cluster_id_) return std::nullopt;
+    const auto former = std::exchange(cluster_id_, cluster);
+    if (former.empty()) return std::nullopt;
+    return fmt::format("a broker's address now leads to cluster {}, and earlier events went to cluster {}",
+                       printable(cluster), printable(former));
+  }
+
+  // Only an offset from the broker proves that a batch is stored. librdkafka reports success without one for
+  // a refused batch whose successor was taken, and for a duplicate sequence number. It then counts on from
+  // -1, so only the first record's offset tells. Returns a reason to distrust the producer, if it finds one.
+  std::optional<std::string> settle_batch(rd_kafka_event_t* event, std::vector<Report>& reports) {
+    const auto size = rd_kafka_event_message_count(event);
+    const auto* record = rd_kafka_event_message_next(event);
+    if (record == nullptr) return std::nullopt;
+    auto& lane = *send_of(*record).lane;
+    auto& partition = lane.partitions[record->partition];
+    const bool has_offsets = record->err == RD_KAFKA_RESP_ERR_NO_ERROR && record->offset >= 0;
+    if (has_offsets && record->offset < partition.next_offset) {
+      // A broker that takes a batch for a repeat answers with the offset of the earlier one.
+      return fmt::format(
+          "topic {}, partition {} went back from offset {} to {}; if it was made anew or truncated, it has "
+          "lost delivered events",
+          send_of(*record).message().topic, record->partition, partition.next_offset, record->offset);
+    }
+    if (has_offsets) partition.next_offset = record->offset + static_cast<std::int64_t>(size);
+    answered_at_ = partition.answered_at = Clock::now();
+
+    for (; record != nullptr; record = rd_kafka_event_message_next(event)) {
+      auto& send = send_of(*record);
+      stop_awaiting(send);
+      if (send.admission != Admission::closed) lane.stalled.remove(send.partition);
+      if (has_offsets && record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        finish(in_flight_, send, {send.delivery.ticket, Outcome::delivered}, reports);
+      } else if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        fail(in_flight_, send, "the broker gave the record no offset, so it is sent again", reports);
+      } else if (size > 1 && judge(record->err, send.message()).is_for_batch) {
+        lane.suspects.splice(lane.suspects.end(), in_flight_, send.self);
+        lane.has_new_suspects = true;
+        list_backlog(lane);
+      } else {
+        finish(in_flight_, send, report_of(send, record->err), reports);
       }
     }
+    return std::nullopt;
   }
 
-  // librdkafka recovers from most errors by itself. They explain a timeout that follows.
-  void note_error(rd_kafka_event_t* event) {
-    throw_if_fatal();
-    if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) return;
-    const bool is_first = last_error_.empty();
-    last_error_ = printable(rd_kafka_event_error_string(event), 400);
-    if (is_first && !in_flight_.empty()) log::warn("Kafka: {}", last_error_);
-  }
-
-  void throw_if_fatal() const {
-    char cause[512];
-    if (rd_kafka_fatal_error(producer_->client(), cause, sizeof cause) != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      throw Error("the producer failed and will be replaced: {}", printable(cause, 400));
-    }
-  }
-
-  void settle(const rd_kafka_message_t& record, std::vector<Report>& reports) {
-    auto& send = *static_cast<Send*>(record._private);
-    const auto error = record.err;
-    auto& lane = *send.lane;
-    --lane.in_flight;
-    const bool was_alone = std::exchange(lane.is_trying_suspect, false);
-    if (is_stored(record)) {
-      last_error_.clear();
-      reports.push_back({send.delivery.ticket, Outcome::delivered});
-    } else if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      reports.push_back({send.delivery.ticket, Outcome::unavailable,
-                         fmt::format("topic {}: the broker gave the record no offset, so it is sent again",
-                                     send.delivery.message->topic)});
-    } else if (throw_if_fatal(); judge(error).is_for_batch && !was_alone) {
-      lane.suspects.splice(lane.suspects.end(), in_flight_, send.self);
-      return list_backlog(lane);
-    } else {
-      reports.push_back(report_of(send, error));
-    }
-    unused_.splice(unused_.begin(), in_flight_, send.self);
+  static Send& send_of(const rd_kafka_message_t& record) {
+    return *static_cast<Send*>(static_cast<Placement*>(record._private));
   }
 
   static Report report_of(const Send& send, rd_kafka_resp_err_t error) {
-    const auto verdict = judge(error);
-    return {
-        send.delivery.ticket, verdict.outcome,
-        fmt::format("topic {}: {}{}", send.delivery.message->topic, rd_kafka_err2str(error), verdict.hint)};
+    const auto topic = send.message().topic;
+    if (send.admission == Admission::closed) {
+      return {send.delivery.ticket, Outcome::unavailable,
+              fmt::format("topic {}: partition {} has stopped answering; check its leader and its in-sync "
+                          "replicas",
+                          topic, send.partition.load())};
+    }
+    const auto verdict = judge(error, send.message());
+    return {send.delivery.ticket, verdict.outcome,
+            fmt::format("topic {}: {}{}", topic, rd_kafka_err2str(error), verdict.hint)};
   }
 
-  // Everything goes at once, so that no record can overtake an earlier one that was given up.
-  void give_up(std::string_view cause, std::vector<Report>& reports) {
-    producer_.reset();
-    const auto error = fmt::format("{}: {}", settings_.description, cause);
-    const auto fail = [&](const Delivery& delivery) {
-      reports.push_back({delivery.ticket, Outcome::unavailable, error});
-    };
-    for (const auto& send : in_flight_) fail(send.delivery);
-    for (const auto& [name, lane] : lanes_) {
-      for (const auto& send : lane.suspects) fail(send.delivery);
-      for (const auto& send : lane.waiting) fail(send.delivery);
+  void finish(std::list<Send>& source, Send& send, Report report, std::vector<Report>& reports) {
+    reports.push_back(std::move(report));
+    unused_.splice(unused_.begin(), source, send.self);
+  }
+
+  // For a send whose result is unknown, which the later ones of its key must not overtake.
+  void fail(std::list<Send>& source, Send& send, std::string_view cause, std::vector<Report>& reports) {
+    if (const auto key = send.message().key) failed_keys_.insert(*key);
+    const auto error = fmt::format("topic {}: {}", send.message().topic, cause);
+    finish(source, send, {send.delivery.ticket, Outcome::unavailable, error}, reports);
+  }
+
+  template <typename Predicate>
+  void fail_if(std::list<Send>& source, Predicate predicate, std::string_view cause,
+               std::vector<Report>& reports) {
+    for (auto next = source.begin(); next != source.end();) {
+      auto& send = *next++;
+      if (predicate(send)) fail(source, send, cause, reports);
     }
-    std::ranges::for_each(queued_, fail);
-    queued_.clear();
+  }
+
+  void withdraw_followers(std::vector<Report>& reports) {
+    if (failed_keys_.empty()) return;
+    const auto follows = [&](const Send& send) {
+      return send.message().key && failed_keys_.contains(*send.message().key);
+    };
+    for (auto* lane : backlogged_) {
+      for (auto* source : {&lane->suspects, &lane->waiting}) {
+        fail_if(*source, follows, "an earlier event of its key must be sent again", reports);
+      }
+    }
+    failed_keys_.clear();
+  }
+
+  // Looks for what has had no answer. Throws Error if no broker can be reached.
+  void review(std::vector<Report>& reports) {
+    const auto now = Clock::now();
+    if (now < review_at_) return;
+    review_at_ = now + review_interval;
+    const bool is_connected = producer_->check_connection();
+    if (in_flight_.empty()) {
+      if (replace_at_ || (lanes_.size() > max_topics && backlogged_.empty())) drop_producer();
+      return;
+    }
+
+    const auto waited = now - in_flight_.front().produced_at;
+    if (!is_connected) {
+      if (producer_->is_unreachable() || waited >= settings_.timeout) {
+        throw Error("no connection to any broker{}", producer_->explanation());
+      }
+      return;
+    }
+    const auto hanging = mark_overdue(now);
+    // Records that hang may not wait out the timeout if they leave the others no room.
+    const bool is_crowded = hanging >= max_in_flight / 2 || (hanging > 0 && is_queue_full_);
+    if (!replace_at_ && (waited >= settings_.timeout || (is_crowded && now - answered_at_ >= patience_))) {
+      replace_at_ = now + time_to_finish;
+    }
+    if (replace_at_ && (now >= *replace_at_ || std::ranges::all_of(in_flight_, &Send::is_overdue))) {
+      const auto cause = fmt::format(
+          "no acknowledgement for {}; check the partition's leader and its in-sync "
+          "replicas{}",
+          format_duration(std::chrono::floor<std::chrono::milliseconds>(waited)), producer_->explanation());
+      replace_producer(std::mem_fn(&Send::is_overdue), cause, reports);
+    }
+  }
+
+  // Returns how many records are overdue, apart from probes.
+  std::size_t mark_overdue(Instant now) {
+    std::size_t count = 0;
+    for (auto& send : in_flight_) {
+      if (now - send.produced_at < patience_) break;
+      const auto partition = send.partition.load();
+      const bool is_silent = now - send.lane->partitions[partition].answered_at >= patience_;
+      if (!is_silent && now - send.produced_at < settings_.timeout) continue;
+      if (is_silent && partition != RD_KAFKA_PARTITION_UA) send.lane->stalled.add(partition);
+      stop_awaiting(send);
+      if (send.admission == Admission::open) ++count;
+    }
+    return count;
+  }
+
+  // The sends in flight that are not given up wait for the next producer.
+  template <typename Predicate>
+  void replace_producer(Predicate is_given_up, std::string_view cause, std::vector<Report>& reports) {
+    drop_producer();
+    fail_if(in_flight_, is_given_up, cause, reports);
+    while (!in_flight_.empty()) {
+      auto& lane = *in_flight_.front().lane;
+      lane.waiting.splice(lane.waiting.end(), in_flight_, in_flight_.begin());
+      list_backlog(lane);
+    }
+    for (auto* lane : backlogged_) {
+      lane->waiting.splice(lane->waiting.end(), lane->suspects);
+      lane->waiting.sort(Send::is_earlier);
+    }
+  }
+
+  void drop_producer() {
+    producer_.reset();
+    replace_at_.reset();
+    if (lanes_.size() > max_topics && in_flight_.empty() && backlogged_.empty()) lanes_.clear();
+    for (auto& [name, lane] : lanes_) lane.forget_producer();
+  }
+
+  void report_all_down(std::string_view cause, std::vector<Report>& reports) {
+    drop_producer();
+    const auto error = fmt::format("{}: {}", settings_.description, cause);
+    const auto report = [&](const std::list<Send>& sends) {
+      for (const auto& send : sends) reports.push_back({send.delivery.ticket, Outcome::down, error});
+    };
+    report(in_flight_);
+    for (const auto& [name, lane] : lanes_) {
+      report(lane.suspects);
+      report(lane.waiting);
+    }
     in_flight_.clear();
     backlogged_.clear();
     lanes_.clear();
-    last_error_.clear();
+    failed_keys_.clear();
   }
 
   const Settings settings_;
+  const Duration patience_;
   Wakeup wakeup_;
-  std::optional<Producer> producer_;
   bool has_started_ = false;
-  std::string last_error_;
+  std::string cluster_id_;
 
+  // A delivery moves from queued_ to its lane, and from there to in_flight_.
   std::deque<Delivery> queued_;
   std::map<std::string, Lane, std::less<>> lanes_;
   std::vector<Lane*> backlogged_;
   std::list<Send> in_flight_;  // oldest first
   std::list<Send> unused_;
+  std::uint64_t next_sequence_ = 0;
+  std::unordered_set<std::string_view> failed_keys_;  // emptied before poll() returns, as its views end then
+
+  bool is_queue_full_ = false;
+  Instant answered_at_;
+  Instant review_at_;
+  std::optional<Instant> replace_at_;  // nothing is produced until then
+  std::optional<Producer> producer_;   // last, because its threads read the sends
 };
 
 }  // namespace

@@ -123,9 +123,32 @@ def test_a_broker_that_is_down_at_the_start_kills_nothing(sqlite, broker, topic)
     sqlite.command("check", "--to", broker.url(), expect=1)
     with sqlite.relay(broker.url(), *ONE_ATTEMPT) as relay:
         relay.wait_for_log("sink unavailable")
-        assert sqlite.status()["dead"] == 0
+        assert sqlite.has_counts(pending=len(events))
         broker.start()
         wait_for_drain(relay, sqlite)
+    assert_complete_and_ordered(events, ids(broker, topic))
+
+
+@everywhere
+def test_a_broker_that_cannot_be_reached_is_down_so_nothing_is_parked(sqlite, broker, topic, request):
+    proxy = request.getfixturevalue("proxy") if broker.port else None
+    events = sqlite.publish(numbered(topic, 5))
+    # The broker's absence must show without the help of a timeout.
+    url = re.sub(r"\btimeout=\w+", "timeout=5m", broker.url(proxy and proxy.port))
+    with sqlite.relay(url, *ONE_ATTEMPT, "--sink-option", "timeout=5m") as relay:
+        wait_for_drain(relay, sqlite)
+        if proxy:
+            proxy.refusing = True
+            proxy.cut()
+        else:
+            broker.stop()
+        events += sqlite.publish(numbered(topic, 300, keys=100))
+        relay.wait_for_log("sink unavailable")
+        relay.stop()
+    assert sqlite.has_counts(pending=300)
+    if not proxy:
+        broker.start()
+    sqlite.run_once(broker.url())
     assert_complete_and_ordered(events, ids(broker, topic))
 
 

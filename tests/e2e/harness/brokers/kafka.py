@@ -36,13 +36,15 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class Kafka(Server):
     # Enough for tests, and quick to start. A benchmark wants the full compiler and more memory.
     java_options = ("-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+    cluster_name = b"outferry-testing"  # a cluster's id has 16 bytes
+    proxy_class = Proxy
 
     def __init__(self):
         super().__init__()
         self.ports = {name: free_port() for name in PROTOCOLS} | {"OPEN": self.port}
         # The certificate names no address, so connecting to 127.0.0.1 is connecting to a wrong name.
         self.certificates = Certificates(self.folder / "tls", server_names=("localhost",))
-        self._proxy = Proxy(self.ports["PROXIED"])
+        self._proxy = self.proxy_class(self.ports["PROXIED"])
         self._client_settings = {"bootstrap.servers": f"127.0.0.1:{self.port}", "logger": logging.getLogger()}
         self.admin = self._consumer = None
 
@@ -96,7 +98,7 @@ class Kafka(Server):
 
     def prepare(self):
         path = self.write("kafka.properties", "".join(f"{k}={v}\n" for k, v in self._settings().items()))
-        cluster = base64.urlsafe_b64encode(b"outferry-testing").decode().rstrip("=")
+        cluster = base64.urlsafe_b64encode(self.cluster_name).decode().rstrip("=")
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
         self.run(*self._java("kafka.tools.StorageTool", "format", "-t", cluster, "-c", path, *users))
 
@@ -106,6 +108,9 @@ class Kafka(Server):
     def start(self):
         self._close_clients()
         super().start()
+        self.connect_clients()
+
+    def connect_clients(self):
         self.admin = AdminClient(self._client_settings)
         self._consumer = Consumer(
             self._client_settings
@@ -144,9 +149,11 @@ class Kafka(Server):
     def url(self, port=None):
         return f"kafka://127.0.0.1:{port or self.port}?timeout=4s"
 
-    def new_topic(self, partitions=3, config=None, name=None):
+    def new_topic(self, partitions=3, config=None, name=None, replicas=None):
+        """`replicas` lists the nodes of each partition."""
         name = name or f"topic-{uuid.uuid4().hex}"
-        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result(60)
+        layout = {"replica_assignment": replicas} if replicas else {"replication_factor": 1}
+        self.admin.create_topics([NewTopic(name, partitions, config=config or {}, **layout)])[name].result(60)
 
         def is_served():
             with contextlib.suppress(KafkaException):

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <string_view>
+
+#include "core/message.hpp"
+#include "core/sink.hpp"
+
+namespace outferry::kafka {
+
+// What an error in a record's delivery means for its event.
+struct Verdict {
+  Outcome outcome;
+  bool is_for_batch = false;  // the broker gives the error to every record that travelled with the culprit
+  std::string_view hint;
+};
+
+Verdict judge(rd_kafka_resp_err_t error, const Message& message);
+
+// For an error that ended a producer: true if the next one will fare no better.
+bool is_about_cluster(rd_kafka_resp_err_t error);
+
+}  // namespace outferry::kafka

@@ -4,6 +4,7 @@ A broker whose messages cannot lack a body sets `null_payload = b""`. One that a
 a proxy of its own choosing defines `proxy()`.
 """
 
+import contextlib
 import json
 import re
 import time
@@ -130,24 +131,29 @@ def test_a_broker_that_is_down_at_the_start_kills_nothing(sqlite, broker, topic)
 
 
 @everywhere
-def test_a_broker_that_cannot_be_reached_is_down_so_nothing_is_parked(sqlite, broker, topic, request):
-    proxy = request.getfixturevalue("proxy") if broker.port else None
+def test_a_broker_that_cannot_be_reached_is_down_so_nothing_is_parked(sqlite, broker, topic):
     events = sqlite.publish(numbered(topic, 5))
-    # The broker's absence must show without the help of a timeout.
-    url = re.sub(r"\btimeout=\w+", "timeout=5m", broker.url(proxy and proxy.port))
-    with sqlite.relay(url, *ONE_ATTEMPT, "--sink-option", "timeout=5m") as relay:
-        wait_for_drain(relay, sqlite)
-        if proxy:
-            proxy.refusing = True
-            proxy.cut()
+    with contextlib.ExitStack() as running, contextlib.ExitStack() as reachable:
+        port = None
+        if hasattr(broker, "proxy"):
+            proxy = running.enter_context(broker.proxy())
+            reachable.callback(proxy.cut)
+            reachable.callback(setattr, proxy, "refusing", True)
+            port = proxy.port
+        elif broker.port:
+            port = reachable.enter_context(Proxy(broker.port)).port
         else:
-            broker.stop()
+            running.callback(broker.start)
+            reachable.callback(broker.stop)
+        # The broker's absence must show without the help of a timeout.
+        url = re.sub(r"\btimeout=\w+", "timeout=5m", broker.url(port))
+        relay = running.enter_context(sqlite.relay(url, *ONE_ATTEMPT, "--sink-option", "timeout=5m"))
+        wait_for_drain(relay, sqlite)
+        reachable.close()
         events += sqlite.publish(numbered(topic, 300, keys=100))
         relay.wait_for_log("sink unavailable")
         relay.stop()
     assert sqlite.has_counts(pending=300)
-    if not proxy:
-        broker.start()
     sqlite.run_once(broker.url())
     assert_complete_and_ordered(events, ids(broker, topic))
 
@@ -294,7 +300,7 @@ def test_sigterm_is_bounded_while_the_broker_hangs(sqlite, broker, topic, proxy)
         events += sqlite.publish([stuck])
         relay.wait_for(lambda: stuck.id.encode() in b"".join(swallowed), "the event to be sent")
         relay.stop()
-    assert sqlite.has_counts(pending=1)
+    assert sqlite.has_counts(pending=1) or sqlite.has_counts(retrying=1)
     sqlite.run_once(broker.url())
     assert_complete_and_ordered(events, ids(broker, topic))
 

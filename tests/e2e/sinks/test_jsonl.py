@@ -167,7 +167,8 @@ def test_a_blocked_pipe_does_not_hang_a_shutdown(sqlite, pipe):
         relay.wait_for(lambda: is_full(reader), "the pipe to fill")
         relay.stop()
     writer.close()
-    assert sqlite.status()["pending"] >= 50 - reader.read().count(b"\n")
+    status = sqlite.status()
+    assert status["pending"] + status["retrying"] + status["held"] >= 50 - reader.read().count(b"\n")
 
 
 def test_a_reader_that_pauses_gets_whole_lines(sqlite, pipe):

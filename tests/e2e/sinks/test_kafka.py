@@ -136,7 +136,7 @@ def test_a_missing_topic_holds_up_no_other_and_flows_once_it_exists(sqlite, kafk
     assert ids(kafka, waiting.topic) == [waiting.id]
 
 
-def test_a_topic_that_the_user_may_not_write_is_an_outage(sqlite, kafka, topic):
+def test_a_topic_that_the_user_may_not_write_kills_nothing(sqlite, kafka, topic):
     rule = (admin.ResourceType.TOPIC, topic, admin.ResourcePatternType.LITERAL, f"User:{USER}", "*")
 
     def allow(operation):
@@ -148,7 +148,7 @@ def test_a_topic_that_the_user_may_not_write_is_an_outage(sqlite, kafka, topic):
     url = f"kafka://{USER}:{PASSWORD}@localhost:{kafka.ports['LOGIN']}"
     with sqlite.relay(url, *QUICK, "--max-attempts", "1") as relay:
         relay.wait_for_log("authorization failed")
-        assert "sink unavailable" in relay.log()
+        relay.wait_for(lambda: sqlite.status()["retrying"], "events to be parked")
         allow(admin.AclOperation.WRITE)
         relay.wait_for(sqlite.has_counts, "the backlog to drain", timeout=60)
     assert_complete_and_ordered(events, ids(kafka, topic))

@@ -106,6 +106,14 @@ def test_pruning_forgets_only_old_ids(inbox, product):
     assert inbox.sql(f"SELECT version FROM {inbox.tables}inbox_versions") == [(1,)]
 
 
+def test_pruning_forgets_more_ids_of_one_moment_than_fit_a_batch(inbox, product):
+    run_section(CONSUMING, product, inbox)
+    rows = ", ".join(f"('consumer-{n % 2}', '{n}', 1)" for n in range(11_000))
+    inbox.sql(f"INSERT INTO {inbox.tables}inbox (consumer, id, claimed_us) VALUES {rows}")
+    assert "Pruned 11000 ids" in inbox.command("inbox", "prune", "--older-than", "1d").stdout
+    assert claims(inbox) == 1
+
+
 def test_pruning_without_an_inbox_says_how_to_install_one(empty):
     empty.sql("CREATE TABLE other (n int)")
     assert "outferry init" in empty.command("inbox", "prune", "--older-than", "1d", expect=2).stderr

@@ -1,5 +1,7 @@
 #include "databases/sql/inbox.hpp"
 
+#include <algorithm>
+
 #include "databases/sql/schema.hpp"
 #include "support/error.hpp"
 
@@ -15,6 +17,22 @@ Statement of_consumer(const OldClaims& claims) {
 
 std::int64_t cutoff_us(Connection& connection, const OldClaims& claims) {
   return connection.run("SELECT {now}").value().number - claims.older_than.count();
+}
+
+// Of claims that have one time, as those of one statement do.
+std::int64_t delete_some(Connection& connection, const Statement& tied) {
+  const auto first = connection.run(
+      {"SELECT consumer, id FROM {inbox} WHERE ? ORDER BY consumer, id LIMIT ?", tied, rows_per_delete});
+  if (first.rows.empty()) return 0;
+  const auto consumer = first.value().text;
+  const auto last =
+      std::find_if(first.rows.rbegin(), first.rows.rend(), [&](Row row) { return row[0].text == consumer; });
+  const std::int64_t deleted =
+      connection
+          .run({"DELETE FROM {inbox} WHERE ? AND consumer = ? AND id <= ?", tied, consumer, (*last)[1].text})
+          .changed;
+  // SQLite lets an id be bytes, which no text reaches.
+  return deleted > 0 ? deleted : connection.run({"DELETE FROM {inbox} WHERE ?", tied}).changed;
 }
 
 }  // namespace
@@ -44,17 +62,20 @@ std::int64_t count_claims(Connection& connection, const OldClaims& claims) {
   return connection.run(count).value().number;
 }
 
+// In short batches, since a delete holds SQLite's one write lock.
 std::int64_t prune_claims(Connection& connection, const OldClaims& claims) {
   const std::int64_t cutoff = cutoff_us(connection, claims);
   std::int64_t pruned = 0;
   while (true) {
-    const auto last = connection.run(
+    const auto next = connection.run(
         {"SELECT claimed_us FROM {inbox} WHERE ? AND claimed_us < ? ORDER BY claimed_us LIMIT 1 OFFSET ?",
          of_consumer(claims), cutoff, rows_per_delete});
-    const std::int64_t end = last.rows.empty() ? cutoff : last.value().number + 1;
-    pruned +=
+    const std::int64_t end = next.rows.empty() ? cutoff : next.value().number;
+    const std::int64_t older =
         connection.run({"DELETE FROM {inbox} WHERE ? AND claimed_us < ?", of_consumer(claims), end}).changed;
-    if (last.rows.empty()) return pruned;
+    pruned += older;
+    if (next.rows.empty()) return pruned;
+    if (older == 0) pruned += delete_some(connection, {"? AND claimed_us = ?", of_consumer(claims), end});
   }
 }
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "databases/sql/marked_rows.hpp"
+#include "databases/sql/parked_ranges.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -32,6 +33,43 @@ std::string damaged_settings(const std::string& pipeline) {
       "the stored settings of pipeline \"{0}\" are damaged; restore its `source` in the table of pipelines, "
       "or `outferry pipeline remove {0}`",
       printable(pipeline));
+}
+
+// Throws unless the pipeline may be removed. Returns the number of its parked events.
+std::int64_t require_removable(Connection& connection, const std::string& name, const Statement& live_leases,
+                               bool force) {
+  const auto led = connection.run({"SELECT holder FROM ?", live_leases});
+  if (!led.rows.empty()) {
+    throw Error("pipeline \"{}\" is being run by {}; stop its relays first", name, led.value().text);
+  }
+  const auto parked =
+      connection.run({"SELECT count(*) FROM {parked} WHERE pipeline = ?", name}).value().number;
+  if (parked > 0 && !force) {
+    throw Error("pipeline \"{}\" has {} parked events; retry or discard them, or drop them with --force",
+                name, parked);
+  }
+  return parked;
+}
+
+// Deletes what is too much for the transaction that removes the pipeline, which holds SQLite's one write
+// lock. It stops if a relay starts meanwhile.
+void shrink_pipeline(Connection& connection, const std::string& name, bool force) {
+  constexpr std::int64_t rows_per_delete = 8192;
+  const Statement live_leases("{leases} WHERE pipeline = ? AND abs(expires_us) > {now}", name);
+  const Statement is_idle("NOT EXISTS (SELECT 1 FROM ?)", live_leases);
+  const Statement of_pipeline("pipeline = ?", name);
+  if (require_removable(connection, name, live_leases, force) > rows_per_delete) {
+    delete_parked(connection, of_pipeline, is_idle);
+  }
+  while (true) {
+    const auto edge =
+        connection.run({"SELECT row_id FROM {set_aside} WHERE ? ORDER BY row_id LIMIT 1 OFFSET ?",
+                        of_pipeline, rows_per_delete});
+    if (edge.rows.empty()) return;
+    const Statement some("DELETE FROM {set_aside} WHERE ? AND row_id < ? AND ?", of_pipeline,
+                         edge.value().text, is_idle);
+    if (connection.run(some).changed == 0) return;
+  }
 }
 
 }  // namespace
@@ -138,21 +176,15 @@ void set_paused(Connection& connection, const std::string& name, bool paused) {
 
 void remove_pipeline(const Database& database, Connection& connection, const std::string& name, bool force) {
   require_pipeline(connection, name);
+  shrink_pipeline(connection, name, force);
   transaction(connection, [&] {
     // The start of a position is enough to name its slot.
     const auto positions =
         connection.run({"SELECT substr(position, 1, 4096) FROM {leases} WHERE pipeline = ?", name});
     // Deleting locks the leases, so that no relay can claim one and park more.
     connection.run({"DELETE FROM {leases} WHERE pipeline = ? AND abs(expires_us) <= {now}", name});
-    const auto led = connection.run({"SELECT holder FROM {leases} WHERE pipeline = ?", name});
-    if (!led.rows.empty()) {
-      throw Error("pipeline \"{}\" is being run by {}; stop its relays first", name, led.value().text);
-    }
-    const auto parked = connection.run({"DELETE FROM {parked} WHERE pipeline = ?", name}).changed;
-    if (parked > 0 && !force) {
-      throw Error("pipeline \"{}\" has {} parked events; retry or discard them, or drop them with --force",
-                  name, parked);
-    }
+    require_removable(connection, name, {"{leases} WHERE pipeline = ?", name}, force);
+    connection.run({"DELETE FROM {parked} WHERE pipeline = ?", name});
     connection.run({"DELETE FROM {intents} WHERE pipeline = ?", name});
     connection.run({"DELETE FROM {replays} WHERE pipeline = ?", name});
     connection.run({"DELETE FROM {relays} WHERE pipeline = ?", name});

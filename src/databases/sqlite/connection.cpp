@@ -71,9 +71,11 @@ Connection::Connection(std::string path, const sql::ConnectOptions& options)
   if (run("PRAGMA journal_mode").value().text == "wal") run("PRAGMA synchronous = NORMAL");
 }
 
-bool Connection::wait_for_lock() const {
+bool Connection::wait_for_lock() {
   if (Clock::now() >= deadline_ || (options_.cancel != nullptr && options_.cancel->is_raised())) return false;
-  std::this_thread::sleep_for(std::chrono::microseconds(500));
+  const Instant soon = Clock::now() + std::chrono::microseconds(500);
+  std::this_thread::sleep_until(write_began_ ? pace_.next_write_at(soon) : soon);
+  last_lock_try_ = Clock::now();
   return true;
 }
 
@@ -125,14 +127,14 @@ void Connection::for_each(const sql::Statement& statement, const std::function<b
     if (!visit(running.get())) break;
   }
   if (write_began_ && sqlite3_get_autocommit(db_.get()) != 0) {
-    pace_.wrote(*write_began_, Clock::now());
+    pace_.wrote(*write_began_, last_lock_try_, Clock::now());
     write_began_.reset();
   }
 }
 
 void Connection::begin_write() {
-  std::this_thread::sleep_until(pace_.next_write_at());
-  write_began_ = Clock::now();
+  std::this_thread::sleep_until(pace_.next_write_at(Clock::now()));
+  write_began_ = last_lock_try_ = Clock::now();
   deadline_ = *write_began_ + options_.timeout;
 }
 

@@ -30,7 +30,7 @@ class Connection final : public sql::Connection {
   sqlite3_stmt* prepare(const std::string& text);
   void use_write_ahead_log();
   void begin_write();
-  bool wait_for_lock() const;
+  bool wait_for_lock();
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
@@ -38,6 +38,7 @@ class Connection final : public sql::Connection {
   Instant deadline_;
   WritePace pace_;
   std::optional<Instant> write_began_;
+  Instant last_lock_try_;
   Handle<sqlite3, sqlite3_close_v2> db_;
   std::unordered_map<std::string, Handle<sqlite3_stmt, sqlite3_finalize>> prepared_;
 };

@@ -7,22 +7,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto longest_run = 160ms;
-using Tick = std::chrono::duration<std::int64_t, std::ratio<1, 4>>;
+using Period = std::chrono::duration<std::int64_t, std::ratio<1, 4>>;
 
 // sqlite3_busy_timeout() sleeps for at most 50 ms at a time during its first 228 ms, and for 100 ms later.
-constexpr Duration pause_after(Clock::duration busy) { return busy < 220ms ? 55ms : 110ms; }
+constexpr auto writing_time = 190ms;  // of each period
+constexpr Duration pause_after(Clock::duration hold) { return hold <= writing_time ? 55ms : 110ms; }
+
+constexpr auto busy_load = 20ms;
+// A write that is too long for the writing time must still start somewhere.
+constexpr auto start_of_period = 20ms;
+
+Clock::duration elapsed_in_period(Instant time) { return time - std::chrono::floor<Period>(time); }
 
 }  // namespace
 
-void WritePace::wrote(Instant began, Instant ended) {
+void WritePace::wrote(Instant began, Instant locked, Instant ended) {
   // A connection that writes for less than a third of the time leaves enough gaps without pausing.
-  busy_ -= std::min(busy_, (began - last_ended_) / 2);
-  busy_ += ended - began;
+  load_ -= std::min(load_, (began - last_ended_) / 2);
+  load_ = std::min<Clock::duration>(load_ + (ended - began), Period(1));
+  last_hold_ = ended - locked;
   last_ended_ = ended;
-  if (busy_ < longest_run) return;
-  next_write_at_ = std::chrono::ceil<Tick>(ended + pause_after(busy_));
-  busy_ = {};
+}
+
+Instant WritePace::next_write_at(Instant now) const {
+  if (load_ < busy_load) return now;
+  const bool has_overrun = elapsed_in_period(last_ended_ - last_hold_) + last_hold_ > writing_time + 10ms;
+  if (has_overrun) now = std::max<Instant>(now, last_ended_ + pause_after(last_hold_));
+  const auto elapsed = elapsed_in_period(now);
+  if (elapsed < start_of_period || elapsed + last_hold_ <= writing_time) return now;
+  return std::chrono::ceil<Period>(now);
 }
 
 }  // namespace outferry::sqlite

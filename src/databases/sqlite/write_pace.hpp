@@ -7,21 +7,21 @@ namespace outferry::sqlite {
 // Keeps one connection from starving the application of SQLite's write lock.
 //
 // The lock has no queue. An application that finds it taken sleeps and looks again, ever less often, so it
-// would miss the short gaps between our transactions. After a run of them, this asks for a pause that
-// outlasts the application's sleep. Pauses end on a tick of the host's clock, so that all of outferry's
-// connections and processes take theirs together.
+// would miss the short gaps between our transactions. So a busy connection leaves the lock free at the end of
+// every quarter second, for longer than the application sleeps. The periods follow the host's clock, so that
+// all of outferry's connections and processes pause together.
 class WritePace {
  public:
-  // A write began to wait for the lock at `began`, and released it at `ended`.
-  void wrote(Instant began, Instant ended);
+  // A write began to wait for the lock, took it, and released it at these times.
+  void wrote(Instant began, Instant locked, Instant ended);
 
-  // The earliest time for the next write.
-  Instant next_write_at() const { return next_write_at_; }
+  // The earliest time from `now` at which a write may take the lock.
+  Instant next_write_at(Instant now) const;
 
  private:
-  Clock::duration busy_{0};  // waiting for the lock or holding it, since the last pause
+  Clock::duration load_{0};  // grows while writes wait for the lock or hold it, and shrinks between them
+  Clock::duration last_hold_{0};
   Instant last_ended_;
-  Instant next_write_at_;
 };
 
 }  // namespace outferry::sqlite

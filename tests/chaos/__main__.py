@@ -76,7 +76,8 @@ def main():
             print(
                 f"seed {seed:<5} {outbox:<23} {sink:<8} {time.monotonic() - started:3.0f} s"
                 f" {result.faults.total():3} faults {result.events:5} events {result.duplicates:4} duplicates"
-                f" {result.revived:2} revived, slowest recovery {result.slowest_recovery_seconds:.1f} s"
+                f" {result.revived:2} revived, slowest recovery {result.slowest_recovery_seconds:.1f} s,"
+                f" longest wait {result.longest_wait_seconds:.2f} s"
             )
             if result.violations:
                 report_failure(seed, outbox, sink, options.rounds, result)

@@ -141,6 +141,14 @@ def rewrite_tables(rig, victim):
 
 
 @contextmanager
+def _responding(endpoint, respond):
+    usual, endpoint.respond = endpoint.respond, respond
+    try:
+        yield
+    finally:
+        endpoint.respond = usual
+
+
 def fail_some_requests(rig, victim):
     def respond(request):
         # The choice is the event's own, so that a retry can meet the same answer.
@@ -149,11 +157,46 @@ def fail_some_requests(rig, victim):
             rig.refused.add(request.id)
         return Answer(status)
 
-    usual, rig.broker.respond = rig.broker.respond, respond
+    return _responding(rig.broker, respond)
+
+
+def fail_a_third_of_the_keys(rig, victim):
+    """With an answer that never kills."""
+
+    def respond(request):
+        is_sick = random.Random(request.headers.get("key", request.id)).random() < 1 / 3
+        return Answer(503 if is_sick else 204)
+
+    return _responding(rig.broker, respond)
+
+
+@contextmanager
+def hang_some_requests(rig, victim):
+    healed = threading.Event()
+
+    def respond(request):
+        if random.Random(request.id).random() < 0.1:
+            healed.wait()
+        return Answer()
+
     try:
-        yield
+        with _responding(rig.broker, respond):
+            yield
     finally:
-        rig.broker.respond = usual
+        healed.set()
+
+
+def refuse_every_request(rig, victim):
+    """As for a wrong signature. Only the few events that are in flight as it begins may die of it."""
+    first = set()
+
+    def respond(request):
+        if len(first) < 15:
+            first.add(request.id)
+            rig.refused.add(request.id)
+        return Answer(400)
+
+    return _responding(rig.broker, respond)
 
 
 def crash_pooler(rig, victim):
@@ -293,5 +336,7 @@ def possible_faults(rig):
         groups = [operator, [lock_database]]
     groups += [[kill_relay, stop_relay, freeze_relay]] * 2
     broker = [crash_broker] + [freeze_broker] * isinstance(rig.broker, Server)
-    groups.append(broker + [fail_some_requests] * 2 * (rig.sink == "webhook"))
+    if rig.sink == "webhook":
+        broker += [fail_some_requests, fail_a_third_of_the_keys, hang_some_requests, refuse_every_request]
+    groups.append(broker)
     return groups + [[cut_sink, blackhole_sink, lose_sink_replies, flaky_sink]] * bool(rig.sink_proxy)

@@ -14,6 +14,7 @@ from chaos.audit import audit
 from chaos.faults import possible_faults
 from chaos.fleet import LEASE_SECONDS
 from chaos.rig import Rig
+from chaos.waits import LIMIT_SECONDS, WaitRecorder
 from harness.outbox import Event
 from harness.process import wait_until
 
@@ -27,6 +28,7 @@ class Result:
     duplicates: int = 0
     revived: int = 0  # events that died and were retried
     slowest_recovery_seconds: float = 0
+    longest_wait_seconds: float = 0  # of a writer, for a lock of outferry's
     violations: dict = field(default_factory=dict)
     log: str = ""
 
@@ -57,14 +59,22 @@ class Scenario:
         rig.build()
         settings = " ".join(map(str, [*rig.outbox.run_arguments, *rig.settings]))
         self._note(f"{len(rig.fleet.members)} relays with {settings}")
-        with Application(rig.outbox, rig.topic, self._seed) as application:
+        table = "outbox" if rig.has_own_table else rig.outbox.tables + "events"
+        with (
+            Application(rig.outbox, rig.topic, self._seed) as application,
+            WaitRecorder(rig.outbox, table) as waits,
+        ):
             self._await_recovery()
             self._wait(application.committed, "the writers' first commit")
+            self._wait(lambda: waits.writes, "the first write that is timed")
             for _ in range(rounds):
                 application.begin_round()
                 self._strike()
         self._await_recovery()
         self._drain_and_audit(application)
+        self._result.longest_wait_seconds = waits.longest_seconds
+        if waits.longest_seconds > LIMIT_SECONDS:
+            self._result.violations["wait"] = [f"a writer waited {waits.longest_seconds:.2f} s for outferry"]
 
     def _note(self, text):
         self._result.log += f"{time.strftime('%H:%M:%S', time.gmtime())} {text}\n"

@@ -1,8 +1,11 @@
 """A short run, and proof that a run fails when the delivery is wrong."""
 
+import contextlib
 import dataclasses
 import itertools
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -11,6 +14,7 @@ from chaos.application import Application
 from chaos.audit import audit
 from chaos.rig import Rig, Servers
 from chaos.scenario import Scenario
+from chaos.waits import LIMIT_SECONDS, WaitRecorder
 from harness.brokers.webhook import Answer
 from harness.outbox import assert_complete_and_ordered, numbered
 from harness.process import wait_until
@@ -68,11 +72,36 @@ def test_a_scenario_fails_when_a_good_event_dies_or_another_is_invented(servers,
             return Answer()
         refused.append(request)
         endpoint.requests.append(dataclasses.replace(request, body=b"invented", status=204))
-        return Answer(422)
+        return Answer(413)
 
     monkeypatch.setattr(endpoint, "respond", refuse_once_and_invent)
     result = Scenario(servers, "sqlite", "webhook", seed=1).run(rounds=0)
     assert set(result.violations) == {"blame", "phantom"}, result.log
+
+
+@contextlib.contextmanager
+def locked_by_another_program(outbox):
+    if hasattr(outbox, "server"):
+        with outbox.connect() as connection:
+            connection.cursor().execute(f"SELECT 1 FROM {outbox.tables}events FOR UPDATE")
+            yield
+        return
+    script = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1])"
+    script += "; db.execute('BEGIN IMMEDIATE'); sys.stdin.read()"
+    with subprocess.Popen([sys.executable, "-c", script, outbox.path], stdin=subprocess.PIPE):
+        yield
+
+
+@pytest.mark.parametrize("database", ["postgres", "mysql", "sqlite"])
+def test_a_writer_notices_a_lock_that_is_kept_from_it(servers, database):
+    with Rig(servers, database, "jsonl", random.Random(1)) as rig:
+        outbox = rig.open_outbox()
+        outbox.publish(numbered("orders", 1))
+        with WaitRecorder(outbox, outbox.tables + "events") as waits:
+            wait_until(lambda: waits.writes, "a write")
+            assert waits.longest_seconds == 0
+            with locked_by_another_program(outbox):
+                wait_until(lambda: waits.longest_seconds > LIMIT_SECONDS, "a long wait")
 
 
 @pytest.fixture

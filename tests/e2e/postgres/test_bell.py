@@ -67,9 +67,8 @@ def test_a_frozen_relay_loses_the_bell(postgres, stream):
 
 def flood(postgres, megabytes):
     """With notifications, as writers do in the long run, but faster."""
-    postgres.sql(
-        f"SELECT count(pg_notify('outferry', lpad(n::text, 7900))) FROM generate_series(1, {megabytes * 128}) n"
-    )
+    numbers = f"generate_series(1, {megabytes * 128}) n"
+    postgres.sql(f"SELECT count(pg_notify('outferry', lpad(n::text, 7900))) FROM {numbers}")
 
 
 def over_unix_socket(postgres):

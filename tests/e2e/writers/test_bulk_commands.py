@@ -15,7 +15,8 @@ def littered(request):
         f"INSERT INTO {outbox.tables}parked (pipeline, shard, ordinal, lane, state, attempts, last_error,"
         " next_try_us, parked_us, resend, seq, row_id, bytes, oversize, id, topic, type, content_type,"
         f" created_us, headers) {numbers} SELECT 'default', 0, n * 7, n,"
-        " CASE WHEN n % 3 = 0 THEN 'held' ELSE 'dead' END, 0, '', 0, 0, 0, n, '', 0, 0, 'id', 't', '', '', 0, ''"
+        " CASE WHEN n % 3 = 0 THEN 'held' ELSE 'dead' END,"
+        " 0, '', 0, 0, 0, n, '', 0, 0, 'id', 't', '', '', 0, ''"
         f" FROM (SELECT a.d * 100 + b.d + 1 AS n FROM digits a, digits b) numbers WHERE n <= {COUNT}"
     )
     return outbox

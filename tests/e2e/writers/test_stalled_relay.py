@@ -69,8 +69,8 @@ def test_a_table_of_the_users_stays_writable_while_cdc_is_set_up_and_marks_it(cd
 
 
 def test_a_long_prune_leaves_the_managed_table_writable(postgres):
-    fill = "INSERT INTO outferry.events (topic, created_at) SELECT 't', '2020-01-01' FROM generate_series(1, 16000)"
-    postgres.sql(fill)
+    rows = "SELECT 't', '2020-01-01' FROM generate_series(1, 16000)"
+    postgres.sql(f"INSERT INTO outferry.events (topic, created_at) {rows}")
     postgres.run_once("stdout:", "--start", "now")
     with Stalls(postgres, "DELETE FROM outferry.events WHERE seq % 1000 = 0"):
         assert "Pruned 16000 events" in prune(postgres).stdout

@@ -1,5 +1,6 @@
 import base64
 import re
+import threading
 import uuid
 
 import pytest
@@ -21,7 +22,7 @@ def ids(events):
 
 def test_an_operator_finds_and_fixes_dead_events(outbox, endpoint):
     poison = b'{"total": 12345678901234567890.10}'
-    endpoint.respond = lambda request: Answer(422, body=b"no") if request.body == poison else Answer()
+    endpoint.respond = lambda request: Answer(413, body=b"no") if request.body == poison else Answer()
     fine, dead, held, doomed, freed = outbox.publish(
         [Event("t", "a"), Event("t", "a", poison), Event("t", "a"), Event("t", "b", poison), Event("t", "b")]
     )
@@ -32,7 +33,7 @@ def test_an_operator_finds_and_fixes_dead_events(outbox, endpoint):
             (dead.id, "a", 1, 1),
             (doomed.id, "b", 1, 1),
         ]
-        assert "422" in listed[0]["last_error"]
+        assert "413" in listed[0]["last_error"]
         assert relay.get("parked", limit=1)["has_more"]
         assert ids(relay.get("parked", state="held", key="a")["events"]) == [held.id]
         assert relay.get("payload", id=dead.id)["payload"] == poison.decode()
@@ -79,7 +80,7 @@ def test_an_action_needs_one_clear_choice(sqlite, endpoint):
 
 
 def test_payloads_that_are_binary_large_or_too_large(sqlite, endpoint):
-    endpoint.respond = lambda _: Answer(422)
+    endpoint.respond = lambda _: Answer(413)
     payloads = (b"\xff\x00", "é".encode() * 200_000, b"x" * 600_000)
     binary, large, oversize = sqlite.publish([Event("t", None, payload) for payload in payloads])
     with listening(sqlite, endpoint.url(), "--max-event-bytes", "500kB") as relay:
@@ -114,12 +115,14 @@ def test_search_admits_what_lies_beyond_its_bound_on_parked_events(sqlite, endpo
 
 
 def test_search_knows_filters_and_each_shard_s_position(sqlite, endpoint):
-    endpoint.respond = lambda request: Answer(503 if request.headers["key"] == "stuck" else 204)
+    released = threading.Event()
+    endpoint.respond = lambda request: (request.headers["key"] != "stuck" or released.wait(30)) and Answer()
     stuck, filtered, *others = sqlite.publish([Event("t", "stuck"), Event("audit", "x"), *numbered("t", 10)])
     with listening(sqlite, endpoint.url(), "--topics", "t", "--shards", 4) as relay:
         relay.wait_for(lambda: any("passed" in places(relay, e.id).values() for e in others), "another shard")
         assert places(relay, "stuck") == {stuck.id: "pending"}
         assert places(relay, "x") == {filtered.id: "filtered"}
+        released.set()
 
 
 def test_search_calls_a_late_commit_pending(postgres, endpoint):

@@ -80,7 +80,7 @@ def test_it_shows_an_outage_its_cause_and_the_drain_live(page, sqlite, endpoint)
 
 
 def test_html_in_an_event_stays_text(page, sqlite, endpoint):
-    endpoint.respond = lambda _: Answer(422, body=HTML.encode())
+    endpoint.respond = lambda _: Answer(413, body=HTML.encode())
     hostile = Event(HTML, HTML, HTML.encode(), HTML, {"note": "<b>"}, id="<b>id</b>&all=true")
     sqlite.publish([hostile, Event("t", HTML, type=HTML, id="<b>held</b>")])
     with listening(sqlite, endpoint.url()) as relay:

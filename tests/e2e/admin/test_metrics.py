@@ -42,7 +42,7 @@ def test_metrics_follow_an_outage_and_the_recovery(outbox, endpoint):
 
 
 def test_metrics_count_parked_events_and_pass_promtool(sqlite, endpoint):
-    answers = {POISON: 422, b"500": 500}
+    answers = {POISON: 413, b"500": 500}
     endpoint.respond = lambda request: Answer(answers.get(request.body, 204))
     sqlite.publish([Event("t", "a", POISON), Event("t", "a"), Event("t", "a"), Event("t", "b", b"500")])
     with listening(sqlite, endpoint.url(), "--max-attempts", 1000) as relay:

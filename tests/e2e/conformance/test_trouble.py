@@ -126,7 +126,8 @@ def test_once_fails_if_nothing_passes_though_it_parks_on(sqlite, endpoint, statu
 
 
 def test_a_refusal_kills_once_it_is_repeated_after_a_delivery(sqlite, endpoint):
-    [bad] = sqlite.publish([endpoint.poison("t", "bad")])
+    endpoint.respond = lambda request: Answer(422 if request.id == bad.id else 204)
+    [bad] = sqlite.publish([Event("t", "bad")])
     with sqlite.relay(endpoint.url(), *QUICK_RETRIES) as relay:
         relay.wait_for(lambda: len(endpoint.requests) > 5, "many refusals")
         assert retrying(sqlite) == [bad.id]

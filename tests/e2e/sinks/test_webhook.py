@@ -358,8 +358,7 @@ def test_an_event_that_only_looks_like_an_outage_stops_its_own_key(sqlite, endpo
 
 
 def test_a_parked_event_can_be_discarded_during_an_outage(sqlite, endpoint):
-    endpoint.respond = lambda _: Answer(413)
-    [bad] = sqlite.publish([Event("t", "k")])
+    [bad] = sqlite.publish([endpoint.poison("t", "k")])
     sqlite.run_once(endpoint.url(), expect=3)
     endpoint.stop()
     sqlite.command("dead", "retry", bad.id)

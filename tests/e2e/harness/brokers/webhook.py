@@ -89,7 +89,7 @@ class _Listener(ThreadingHTTPServer):
 
 
 def _accept_all_but_poison(request):
-    return Answer(422 if request.body == POISON else 204)
+    return Answer(413 if request.body == POISON else 204)
 
 
 class Endpoint:

@@ -20,20 +20,19 @@ Link::Link(Duration timeout) : queue_(timeout, [this](Report finished) { report(
 
 Link::~Link() { note_disconnected(); }
 
-Link::Borrowed Link::borrow() {
-  std::unique_lock borrowed(borrowed_);
-  const std::lock_guard lock(mutex_);
-  return {std::move(borrowed), close_reason_ ? nullptr : &queue_};
+Link::Borrowed::Borrowed(Link& link, bool takes_jobs) : link_(link), lock_(link.borrowed_) {
+  if (takes_jobs) link_.news_.clear();
+  const std::lock_guard lock(link_.mutex_);
+  is_open_ = !link_.close_reason_;
+  if (!is_open_ || !takes_jobs) return;
+  for (const auto& job : link_.jobs_) link_.queue_.add(job);
+  link_.jobs_.clear();
 }
 
-Link::Borrowed Link::take_jobs() {
-  std::unique_lock borrowed(borrowed_);
-  const std::lock_guard lock(mutex_);
-  if (close_reason_) return {std::move(borrowed), nullptr};
-  news_.clear();
-  for (const auto& job : jobs_) queue_.add(job);
-  jobs_.clear();
-  return {std::move(borrowed), &queue_};
+Link::Borrowed::~Borrowed() {
+  const bool wakes = std::exchange(link_.must_wake_sink_, false);
+  lock_.unlock();
+  if (wakes) link_.answers_.raise();
 }
 
 void Link::note_connected(int socket) {
@@ -53,7 +52,7 @@ void Link::note_disconnected() {
 
 void Link::report(Report report) {
   const std::lock_guard lock(mutex_);
-  if (reports_.empty()) answers_.raise();
+  if (reports_.empty()) must_wake_sink_ = true;
   reports_.push_back(std::move(report));
 }
 

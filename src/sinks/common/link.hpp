@@ -4,7 +4,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "core/sink.hpp"
@@ -20,15 +19,21 @@ class Link {
   // but the socket that was given to note_connected().
   class Borrowed {
    public:
-    Borrowed(std::unique_lock<std::mutex> lock, SendQueue* queue) : lock_(std::move(lock)), queue_(queue) {}
+    Borrowed(Link& link, bool takes_jobs);
+    // Wakes the sink for the new reports only now, or the work that it adds would find the queue locked.
+    ~Borrowed();
+    Borrowed(const Borrowed&) = delete;
+    Borrowed& operator=(const Borrowed&) = delete;
+
     // False once the link is closed, when the connection should end.
-    explicit operator bool() const { return queue_ != nullptr; }
-    SendQueue* operator->() const { return queue_; }
-    SendQueue& operator*() const { return *queue_; }
+    explicit operator bool() const { return is_open_; }
+    SendQueue* operator->() const { return &link_.queue_; }
+    SendQueue& operator*() const { return link_.queue_; }
 
    private:
+    Link& link_;
     std::unique_lock<std::mutex> lock_;
-    SendQueue* queue_;
+    bool is_open_;
   };
 
   explicit Link(Duration timeout);
@@ -38,9 +43,9 @@ class Link {
 
   // For the connection.
 
-  [[nodiscard]] Borrowed borrow();
+  [[nodiscard]] Borrowed borrow() { return {*this, false}; }
   // Also moves new jobs to the queue, and clears news().
-  [[nodiscard]] Borrowed take_jobs();
+  [[nodiscard]] Borrowed take_jobs() { return {*this, true}; }
   // Raised by new jobs and by the close.
   const Wakeup& news() const { return news_; }
   // To be called after the login. With a socket, abandon() can end a call that blocks on it.
@@ -70,6 +75,7 @@ class Link {
 
   std::mutex borrowed_;  // guards the queue, and is taken before mutex_
   SendQueue queue_;
+  bool must_wake_sink_ = false;
 
   std::mutex mutex_;  // guards what follows
   std::condition_variable finishing_;

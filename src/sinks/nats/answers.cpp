@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <iomanip>
 #include <sstream>
 #include <utility>
@@ -27,6 +28,14 @@ constexpr int headers_too_large = 10097;
 bool fits_in_subject(std::string_view name) {
   return name.size() <= max_name_bytes && !has_control_character(name) &&
          name.find_first_of(" .*>") == std::string_view::npos;
+}
+
+// The number in a body that is `start`, a number and a closing brace.
+std::optional<std::int64_t> sequence_after(std::string_view start, std::string_view body) {
+  if (start.empty() || !body.starts_with(start) || !body.ends_with('}')) return std::nullopt;
+  std::int64_t sequence = 0;
+  const auto [end, error] = std::from_chars(body.data() + start.size(), &body.back(), sequence);
+  return error == std::errc() && end == &body.back() ? std::optional(sequence) : std::nullopt;
 }
 
 Request names_of_streams(std::string_view subject) {
@@ -64,10 +73,16 @@ void Answers::on_reply(ReplyTo to, std::optional<std::string_view> body) {
 }
 
 void Answers::judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo to, std::string_view body) {
+  if (const auto sequence = sequence_after(plain_ack_start_, body)) {
+    plain_ack_.to = to;
+    plain_ack_.sequence = *sequence;
+    return note_ack(queue, job, plain_ack_);
+  }
   const auto answer = parse_json(body);
   Ack ack{.to = to,
           .stream = std::string(text_member(answer, "stream")),
           .domain = std::string(text_member(answer, "domain")),
+          .stream_key = fmt::format("{}.{}", text_member(answer, "domain"), text_member(answer, "stream")),
           .sequence = number_member(answer, "seq"),
           .is_duplicate = member(answer, "duplicate") == true};
   const auto code = number_member(member(answer, "error"), "err_code");
@@ -85,8 +100,16 @@ void Answers::judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo 
     return queue.finish({job.ticket, Outcome::unavailable, code != 0 ? ack.error : stranger});
   }
 
+  if (const auto end = fmt::format("\"seq\":{}}}", ack.sequence); body.ends_with(end) && ack.error.empty()) {
+    plain_ack_start_ = body.substr(0, body.rfind(':') + 1);
+    plain_ack_ = ack;
+  }
+  note_ack(queue, job, ack);
+}
+
+void Answers::note_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack) {
   if (streams_.size() >= max_remembered_streams) streams_.clear();
-  const auto [entry, is_new] = streams_.try_emplace({ack.domain, ack.stream});
+  const auto [entry, is_new] = streams_.try_emplace(ack.stream_key);
   if (is_new) check_listed(ack, job.message->topic);
   if (ack.error.empty() && !ack.is_duplicate) {
     const bool was_replaced = ack.sequence <= std::exchange(entry->second.last_sequence, ack.sequence);
@@ -97,7 +120,7 @@ void Answers::judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo 
 
 void Answers::judge_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack) {
   const Message& message = *job.message;
-  if (const Stream& stream = streams_[{ack.domain, ack.stream}]; !stream.is_forbidden) {
+  if (const Stream& stream = streams_[ack.stream_key]; !stream.is_forbidden) {
     // A stream calls such a message one too many, or acknowledges it and drops it at once.
     const bool is_too_large =
         stream.capacity.max_bytes() > 0 && stream.capacity.is_exceeded_by(message.topic, wire_bytes(message));
@@ -126,7 +149,7 @@ void Answers::judge_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& 
 
 void Answers::inspect_stream(SendQueue& queue, const Ack& ack) {
   requests_.ask({"STREAM.INFO." + ack.stream, "", ack.domain}, [this, &queue, ack](const auto& reply) {
-    Stream& stream = streams_[{ack.domain, ack.stream}];
+    Stream& stream = streams_[ack.stream_key];
     if (stream.inspected != reply.asked) {
       stream.capacity = Capacity(reply.body);
       stream.inspected = reply.asked;

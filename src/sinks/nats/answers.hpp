@@ -38,6 +38,7 @@ class Answers final : public Listener {
     ReplyTo to;
     std::string stream;
     std::string domain;
+    std::string stream_key;  // in streams_
     std::int64_t sequence;
     bool is_duplicate;
     std::string error;  // empty unless the stream refused the message
@@ -50,6 +51,7 @@ class Answers final : public Listener {
   };
 
   void judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo to, std::string_view body);
+  void note_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack);
   void judge_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack);
   void judge_duplicate(SendQueue& queue, const SendQueue::Job& job, const Ack& ack);
   void judge_no_responders(SendQueue& queue, const SendQueue::Job& job);
@@ -60,7 +62,10 @@ class Answers final : public Listener {
   std::shared_ptr<Link> link_;
   std::shared_ptr<Findings> findings_;
   ApiRequests requests_;
-  std::map<std::pair<std::string, std::string>, Stream> streams_;  // by domain and name
+  std::map<std::string, Stream> streams_;
+  // Nearly every answer differs from the last in its sequence alone, and parsing each would slow a drain.
+  std::string plain_ack_start_;
+  Ack plain_ack_{};
   std::deque<Ticket> collisions_;
   std::map<std::string, std::string, std::less<>> forbidden_subjects_;  // each with the server's complaint
   std::string silence_;

@@ -34,27 +34,26 @@ class Publisher {
   }
 
   void run() {
-    bool has_written = false;
     while (true) {
       Duration pause = idle_interval;
+      bool has_more = false;
       if (const auto queue = link_.take_jobs(); queue && answers_->review(*queue, Clock::now())) {
-        copy_burst(*queue);
+        has_more = copy_burst(*queue);
         if (!queue->empty()) pause = busy_interval;
       } else {
         return;
       }
-      if (!burst_.empty()) {
-        has_written = true;
-        write_burst();
-        continue;
-      }
-      if (std::exchange(has_written, false)) connection_.flush();
+      has_unflushed_ = has_unflushed_ || !burst_.empty();
+      write_burst();
+      if (has_more || link_.news().is_raised()) continue;
+      if (std::exchange(has_unflushed_, false)) connection_.flush();
       link_.news().wait_until(Clock::now() + pause);
     }
   }
 
  private:
-  void copy_burst(SendQueue& queue) {
+  // True if the burst is full, so that more may be waiting.
+  bool copy_burst(SendQueue& queue) {
     const auto now = Clock::now();
     while (const auto outgoing = answers_->requests().take_outgoing(now)) {
       const auto& [number, request] = *outgoing;
@@ -66,7 +65,7 @@ class Publisher {
       const auto* job = answers_->take_collision(queue);
       const bool by_content = job != nullptr;
       if (job == nullptr) {
-        if (!queue.can_start(now)) return;
+        if (!queue.can_start(now)) return false;
         job = &queue.start(now);
       }
       const Message& message = *job->message;
@@ -85,6 +84,7 @@ class Publisher {
       bytes += overhead_bytes + message.payload.value_or("").size();
       for (const auto& [name, value] : message.headers) bytes += name.size() + value.size();
     }
+    return true;
   }
 
   void write_burst() {
@@ -103,6 +103,7 @@ class Publisher {
   Connection connection_;
   Envelope envelope_;
   std::vector<std::pair<ReplyTo, NatsMessage>> burst_;
+  bool has_unflushed_ = false;
 };
 
 }  // namespace

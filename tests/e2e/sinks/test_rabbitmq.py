@@ -184,7 +184,8 @@ def test_a_memory_alarm_is_an_outage_that_does_not_hold_up_a_shutdown(sqlite, ra
             with bulky.relay(*arguments) as interrupted:
                 interrupted.wait_for(lambda: "blocked" in rabbitmq.state_of_newest_connection(), "the block")
                 interrupted.stop()
-            assert bulky.has_counts(pending=len(large))
+            # A send that is still unanswered at the shutdown may have been parked.
+            assert sum(bulky.status()[state] for state in ("pending", "retrying")) == len(large)
         patient.wait_for(sqlite.has_counts, "the backlog to drain")
     bulky.run_once(*arguments)
     assert_complete_and_ordered(events, ids(rabbitmq, topic))

@@ -9,7 +9,7 @@ using Nature = Written::Nature;
 
 // Small limits, so that a short run reaches all of them.
 World::World(std::uint64_t seed)
-    : random_(seed),
+    : random_(std::mt19937_64(seed)()),
       keys_(1 + below(one_in(2) ? 4 : 200)),
       bad_odds_(2 + below(one_in(4) ? 3 : 40)),
       sick_topic_nature_(one_in(3) ? any_trouble() : Nature::good) {

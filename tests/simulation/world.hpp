@@ -59,7 +59,7 @@ class World {
 
   explicit World(std::uint64_t seed);
 
-  std::size_t below(std::size_t bound) { return random_() % bound; }
+  std::size_t below(std::size_t bound) { return (random_() >> 32) * bound >> 32; }
   bool one_in(std::size_t odds) { return below(odds) == 0; }
   bool fault(std::size_t odds) { return faults && one_in(odds); }
 
@@ -84,7 +84,8 @@ class World {
   Outcome answer_to(const Written& event);
   void check_order(const Written& event);
 
-  std::mt19937_64 random_;
+  // Knuth's 64-bit generator, because a Mersenne twister takes a sixth of the simulation's time.
+  std::linear_congruential_engine<std::uint64_t, 6364136223846793005, 1442695040888963407, 0> random_;
   std::size_t keys_;
   std::size_t bad_odds_;
   Written::Nature sick_topic_nature_;

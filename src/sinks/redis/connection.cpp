@@ -27,13 +27,14 @@ std::string_view error_code(const redisReply& reply) {
 }
 
 std::optional<std::string> find_confirmation_problem(const redisReply& reply, const Settings& settings) {
-  if (settings.replicas > 0) {
-    if (reply.type != REDIS_REPLY_INTEGER) return "WAIT failed: " + printable(text_of(reply));
+  if (reply.type == REDIS_REPLY_INTEGER) {
     if (reply.integer >= settings.replicas) return std::nullopt;
     return fmt::format("{} of the {} replicas that \"wait\" asks for have answered", reply.integer,
                        settings.replicas);
   }
-  if (reply.type != REDIS_REPLY_ARRAY) return "HELLO failed: " + printable(text_of(reply));
+  if (reply.type != REDIS_REPLY_ARRAY || settings.replicas > 0) {
+    return "Redis does not confirm that it is a primary: " + printable(text_of(reply));
+  }
   for (std::size_t i = 0; i + 1 < reply.elements; i += 2) {
     const auto name = text_of(*reply.element[i]);
     const auto value = text_of(*reply.element[i + 1]);
@@ -99,13 +100,14 @@ void Connection::start_login() {
   if (settings_.database != 0) add(Step::select, {"SELECT", std::to_string(settings_.database)});
   add(Step::ping, {"PING"});
   add(Step::read_info, {"INFO"});
-  login_.push_back(Step::confirm);
-  append_confirmation();
+  login_.push_back(Step::try_wait);
+  append_wait(output_, settings_);
+  add(Step::try_hello, {"HELLO", "2"});
 }
 
-// Every user may run HELLO, unlike ROLE. WAIT fails on a replica.
+// WAIT fails on a replica, and costs almost nothing if it asks for no replicas. Every user may run HELLO.
 bool Connection::append_confirmation() {
-  if (settings_.replicas > 0) {
+  if (has_wait_) {
     append_wait(output_, settings_);
   } else if (has_hello_) {
     append_command(output_, {"HELLO", "2"});
@@ -121,9 +123,11 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
     if (info_field(info_, "redis_mode") == "sentinel") throw ConfigError("{}", not_a_primary("sentinel"));
     return;
   }
-  if (step == Step::confirm) {
-    has_hello_ = reply.type == REDIS_REPLY_ARRAY;
-    const auto problem = has_confirmation() ? find_confirmation_problem(reply, settings_) : std::nullopt;
+  if (step == Step::try_wait || step == Step::try_hello) {
+    if (step == Step::try_wait) has_wait_ = reply.type == REDIS_REPLY_INTEGER;
+    if (step == Step::try_hello) has_hello_ = reply.type == REDIS_REPLY_ARRAY;
+    const bool must_confirm = step == Step::try_wait ? settings_.replicas > 0 : has_hello_ && !has_wait_;
+    const auto problem = must_confirm ? find_confirmation_problem(reply, settings_) : std::nullopt;
     if (problem) throw Error("{}", *problem);
     return;
   }

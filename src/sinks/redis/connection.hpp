@@ -38,9 +38,9 @@ class Connection {
   const std::string& info() const { return info_; }
 
   // Appends a command that shows whether the server is a primary, and waits for the replicas that the
-  // settings ask for. False if this server has none, as before Redis 6.
+  // settings ask for. False if this user has none, as can be before Redis 6.
   bool append_confirmation();
-  bool has_confirmation() const { return settings_.replicas > 0 || has_hello_; }
+  bool has_confirmation() const { return has_wait_ || has_hello_; }
 
   // True once logged in, whenever all that was appended to output() has been written.
   bool wants_commands() const { return is_logged_in() && output_.empty(); }
@@ -49,7 +49,7 @@ class Connection {
   Reply next_reply();
 
  private:
-  enum class Step { authenticate, select, ping, read_info, confirm };
+  enum class Step { authenticate, select, ping, read_info, try_wait, try_hello };
 
   void start_login();
   void check_login_step(Step step, const redisReply& reply);
@@ -63,7 +63,8 @@ class Connection {
   std::optional<Transport> transport_;
   std::deque<Step> login_;
   std::string info_;
-  bool has_hello_ = true;
+  bool has_wait_ = false;
+  bool has_hello_ = false;
   std::string output_;
   std::size_t written_ = 0;
 };

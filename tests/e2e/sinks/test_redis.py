@@ -111,7 +111,10 @@ def test_a_server_that_refuses_writes_is_an_outage(sqlite, redis, code, begin, e
         redis.client.execute_command(*begin.format(port=redis.port).split())
         events += sqlite.publish(numbered("orders", 20))
         relay.wait_for_log(code)
-        assert "sink unavailable" in relay.log()
+        # A permission may concern one stream, so its events are parked while the sink counts as up.
+        if code != "NOPERM":
+            assert "sink unavailable" in relay.log()
+            assert sqlite.has_counts(pending=20)
         redis.client.execute_command(*end.split())
         relay.wait_for(sqlite.has_counts, "the backlog to drain")
     assert_complete_and_ordered(events, ids(redis))

@@ -19,9 +19,10 @@ def parked(sqlite):
     return [event["id"] for event in sqlite.dead() + sqlite.dead("--state", "retrying")]
 
 
-def test_entries_that_a_writable_replica_takes_are_not_delivered(sqlite, redis):
+@pytest.mark.parametrize("wait", ["+wait", "-wait"])
+def test_entries_that_a_writable_replica_takes_are_not_delivered(sqlite, redis, wait):
     redis.client.config_set("replica-read-only", "no")
-    redis.client.execute_command("ACL", "SETUSER", "relay", "on", ">secret", "+xadd", "~orders")
+    redis.client.execute_command("ACL", "SETUSER", "relay", "on", ">secret", "+xadd", wait, "~orders")
     sqlite.publish([Event("orders")])
     with sqlite.relay(f"redis://relay:secret@127.0.0.1:{redis.port}", *ONE_ATTEMPT) as relay:
         relay.wait_for(sqlite.has_counts, "the first event")
@@ -35,8 +36,8 @@ def test_entries_that_a_writable_replica_takes_are_not_delivered(sqlite, redis):
     assert_complete_and_ordered(events, ids(redis, "orders"))
 
 
-def test_a_server_without_hello_takes_events(sqlite):
-    with Redis('rename-command HELLO ""') as old:
+def test_a_server_without_wait_or_hello_takes_events(sqlite):
+    with Redis('rename-command HELLO ""', 'rename-command WAIT ""') as old:
         events = sqlite.publish(numbered("orders", 20))
         sqlite.run_once(old.url())
         assert_complete_and_ordered(events, ids(old, "orders"))

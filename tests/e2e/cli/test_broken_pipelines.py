@@ -81,7 +81,11 @@ def test_removing_a_pipeline_with_a_damaged_position_drops_its_slot_alone(cdc, p
     assert cdc.slots() == [kept]
 
 
-@pytest.mark.parametrize("damage", ["DROP TABLE outbox"])
+@pytest.mark.parametrize(
+    "damage",
+    ["DROP TABLE outbox", "UPDATE outferry.leases SET position = 'damaged'"],
+    ids=["table", "position"],
+)
 def test_a_pipeline_that_reads_a_users_table_from_the_log_shows_its_damage(postgres_server, damage):
     with DebeziumOutbox.on(postgres_server) as outbox:
         outbox.create().started().sql(damage)

@@ -1,6 +1,6 @@
 find_package(simdjson REQUIRED)
 
-add_library(outferry_routing STATIC cloudevents.cpp header_parser.cpp route.cpp router.cpp)
+add_library(outferry_routing STATIC cloudevents.cpp header_parser.cpp route.cpp router.cpp schemas/checker.cpp)
 target_link_libraries(outferry_routing PUBLIC outferry_support PRIVATE simdjson::simdjson)
 
 option(OUTFERRY_WITH_SCHEMAS "Check payloads against JSON Schemas" ${OUTFERRY_ALL_ADAPTERS})
@@ -11,7 +11,8 @@ if(OUTFERRY_WITH_SCHEMAS)
   # re2.pc may name an older C++ standard.
   list(FILTER re2_CFLAGS_OTHER EXCLUDE REGEX "^-std=")
   set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS ${re2_CFLAGS_OTHER})
-  target_sources(outferry_routing PRIVATE schemas/document.cpp schemas/keywords.cpp schemas/schemas.cpp)
+  target_sources(outferry_routing PRIVATE schemas/deadline.cpp schemas/document.cpp schemas/keywords.cpp
+                                          schemas/schemas.cpp)
   target_include_directories(outferry_routing SYSTEM PRIVATE ${valijson_headers})
   # Without this, valijson aborts on a bad schema.
   set_source_files_properties(schemas/keywords.cpp schemas/schemas.cpp PROPERTIES

@@ -6,32 +6,40 @@
 #include <algorithm>
 #include <memory>
 
-#include "routing/schemas/schemas.hpp"
+#include "core/overlong.hpp"
 #include "support/text.hpp"
 
 namespace outferry {
 
 Router::Router(const Route& route, const SinkTraits& sink, const std::string& outbox_id,
-               std::int64_t max_event_bytes, Share share, Form form)
+               std::int64_t max_event_bytes, Share share, Form form, SchemaChecker* checker)
     : route_(route),
       max_event_bytes_(max_event_bytes),
       share_(share),
       form_(sink.takes_bare_form && route.cloudevents == CloudEventsMode::off ? form : Form::full),
+      checker_(checker),
       cloudevents_(sink.cloudevents,
                    route.cloudevents_source.empty() ? "/outferry/" + outbox_id : route.cloudevents_source) {}
 
-void Router::route(Batch& batch) {
+void Router::route(Batch& batch, Instant hurry_at) {
   for (Event& event : batch.events) {
     event.skipped = !selects(event.record);
     if (event.skipped) continue;
     auto defect = find_defect(event.record);
-    if (defect.empty() && route_.schemas) defect = route_.schemas->find_defect(event.record);
+    if (defect.empty() && checker_ != nullptr) {
+      const auto verdict = checker_->find_defect(event.record, hurry_at);
+      event.is_unchecked = !verdict;
+      if (event.is_unchecked) continue;
+      defect = *verdict;
+    }
     if (defect.empty()) defect = build_message(event, batch);
     event.defect = batch.keep(defect);
   }
 }
 
 bool Router::selects(const Record& record) {
+  // Nothing can tell whose event it is, so every pipeline and shard shows it.
+  if (overlong::has_stand_in(record)) return true;
   const auto matches = [&](const std::vector<std::string>& patterns, std::string_view text) {
     return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
              return fnmatch(pattern.c_str(), scratch_.assign(text).c_str(), 0) == 0;
@@ -42,6 +50,10 @@ bool Router::selects(const Record& record) {
 }
 
 std::string Router::find_defect(const Record& record) const {
+  if (overlong::has_stand_in(record)) {
+    return "the id, topic, key or a type is over the limit of max_event_bytes, and was not read; discard the "
+           "event";
+  }
   // A record from the log keeps its payload whatever its size, since no table may have it.
   const auto size = std::max(record.oversize, static_cast<std::int64_t>(record.bytes()));
   if (record.oversize > 0 || size > max_event_bytes_) {

@@ -9,6 +9,7 @@
 #include "routing/cloudevents.hpp"
 #include "routing/header_parser.hpp"
 #include "routing/route.hpp"
+#include "routing/schemas/checker.hpp"
 #include "routing/share.hpp"
 
 namespace outferry {
@@ -18,9 +19,11 @@ namespace outferry {
 class Router {
  public:
   Router(const Route& route, const SinkTraits& sink, const std::string& outbox_id,
-         std::int64_t max_event_bytes, Share share = {}, Form form = Form::full);
+         std::int64_t max_event_bytes, Share share = {}, Form form = Form::full,
+         SchemaChecker* checker = nullptr);
 
-  void route(Batch& batch);
+  // Payloads are checked only by a router that has a checker. From `hurry_at` on, their checks are put off.
+  void route(Batch& batch, Instant hurry_at = Instant::max());
 
  private:
   bool selects(const Record& record);
@@ -31,6 +34,7 @@ class Router {
   std::int64_t max_event_bytes_;
   Share share_;
   Form form_;
+  SchemaChecker* checker_;
   HeaderParser header_parser_;
   CloudEventsEncoder cloudevents_;
   std::vector<Header> headers_;

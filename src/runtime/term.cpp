@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 
 constexpr auto orders_interval = 250ms;
 constexpr auto rest_interval = 250ms;
+// The thread that checks parked events against their schemas also renews the lease.
+constexpr auto longest_load_check = 100ms;
 constexpr auto idle_log_interval = 2500ms;
 
 // Unwinds a thread that comes back from its I/O to a term that has ended.
@@ -45,13 +47,16 @@ Term::Term(TermSetup setup, const Claim& claim, Instant claimed_at)
       relay_(policy_of(setup_), claim, claimed_at, setup_.monitor, std::random_device()()),
       sink_(setup_.pipeline.destination->open(setup_.outbox_id + "/" + setup_.pipeline.name)) {
   setup_.reader_start.connect.cancel = &cancel_reads_;
+  if (const auto& schemas = setup_.pipeline.route.schemas)
+    checker_ = std::make_unique<SchemaChecker>(*schemas);
 }
 
 Router Term::make_router() const {
   const Pipeline& pipeline = setup_.pipeline;
   return {pipeline.route,   pipeline.destination->traits(),
           setup_.outbox_id, pipeline.max_event_bytes,
-          setup_.share,     setup_.form};
+          setup_.share,     setup_.form,
+          checker_.get()};
 }
 
 void Term::run() {
@@ -73,6 +78,7 @@ void Term::run() {
     ending_ = true;
   }
   cancel_reads_.raise();
+  if (checker_) checker_->cancel();
   room_to_read_.notify_one();
   sink_->wake();
   if (sending.joinable()) sending.join();
@@ -212,7 +218,7 @@ bool Term::do_ledger_work(Router& router, Lock& lock) {
     Load load;
     unlocked(lock, [&] {
       load = setup_.ledger.load(lanes, setup_.pipeline.policy.batch);
-      router.route(load.batch);
+      router.route(load.batch, Clock::now() + longest_load_check);
     });
     relay_.loaded(std::move(load));
     worked = true;

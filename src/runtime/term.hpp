@@ -79,6 +79,7 @@ class Term {
   TermSetup setup_;
   Wakeup cancel_reads_;
   Wakeup ledger_wakeup_;
+  std::unique_ptr<SchemaChecker> checker_;  // null without schemas
   std::unique_ptr<Reader> reader_;
   const Instant started_ = Clock::now();
   Instant next_orders_at_;

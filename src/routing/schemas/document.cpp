@@ -5,8 +5,10 @@
 #include <limits>
 #include <map>
 #include <set>
+#include <sstream>
 #include <vector>
 
+#include "routing/schemas/deadline.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -18,6 +20,9 @@ constexpr std::size_t max_depth = 64;
 constexpr std::size_t max_weight = 128 << 20;
 constexpr std::size_t value_weight = 256;
 constexpr std::size_t level_weight = 32;
+constexpr std::size_t small_bytes = 16 << 10;
+// valijson follows references by recursion when it reads a schema.
+constexpr std::size_t max_reference_depth = 1000;
 
 // Weighs a document before any of it is built.
 class Scale final : public Json::json_sax_t {
@@ -49,6 +54,7 @@ class Scale final : public Json::json_sax_t {
 
  private:
   bool add_value() {
+    if (++values_ % 256 == 0) Deadline::enforce();
     weight_ += value_weight + paths_.back();
     if (weight_ > max_weight) throw Error("has too many values, or too long names, to check");
     return true;
@@ -69,6 +75,7 @@ class Scale final : public Json::json_sax_t {
   std::string_view text_;
   std::vector<std::size_t> paths_{0};
   std::size_t weight_ = 0;
+  std::size_t values_ = 0;
 };
 
 // JSON Schema counts 1.0 as an integer. valijson does not, and it reads 2^63 and above as negative.
@@ -77,10 +84,21 @@ void normalise_numbers(Json& value) {
     for (Json& inner : value) normalise_numbers(inner);
   } else if (value.is_number_float()) {
     const auto number = value.get<double>();
-    if (std::abs(number) < 0x1p53 && number == std::trunc(number)) value = static_cast<std::int64_t>(number);
+    if (std::abs(number) < 0x1p63 && number == std::trunc(number)) value = static_cast<std::int64_t>(number);
   } else if (value.is_number_unsigned() &&
              value.get<std::uint64_t>() > std::numeric_limits<std::int64_t>::max()) {
     value = value.get<double>();
+  }
+}
+
+// Json's own destructor allocates a list of a value's parts, which ends the process if memory has run out.
+void empty(Json& value) noexcept {
+  if (auto* items = value.get_ptr<Json::array_t*>()) {
+    for (Json& item : *items) empty(item);
+    items->clear();
+  } else if (auto* members = value.get_ptr<Json::object_t*>()) {
+    for (auto& member : *members) empty(member.second);
+    members->clear();
   }
 }
 
@@ -127,7 +145,10 @@ class References {
   explicit References(const Json& root) : root_(root) {
     collect(root);
     for (const Json* schema : schemas_) follow(*schema);
+    descend(root, 0);
   }
+
+  bool lead_to(const Json& schema) const { return targets_.contains(&schema); }
 
  private:
   void collect(const Json& schema) {
@@ -163,8 +184,16 @@ class References {
     followed_.insert(&schema);
   }
 
+  void descend(const Json& schema, std::size_t depth) {
+    if (!schema.is_object() || !reached_.insert(&schema).second) return;
+    if (depth > max_reference_depth)
+      throw Error("is over {} levels deep with its references", max_reference_depth);
+    if (schema.contains("$ref")) descend(**targets_.insert(&target_of(schema["$ref"])).first, depth + 1);
+    for_each_subschema(schema, [&](const Json& inner, bool /*in_place*/) { descend(inner, depth + 1); });
+  }
+
   const Json& root_;
-  std::set<const Json*> schemas_, trail_, followed_;
+  std::set<const Json*> schemas_, trail_, followed_, reached_, targets_;
 };
 
 Json take(Json& schema, const char* name) {
@@ -176,59 +205,88 @@ Json take(Json& schema, const char* name) {
 // Says the same with `additionalProperties` alone, so that valijson matches no name itself.
 void replace_pattern_properties(Json& schema) {
   const Json patterns = take(schema, "patternProperties");
+  Json any = Json::array();
   for (const auto& member : patterns.get_ref<const Json::object_t&>()) {
     const Json matches{{keyword::name_pattern, member.first}};
     schema["allOf"].push_back({{"additionalProperties", {{"if", matches}, {"then", member.second}}}});
-    if (schema.contains("additionalProperties")) {
-      schema["additionalProperties"] = {{"if", matches}, {"else", take(schema, "additionalProperties")}};
-    }
+    any.push_back(matches);
+  }
+  if (schema.contains("additionalProperties") && !any.empty()) {
+    schema["additionalProperties"] = {{"if", {{"anyOf", any}}},
+                                      {"else", take(schema, "additionalProperties")}};
   }
 }
 
-void adapt(Json& schema) {
+// A code list with a title for each code is written as alternatives of one `const` each. As an `enum` it
+// takes one look-up instead of a comparison with every code.
+void replace_code_list(Json& schema, const char* alternatives, const References& references) {
+  if (!schema.contains(alternatives) || !schema[alternatives].is_array() || schema.contains("enum")) return;
+  std::set<std::string> codes;
+  for (const Json& branch : schema[alternatives]) {
+    const auto notes = branch.count("title") + branch.count("description") + branch.count("$comment");
+    const bool is_code =
+        branch.contains("const") && branch["const"].is_string() && branch.size() == notes + 1;
+    if (!is_code || references.lead_to(branch) || !codes.insert(branch["const"].get<std::string>()).second)
+      return;
+  }
+  schema.erase(alternatives);
+  schema["enum"] = codes;
+}
+
+void adapt(Json& schema, const References& references) {
   for (const char* name :
        {"$dynamicRef", "$recursiveRef", "dependentRequired", "dependentSchemas", "maxContains", "minContains",
         "prefixItems", "unevaluatedItems", "unevaluatedProperties"}) {
     if (schema.contains(name))
       throw Error("uses \"{}\", which is newer than draft 7 and would go unchecked", name);
   }
-  for_each_subschema(schema, [](Json& inner, bool /*in_place*/) { adapt(inner); });
+  for (const char* alternatives : {"anyOf", "oneOf"}) replace_code_list(schema, alternatives, references);
+  for_each_subschema(schema, [&](Json& inner, bool /*in_place*/) { adapt(inner, references); });
   // An id would make valijson look for "#/..." in another document.
   schema.erase("id");
   schema.erase("$id");
   for (const auto& [name, ours] : {std::pair("pattern", keyword::pattern),
+                                   {"enum", keyword::one_of_values},
                                    {"format", keyword::format},
                                    {"multipleOf", keyword::multiple_of},
                                    {"uniqueItems", keyword::unique_items}}) {
     if (schema.contains(name)) schema[ours] = take(schema, name);
   }
+  // valijson checks `allOf` first and our own keywords last, and stops at the first that fails.
+  schema["allOf"].push_back({{keyword::deadline, true}});
   if (schema.contains("patternProperties")) replace_pattern_properties(schema);
   if (schema.contains("$ref")) {
     const Json reference{{"$ref", take(schema, "$ref")}};
-    schema["allOf"].push_back({{keyword::deadline, true}});
     schema["allOf"].push_back(reference);
   }
 }
 
 }  // namespace
 
-Json parse_document(std::string_view text) {
+// Delegating makes the destructor run if parsing throws.
+Document::Document(std::string_view text) : Document() {
   // The parser would take a NUL for the end.
   if (text.find('\0') != std::string_view::npos)
     throw Error("is not valid JSON in UTF-8: it holds a NUL byte");
   Scale scale(text);
   Json::sax_parse(text, &scale);
-  Json document = Json::parse(text);
-  normalise_numbers(document);
-  return document;
+  Deadline::enforce();
+  if (text.size() <= small_bytes) {
+    root_ = Json::parse(text);
+  } else {
+    // Slower to set up, but it builds in place, and so destroys no value when memory runs out.
+    std::istringstream(std::string(text)) >> root_;
+  }
+  normalise_numbers(root_);
 }
+
+Document::~Document() { empty(root_); }
 
 Json adapt_schema(const Json& schema) {
   if (schema.is_boolean()) return schema;
   if (!schema.is_object()) throw Error("is not a JSON Schema, which is an object");
-  const References checked(schema);
   Json adapted = schema;
-  adapt(adapted);
+  adapt(adapted, References(adapted));
   return adapted;
 }
 

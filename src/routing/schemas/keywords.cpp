@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
+#include <unordered_set>
 #include <valijson/schema_parser.hpp>
 #include <valijson/validation_results.hpp>
 
+#include "routing/schemas/deadline.hpp"
 #include "routing/schemas/document.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -28,6 +29,7 @@ class RuleConstraint final : public valijson::constraints::PolyConstraint {
   explicit RuleConstraint(Rule rule) : rule_(std::move(rule)) {}
 
   bool validate(const Value& value, const Path& path, valijson::ValidationResults* results) const override {
+    Deadline::enforce();
     if (rule_.holds(value, path)) return true;
     if (results != nullptr) results->pushError(path, rule_.complaint);
     return false;
@@ -52,6 +54,10 @@ class RuleBuilder final : public valijson::ConstraintBuilder {
   Rule (*make_rule_)(const Value&);
 };
 
+// For the patterns of one schema, which a few bytes each could otherwise make fill the memory.
+constexpr int max_instructions = 2'000'000;
+thread_local int compiled_instructions = 0;
+
 // RE2 takes linear time and no stack. With std::regex, a long string crashes and a crafted one hangs.
 std::shared_ptr<const RE2> compile(const std::string& pattern) {
   std::string spelled = pattern;
@@ -61,12 +67,29 @@ std::shared_ptr<const RE2> compile(const std::string& pattern) {
     throw Error("has the pattern \"{}\": {}; lookaround and backreferences are not supported",
                 printable(pattern), printable(regex->error()));
   }
+  compiled_instructions += regex->ProgramSize();
+  if (compiled_instructions > max_instructions) {
+    throw Error("has patterns that are too large together; share them through $defs, or repeat less in them");
+  }
   return regex;
+}
+
+// A match cannot be interrupted, and at worst takes about 10 ns for each byte and instruction. So a text that
+// could overrun the deadline by far is matched in growing prefixes, with a look at the deadline between them.
+bool matches(std::string_view text, const RE2& regex) {
+  using namespace std::chrono_literals;
+  const auto step = static_cast<std::size_t>(
+      std::max<std::int64_t>(Deadline::allowed() / (10ns * regex.ProgramSize()), 64));
+  for (std::size_t size = step; size < text.size(); size += step) {
+    RE2::PartialMatch({text.data(), size}, regex);
+    Deadline::enforce();
+  }
+  return RE2::PartialMatch({text.data(), text.size()}, regex);
 }
 
 Rule pattern(const Value& argument) {
   return {[regex = compile(argument.getString())](const Value& value, const Path&) {
-            return !value.isString() || RE2::PartialMatch(value.getString(), *regex);
+            return !value.isString() || matches(value.getString(), *regex);
           },
           "String should match the pattern " + argument.getString()};
 }
@@ -74,7 +97,7 @@ Rule pattern(const Value& argument) {
 Rule name_pattern(const Value& argument) {
   return {[regex = compile(argument.getString())](const Value&, const Path& path) {
     const std::string& bracketed = path.back();
-    return RE2::PartialMatch(bracketed.substr(1, bracketed.size() - 2), *regex);
+    return matches(std::string_view(bracketed).substr(1, bracketed.size() - 2), *regex);
   }};
 }
 
@@ -141,6 +164,12 @@ void append_canonical(std::string& out, const Value& value) {
   out += ';';
 }
 
+std::string canonical(const Value& value) {
+  std::string text;
+  append_canonical(text, value);
+  return text;
+}
+
 // Sorts, where valijson compares every pair.
 Rule unique_items(const Value& argument) {
   if (!argument.getBool()) return {};
@@ -148,7 +177,8 @@ Rule unique_items(const Value& argument) {
             if (!value.isArray()) return true;
             std::vector<std::string> items;
             value.applyToArray([&](const Value& item) {
-              append_canonical(items.emplace_back(), item);
+              Deadline::enforce();
+              items.push_back(canonical(item));
               return true;
             });
             std::ranges::sort(items);
@@ -157,36 +187,33 @@ Rule unique_items(const Value& argument) {
           "Array should hold no item twice"};
 }
 
-thread_local Duration cpu_deadline;
-
-// Unlike the wall clock, this stands still on a busy machine, which must not make an event dead.
-Duration thread_cpu_time() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return std::chrono::duration_cast<Duration>(std::chrono::seconds(now.tv_sec) +
-                                              std::chrono::nanoseconds(now.tv_nsec));
-}
-
-// Alternatives that refer to themselves can take time exponential in the payload's depth.
-Rule deadline(const Value& /*argument*/) {
-  return {[](const Value&, const Path&) {
-    if (thread_cpu_time() > cpu_deadline) throw Error("takes too long to check");
+// Looks a value up, where valijson compares it with each of the list.
+Rule one_of_values(const Value& argument) {
+  auto allowed = std::make_shared<std::unordered_set<std::string>>();
+  if (!argument.isArray()) throw Error("has an enum that is not an array");
+  argument.applyToArray([&](const Value& item) {
+    allowed->insert(canonical(item));
     return true;
-  }};
+  });
+  return {[allowed](const Value& value, const Path&) { return allowed->contains(canonical(value)); },
+          "Failed to match against any enum values."};
 }
+
+// A rule that always holds, since every rule enforces the deadline.
+Rule deadline(const Value& /*argument*/) { return {}; }
 
 }  // namespace
 
 void add_keywords(valijson::SchemaParser& parser) {
+  compiled_instructions = 0;
   // The parser owns its builders.
   parser.addConstraintBuilder(keyword::pattern, new RuleBuilder(pattern));
   parser.addConstraintBuilder(keyword::name_pattern, new RuleBuilder(name_pattern));
   parser.addConstraintBuilder(keyword::format, new RuleBuilder(format));
   parser.addConstraintBuilder(keyword::multiple_of, new RuleBuilder(multiple_of));
   parser.addConstraintBuilder(keyword::unique_items, new RuleBuilder(unique_items));
+  parser.addConstraintBuilder(keyword::one_of_values, new RuleBuilder(one_of_values));
   parser.addConstraintBuilder(keyword::deadline, new RuleBuilder(deadline));
 }
-
-void limit_validation(Duration cpu_time) { cpu_deadline = thread_cpu_time() + cpu_time; }
 
 }  // namespace outferry::schemas

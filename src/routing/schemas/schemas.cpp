@@ -6,6 +6,7 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
+#include "routing/schemas/deadline.hpp"
 #include "routing/schemas/document.hpp"
 #include "routing/schemas/keywords.hpp"
 #include "support/error.hpp"
@@ -20,10 +21,6 @@ using valijson::adapters::NlohmannJsonAdapter;
 
 constexpr std::size_t max_file_bytes = 1 << 20;
 
-Duration time_allowed(std::size_t payload_bytes) {
-  return std::min<Duration>(50ms + 10us * static_cast<std::int64_t>(payload_bytes), 2s);
-}
-
 // valijson's path is "<root>", "[lines]", "[0]".
 std::string json_pointer(const std::vector<std::string>& path) {
   schemas::Json::json_pointer pointer;
@@ -32,32 +29,51 @@ std::string json_pointer(const std::vector<std::string>& path) {
   return pointer.empty() ? "the top level" : printable(pointer.to_string(), 300);
 }
 
-// Throws Error.
-void validate(const valijson::Schema& schema, std::string_view payload) {
-  const auto document = schemas::parse_document(payload);
-  const NlohmannJsonAdapter value(document);
-  valijson::Validator validator;
-  schemas::limit_validation(time_allowed(payload.size()));
-  if (validator.validate(schema, value, nullptr)) return;
-
-  // Explaining is slower, so only a failure pays for it.
+// Explaining is slower than checking, so only a failure pays for it. valijson collects every error, of which
+// the first is enough, so running out of time here changes no verdict.
+std::string explain_mismatch(const valijson::Schema& schema, const NlohmannJsonAdapter& value) {
   valijson::ValidationResults results;
-  validator.validate(schema, value, &results);
+  try {
+    valijson::Validator().validate(schema, value, &results);
+  } catch (const schemas::Overdue&) {
+    if (results.numErrors() == 0) throw;
+  }
   if (results.numErrors() == 0)
-    throw Error("does not match its schema, which forbids it or a property's name");
-  throw Error("does not match its schema at {}: {}", json_pointer(results.begin()->context),
-              printable(results.begin()->description, 300));
+    return "the payload does not match its schema, which forbids it or a property's name";
+  return fmt::format("the payload does not match its schema at {}: {}",
+                     json_pointer(results.begin()->context), printable(results.begin()->description, 300));
+}
+
+// Throws Error or Overdue.
+std::string find_mismatch(const valijson::Schema& schema, std::string_view payload, Duration allowed,
+                          const std::atomic<bool>& cancelled) {
+  const schemas::Deadline deadline(allowed, cancelled);
+  const schemas::Document document(payload);
+  const NlohmannJsonAdapter value(document.root());
+  if (valijson::Validator().validate(schema, value, nullptr)) return {};
+  // Errors take memory as fast as they are found, so the search ends soon after the first is likely.
+  const Duration used = deadline.used();
+  const Duration enough = 20ms + 3 * used;
+  const schemas::Deadline explaining(std::min(enough, allowed - used), cancelled);
+  try {
+    return explain_mismatch(schema, value);
+  } catch (const schemas::Overdue&) {
+    if (enough > allowed - used) throw;
+    return "the payload does not match its schema, and finding where takes too long";
+  }
 }
 
 void read_schema(const std::string& path, valijson::Schema& schema) {
   const auto text = read_file(path, max_file_bytes);
   try {
-    const auto document = schemas::adapt_schema(schemas::parse_document(text));
+    const auto document = schemas::adapt_schema(schemas::Document(text).root());
     valijson::SchemaParser parser;
     schemas::add_keywords(parser);
     parser.populateSchema(NlohmannJsonAdapter(document), schema);
   } catch (const Error& error) {
     throw ConfigError("the schema {} {}", path, error.what());
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     throw ConfigError("the schema {} is not valid under draft 7: {}", path, error.what());
   }
@@ -69,12 +85,14 @@ class SchemaFiles final : public Schemas {
     for (const auto& type : files.remaining()) read_schema(*files.text(type), by_type_[type]);
   }
 
-  std::string find_defect(const Record& record) const override {
-    const auto found = by_type_.find(record.type);
-    if (found == by_type_.end()) return {};
+  bool covers(std::string_view type) const override { return by_type_.contains(type); }
+
+  std::optional<std::string> find_defect(std::string_view type, std::string_view payload, Duration allowed,
+                                         const std::atomic<bool>& cancelled) const override {
     try {
-      validate(found->second, record.payload.value_or("null"));
-      return {};
+      return find_mismatch(by_type_.find(type)->second, payload, allowed, cancelled);
+    } catch (const schemas::Overdue&) {
+      return std::nullopt;
     } catch (const Error& error) {
       return fmt::format("the payload {}", error.what());
     } catch (const std::runtime_error& error) {

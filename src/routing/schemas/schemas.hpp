@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
-#include "core/event.hpp"
+#include "core/time.hpp"
 #include "support/options.hpp"
 
 namespace outferry {
@@ -13,8 +16,13 @@ class Schemas {
  public:
   virtual ~Schemas() = default;
 
-  // Where and why the payload does not match its type's schema. Empty if it does, or the type has none.
-  virtual std::string find_defect(const Record& record) const = 0;
+  virtual bool covers(std::string_view type) const = 0;
+
+  // Where and why the payload does not match the schema of a covered type, or an empty text if it does.
+  // Nothing if that takes more CPU time than allowed, or is cancelled.
+  virtual std::optional<std::string> find_defect(std::string_view type, std::string_view payload,
+                                                 Duration allowed,
+                                                 const std::atomic<bool>& cancelled) const = 0;
 };
 
 // Each setting, of which there is at least one, is a type and its file. Throws ConfigError.

@@ -55,8 +55,10 @@ retention::PruneReport prune_all(const std::function<retention::PruneReport()>& 
 
 std::vector<sql::StoredPipeline> readers_of_own_tables(const Database& database,
                                                        sql::Connection& connection) {
-  auto pipelines = sql::stored_pipelines(database, connection);
-  std::erase_if(pipelines, [](const auto& pipeline) { return retention::is_managed(*pipeline.source); });
+  auto pipelines = sql::inspect_pipelines(database, connection);
+  std::erase_if(pipelines, [](const auto& pipeline) {
+    return !pipeline.source || retention::is_managed(*pipeline.source);
+  });
   return pipelines;
 }
 

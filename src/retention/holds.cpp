@@ -26,8 +26,13 @@ Holds::Holds(const Database& database, sql::Connection& connection) {
   revision_ = state.value().number;
   server_ = state.rows[0][1].string();
 
-  for (const auto& pipeline : sql::stored_pipelines(database, connection)) {
-    if (!is_managed(*pipeline.source)) continue;
+  for (const auto& pipeline : sql::inspect_pipelines(database, connection)) {
+    if (!may_read_managed(pipeline)) continue;
+    if (!pipeline.source) {
+      holds_.push_back(
+          {fmt::format("pipeline {}, whose stored settings cannot be read", pipeline.name), "1 = 0"});
+      continue;
+    }
     holds_.push_back(
         {"pipeline " + pipeline.name,
          passed_by_all(*pipeline.source, sql::shard_positions(connection, pipeline.name, *pipeline.source))});

@@ -21,20 +21,22 @@ std::unique_ptr<PublishedRows> published_rows(sql::Connection& connection, const
 }
 
 // Without its schema, which one pipeline may name and another leave out.
-std::string short_table_name(const Source& source) {
-  return lowercase(table::TableName::parse(source.settings().at("table")).value_or(table::TableName{}).name);
+std::string short_table_name(const std::string& table) {
+  return lowercase(table::TableName::parse(table).value_or(table::TableName{}).name);
 }
 
 // One that marks nothing sends the table's rows when it starts and when it loses its slot, and no row says
 // whether it has had that one.
 void refuse_other_readers(const Database& database, sql::Connection& connection, const std::string& pipeline,
                           const Source& source) {
-  for (const auto& other : sql::stored_pipelines(database, connection)) {
-    if (other.name == pipeline || is_managed(*other.source)) continue;
-    if (short_table_name(*other.source) != short_table_name(source)) continue;
+  const auto name = short_table_name(source.settings().at("table"));
+  for (const auto& other : sql::inspect_pipelines(database, connection)) {
+    // A pipeline whose settings are too damaged to name its table may read this one.
+    if (other.name == pipeline || (other.table && short_table_name(*other.table) != name)) continue;
     if (!connection.run({"SELECT 1 FROM {tables} WHERE pipeline = ?", other.name}).rows.empty()) continue;
-    throw ConfigError("table {} is held back by pipeline {}, which reads it too and marks nothing",
-                      source.settings().at("table"), other.name);
+    throw ConfigError(
+        "table {} is held back by pipeline {}, {}", source.settings().at("table"), other.name,
+        other.table ? "which reads it too and marks nothing" : "whose stored settings cannot be read");
   }
 }
 

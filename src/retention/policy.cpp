@@ -56,10 +56,12 @@ void store_wish(sql::Connection& connection, const std::string& pipeline, const 
 
 bool is_managed(const Source& source) { return !source.settings().contains("table"); }
 
+bool may_read_managed(const sql::StoredPipeline& pipeline) { return pipeline.table.value_or("").empty(); }
+
 Policy Policy::read(const Database& database, sql::Connection& connection) {
   Policy policy;
-  for (const auto& pipeline : sql::stored_pipelines(database, connection)) {
-    if (!is_managed(*pipeline.source)) continue;
+  for (const auto& pipeline : sql::inspect_pipelines(database, connection)) {
+    if (!may_read_managed(pipeline)) continue;
     policy.pipelines.push_back(pipeline.name);
     const Wish wish = read_wish(connection, pipeline.name);
     if (wish.period.value_or(default_period) > policy.period) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "databases/database.hpp"
+#include "databases/sql/pipelines.hpp"
 #include "retention/archive.hpp"
 
 // How long events are kept. Pipelines share the table, so each stores what it asks for and the most
@@ -33,6 +34,8 @@ void store_wish(sql::Connection& connection, const std::string& pipeline, const 
 
 // Whether the source reads the managed table, rather than one of the user's.
 bool is_managed(const Source& source);
+// Also true of a pipeline whose stored settings are too damaged to name its table.
+bool may_read_managed(const sql::StoredPipeline& pipeline);
 
 // The stored wishes of all pipelines on the managed table.
 struct Policy {

@@ -6,6 +6,7 @@
 
 #include "databases/sql/schema.hpp"
 #include "support/error.hpp"
+#include "support/exhaustion.hpp"
 #include "support/units.hpp"
 
 namespace outferry::admin {
@@ -19,6 +20,7 @@ constexpr Duration longest_earned_rest = 15s;
 constexpr Duration retry_interval = 1s;
 constexpr Duration first_sample_patience = 2s;
 constexpr Duration overdue_after = 5s;
+constexpr std::size_t max_error_bytes = 1000;
 
 // Events that are filtered out or die move the oldest pending one and deliver nothing. So do those that a
 // failing sink sends to be retried, which is no progress.
@@ -39,8 +41,10 @@ void add_unrecorded(sql::PipelineStatus& status, const Activity& activity) {
 }  // namespace
 
 Sampler::Sampler(const Watched& watched, Duration interval, Duration stall_timeout)
-    : watched_(watched), interval_(interval), stall_timeout_(stall_timeout), thread_(&Sampler::run, this) {
+    : watched_(watched), interval_(interval), stall_timeout_(stall_timeout) {
   monitor().time_deliveries();
+  error_.reserve(max_error_bytes);
+  thread_ = std::thread(&Sampler::run, this);
 }
 
 Sampler::~Sampler() {
@@ -94,7 +98,8 @@ Duration Sampler::try_sample() {
     connection_.reset();
     can_read_sink_ = false;
     const std::lock_guard lock(mutex_);
-    error_ = error.what();
+    // Within the capacity, since an allocation that failed here would end the process.
+    error_ = std::string_view(explain(error)).substr(0, error_.capacity());
     return std::min(interval_, retry_interval);
   }
 }

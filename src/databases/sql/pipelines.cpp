@@ -151,14 +151,6 @@ std::vector<StoredPipeline> inspect_pipelines(const Database& database, Connecti
   return pipelines;
 }
 
-std::vector<StoredPipeline> stored_pipelines(const Database& database, Connection& connection) {
-  auto pipelines = inspect_pipelines(database, connection);
-  for (const StoredPipeline& pipeline : pipelines) {
-    if (!pipeline.source) throw ConfigError("{}", pipeline.defect);
-  }
-  return pipelines;
-}
-
 void require_pipeline(Connection& connection, const std::string& name) {
   std::vector<std::string_view> names;
   const auto found = connection.run("SELECT name FROM {pipelines} ORDER BY name");

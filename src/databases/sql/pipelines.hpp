@@ -37,9 +37,6 @@ struct StoredPipeline {
 // Every pipeline, broken ones too.
 std::vector<StoredPipeline> inspect_pipelines(const Database& database, Connection& connection);
 
-// The same, but throws ConfigError if one has no source.
-std::vector<StoredPipeline> stored_pipelines(const Database& database, Connection& connection);
-
 // These throw ConfigError, naming the pipelines that exist, if this one does not.
 void require_pipeline(Connection& connection, const std::string& name);
 void set_paused(Connection& connection, const std::string& name, bool paused);

@@ -104,6 +104,24 @@ def test_equally_broken_relays_keep_their_leases_and_repeat_nothing(sqlite, stre
     assert stream.count() == len(events)
 
 
+def test_a_lone_relay_shows_its_problem_throughout_and_keeps_its_term(sqlite, stream, unreachable):
+    events = sqlite.publish(numbered(stream.topic, 10))
+    with sqlite.relay(unreachable.url, *QUICK) as relay:
+        relay.wait_for(lambda: sqlite.status().get("problem"), "the problem")
+
+        def is_offered():
+            offered, status = leases(sqlite)[1], sqlite.status()
+            assert status["leader"] and "sink unavailable" in status["problem"]
+            return offered
+
+        wait_until(is_offered, "an offer")
+        wait_until(lambda: not is_offered(), "the offer to end")
+        unreachable.refusing = False
+        stream.wait_for(relay, events)
+        relay.wait_for(lambda: sqlite.status()["problem"] is None, "the problem to go")
+        assert relay.log().count("leading") == 1
+
+
 def test_a_relay_that_gave_way_still_takes_over_after_a_crash(sqlite, stream, unreachable):
     with sqlite.relay(unreachable.url, *QUICK) as first:
         assert_gives_way(sqlite, stream, first)

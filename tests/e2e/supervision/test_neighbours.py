@@ -1,6 +1,7 @@
 """One broken pipeline, or one unreachable database, does not stop the others in its process."""
 
 import contextlib
+import copy
 import os
 import pty
 import socket
@@ -12,6 +13,7 @@ from harness.outbox import numbered
 from harness.process import free_port
 from harness.proxy import Proxy
 from harness.relay import OUTFERRY, Relay, outferry
+from harness.table import MINIMAL, Table
 
 
 @pytest.fixture
@@ -98,3 +100,21 @@ def test_a_broken_pipeline_holds_back_only_what_it_has_not_sent(postgres, stream
             assert stored(postgres) == 10
             proxy.refusing = False
             relay.wait_for(lambda: stored(postgres) == 0, "the rest to be pruned")
+
+
+@pytest.mark.parametrize(
+    ("damage", "left"),
+    [
+        ("DROP TABLE outbox", 0),
+        ("""UPDATE outferry.pipelines SET source = '{"table": "outbox", "columns.later": "x"}'""", 0),
+        ("UPDATE outferry.pipelines SET source = '[['", 10),
+    ],
+)
+def test_a_damaged_pipeline_holds_back_only_a_table_that_it_may_read(postgres, stream, damage, left):
+    Table(copy.copy(postgres), MINIMAL).outbox.run_once("stdout:", "--pipeline", "damaged")
+    postgres.sql("UPDATE outferry.pipelines SET retention_us = 1000000")
+    postgres.sql(damage)
+    publish_expired(postgres, stream)
+    run = postgres.run_once(stream.url, "--retention", "1s")
+    assert (stream.count(), stored(postgres)) == (10, left)
+    assert ("held back by pipeline damaged" in run.stderr) == (left > 0)

@@ -9,6 +9,7 @@ namespace outferry::replay {
 namespace {
 
 constexpr std::int64_t remembered = 20;
+constexpr std::int64_t max_request_bytes = 16 << 20;
 
 sql::Statement row_of(const Replay& replay) {
   return {"pipeline = ? AND number = ?", replay.pipeline, replay.number};
@@ -18,20 +19,36 @@ sql::Statement lease_of(const std::string& pipeline, std::int64_t number) {
   return {"pipeline = ? AND shard = ?", pipeline, shard_of(number)};
 }
 
+Replay replay_from(sql::Row row) {
+  Replay replay{.pipeline = row[0].string(),
+                .number = row[1].number,
+                .total = row[3].number,
+                .queued_at = *row[4].maybe_time(),
+                .state = static_cast<State>(row[5].number),
+                .last_error = row[6].string(),
+                .is_led = row[8].number != 0};
+  try {
+    replay.progress = Progress::parse(row[7].text);
+    replay.request = Request::parse(row[2].text);
+  } catch (const Error& error) {
+    replay.is_damaged = true;
+    replay.progress = {};
+    replay.last_error =
+        fmt::format("{}; drop it with `outferry replay --cancel {}`", error.what(), replay.number);
+  }
+  return replay;
+}
+
 std::vector<Replay> read_replays(sql::Connection& connection, const sql::Statement& condition) {
-  const auto found =
-      connection.run({"SELECT r.pipeline, number, request, total, queued_us, finished, last_error, "
-                      "l.position, expires_us > {now} "
-                      "FROM {replays} r LEFT JOIN {leases} l ON l.pipeline = r.pipeline AND shard = -number "
-                      "WHERE ? ORDER BY number",
-                      condition});
+  const auto found = connection.run({R"(
+      SELECT r.pipeline, number, CASE WHEN length(request) <= ? THEN request END, total, queued_us, finished,
+             substr(last_error, 1, 1000), substr(l.position, 1, 100), expires_us > {now}
+      FROM {replays} r LEFT JOIN {leases} l ON l.pipeline = r.pipeline AND shard = -number
+      WHERE ? ORDER BY number)",
+                                     max_request_bytes, condition});
   std::vector<Replay> replays;
   replays.reserve(found.rows.size());
-  for (const sql::Row row : found.rows) {
-    replays.push_back({row[0].string(), row[1].number, Request::parse(row[2].text), row[3].number,
-                       *row[4].maybe_time(), static_cast<State>(row[5].number), row[6].string(),
-                       Progress::parse(row[7].text), row[8].number != 0});
-  }
+  for (const sql::Row row : found.rows) replays.push_back(replay_from(row));
   return replays;
 }
 

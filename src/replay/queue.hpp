@@ -26,6 +26,9 @@ struct Replay {
   std::string last_error;
   Progress progress;
   bool is_led;
+  // Its stored request or position cannot be read. It then asks for every event, which holds them all back
+  // from pruning, and must not be served. `last_error` says so.
+  bool is_damaged = false;
 
   std::string_view state_name() const;
   // A condition on the table it reads, for the rows that it has no more use for.

@@ -64,6 +64,7 @@ void lead(const Duty& duty, sql::Connection& connection, const replay::Replay& r
 void serve(const Duty& duty, std::int64_t number, const Wakeup& stop) {
   auto connection = duty.connect();
   const auto replay = replay::read_replay(*connection, duty.pipeline.name, number);
+  if (replay.is_damaged) throw Error("{}", replay.last_error);
   try {
     lead(duty, *connection, replay, stop);
   } catch (const Error& error) {

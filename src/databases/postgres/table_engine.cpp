@@ -118,7 +118,7 @@ class PostgresEngine final : public table::Engine {
   }
 
   std::string length_of(std::string_view bytes) const override {
-    return fmt::format("octet_length({})", bytes);
+    return fmt::format("octet_length({})::bigint", bytes);
   }
 
   // The E form means the same whatever standard_conforming_strings is.

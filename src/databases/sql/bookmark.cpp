@@ -20,7 +20,7 @@ Bookmark::Bookmark(Connection& connection, Counter counter, std::string server, 
 
 void Bookmark::move_to(std::int64_t number) {
   const auto id_at = [&](std::int64_t at) -> Statement {
-    return {"(SELECT min(id) FROM {events} WHERE ? = ?)", Raw{counter_.column}, at};
+    return {"(SELECT min(?) FROM {events} WHERE ? = ?)", Raw{counter_.id}, Raw{counter_.column}, at};
   };
   const auto found = connection_.run(
       {"SELECT {server}, (?), ?, ?", Statement(counter_.issued), id_at(number_), id_at(number)});

@@ -16,8 +16,9 @@ namespace outferry::sql {
 class Bookmark {
  public:
   struct Counter {
-    const char* column;  // of {events}
-    const char* issued;  // selects the highest number given out
+    const char* column;     // of {events}
+    const char* issued;     // selects the highest number given out
+    const char* id = "id";  // reads a row's id, in bounded memory
   };
 
   // `server` is the identity of the server that granted the lease.

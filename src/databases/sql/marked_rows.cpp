@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "core/overlong.hpp"
 #include "databases/sql/parked_table.hpp"
 #include "databases/sql/shared_rows.hpp"
 #include "support/error.hpp"
@@ -107,8 +108,10 @@ void refresh_parked(Connection& connection, const Marker& marker, const ShardId&
                         shard.pipeline, shard.shard, load.rows[index].ordinal});
     if (!repairs.rows.empty()) now->payload = record.payload;
     // Its place among the parked rows depends on its key, and consumers may have seen its id.
-    now->key = record.key;
-    if (!record.id.empty()) now->id = record.id;
+    if (!overlong::has_stand_in(record)) {
+      now->key = record.key;
+      if (!record.id.empty()) now->id = record.id;
+    }
     now->resend = record.resend;
     record = *now;
   }

@@ -23,27 +23,22 @@ Statement matching(const ParkedFilter& filter) {
 
 void visit_parked(Connection& connection, const ParkedFilter& filter, Content content, std::int64_t limit,
                   const std::function<void(const ParkedEvent&)>& visit) {
+  constexpr std::int64_t max_shown_name_bytes = 1 << 20;
   const auto found = connection.run(
-      {"SELECT pipeline, shard, ordinal, state, attempts, last_error, parked_us, ?, "
+      {"SELECT pipeline, shard, ordinal, state, attempts, substr(last_error, 1, 1000), parked_us, ?, "
        "CASE WHEN lane > 0 AND state <> 'held' THEN (SELECT count(*) FROM {parked} h WHERE h.pipeline = "
        "p.pipeline AND h.shard = p.shard AND h.lane = p.lane AND h.ordinal > p.ordinal) ELSE 0 END, "
-       "id, topic, event_key, type, content_type, created_us, oversize "
-       "FROM {parked} p WHERE ? ORDER BY pipeline, shard, ordinal LIMIT ?",
-       Statement(intent_of_p), matching(filter), limit});
+       "? FROM {parked} p WHERE ? ORDER BY pipeline, shard, ordinal LIMIT ?",
+       Statement(intent_of_p), bounded_record_columns(max_shown_name_bytes, false), matching(filter), limit});
   for (const Row row : found.rows) {
     ParkedEvent event{row[0].text,          row[3].text,   row[4].number, row[5].text,
                       *row[6].maybe_time(), row[8].number, row[7].text};
-    event.record = {.id = row[9].text,
-                    .topic = row[10].text,
-                    .key = row[11].maybe_text(),
-                    .type = row[12].text,
-                    .content_type = row[13].text,
-                    .created_at = *row[14].maybe_time(),
-                    .oversize = row[15].number};
+    event.record = record_from(row.subspan(9));
     Result whole;
     if (content == Content::include) {
       whole = connection.run({"SELECT ? FROM {parked} WHERE pipeline = ? AND shard = ? AND ordinal = ?",
-                              Raw{record_columns}, row[0].text, row[1].number, row[2].number});
+                              bounded_record_columns(max_shown_name_bytes, true), row[0].text, row[1].number,
+                              row[2].number});
       if (whole.rows.empty()) continue;
       event.record = record_from(whole.rows[0]);
     }

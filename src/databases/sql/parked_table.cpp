@@ -1,9 +1,11 @@
 #include "databases/sql/parked_table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 
+#include "core/overlong.hpp"
 #include "databases/sql/odd_answer.hpp"
 #include "databases/sql/repairs.hpp"
 #include "support/error.hpp"
@@ -38,6 +40,30 @@ Statement values_of(const ShardId& shard, const Commit::NewRow& parked) {
 }
 
 }  // namespace
+
+Statement bounded_record_columns(std::int64_t max_name_bytes, bool with_content) {
+  const auto is_long = [&](const char* column) {
+    return Statement("length(?) > ?", Raw{column}, Raw{std::to_string(max_name_bytes)});
+  };
+  const auto name = [&](const char* column) {
+    return Statement("CASE WHEN ? THEN '?' ELSE ? END", is_long(column), Raw{std::string(overlong::stand_in)},
+                     Raw{column});
+  };
+  const auto content = [&](const char* column) { return Raw{with_content ? column : "NULL"}; };
+  const std::array names{"id", "topic", "event_key", "type", "content_type"};
+  return {
+      "?, ?, ?, ?, ?, ?, ?, created_us, seq, row_id, CASE WHEN ? THEN ? ELSE oversize END, resend, "
+      "partition_number",
+      name("id"),
+      name("topic"),
+      name("event_key"),
+      content("payload"),
+      name("type"),
+      name("content_type"),
+      content("headers"),
+      join(names, " OR ", is_long),
+      Raw{std::to_string(overlong::size)}};
+}
 
 Record record_from(Row row) {
   return {
@@ -128,9 +154,9 @@ Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int
   }
   if (chosen.empty()) return load;
 
-  const auto found =
-      connection_.run({"SELECT ordinal, lane, state, attempts, last_error, ? FROM {parked} WHERE ?",
-                       Raw{record_columns}, among(chosen)});
+  const auto found = connection_.run(
+      {"SELECT ordinal, lane, state, attempts, substr(last_error, 1, 1000), ? FROM {parked} WHERE ?",
+       bounded_record_columns(overlong::max_name_bytes(max_event_bytes), true), among(chosen)});
   if (found.rows.size() != chosen.size()) throw Error("parked events were changed by another relay");
   auto rows = found.rows;
   std::ranges::sort(rows, {}, [](Row row) { return std::pair(row[1].number, row[0].number); });

@@ -14,6 +14,8 @@ namespace outferry::sql {
 inline constexpr const char* record_columns =
     "id, topic, event_key, payload, type, content_type, headers, created_us, seq, row_id, oversize, resend, "
     "partition_number";
+// The same, with stand-ins for names that are over the limit, as release 0.1.0 parked them whole.
+Statement bounded_record_columns(std::int64_t max_name_bytes, bool with_content);
 Record record_from(Row row);
 
 const char* name_of(ParkedState state);

@@ -49,6 +49,8 @@ std::optional<std::string_view> column_bytes(sqlite3_stmt* row, int column) {
   if (type == SQLITE_NULL) return std::nullopt;
   const void* bytes =
       type == SQLITE_BLOB ? sqlite3_column_blob(row, column) : sqlite3_column_text(row, column);
+  // A value that could not be copied would otherwise pass for an empty one.
+  if (bytes == nullptr && sqlite3_errcode(sqlite3_db_handle(row)) == SQLITE_NOMEM) throw std::bad_alloc();
   return std::string_view(static_cast<const char*>(bytes), sqlite3_column_bytes(row, column));
 }
 

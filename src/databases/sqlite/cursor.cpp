@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/overlong.hpp"
 #include "databases/sql/bookmark.hpp"
 #include "databases/sql/polling.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/event_table.hpp"
+#include "databases/sqlite/value_limit.hpp"
 
 namespace outferry::sqlite {
 namespace {
@@ -16,7 +18,8 @@ using namespace std::chrono_literals;
 // A table that was rebuilt without AUTOINCREMENT has no sequence, and continues from its highest row.
 constexpr sql::Bookmark::Counter counter{"seq", R"(
     SELECT max(coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = '{events}'), 0),
-               coalesce((SELECT max(seq) FROM {events}), 0)))"};
+               coalesce((SELECT max(seq) FROM {events}), 0)))",
+                                         "CASE WHEN event_bytes('id', seq) <= 1024 THEN id ELSE '' END"};
 
 std::int64_t last_seq(sql::Connection& connection) {
   return connection.run("SELECT max(seq) FROM {events}").value().number;
@@ -28,21 +31,29 @@ class CursorReader final : public Reader {
       : connection_(path, start.connect),
         cancel_(*start.connect.cancel),
         max_event_bytes_(start.max_event_bytes),
+        value_limit_(connection_, max_value_bytes()),
         bookmark_(connection_, counter, start.server, sql::counter_position(start.position)),
         last_at_start_(last_seq(connection_)) {}
 
   Batch read(BatchLimits limits) override {
     Batch batch;
-    // length() does not read a blob, so an oversize one never reaches memory.
+    // length() does not read a blob, so an oversize one never reaches memory. The value limit stops the rest.
     const sql::Statement select(
         "SELECT seq, id, topic, key, type, content_type, ?, length(payload), "
         "CASE WHEN length(payload) <= ? THEN payload END, headers FROM {events} WHERE seq > ? ORDER BY seq",
         sql::Raw{created_us}, max_event_bytes_, bookmark_.number());
-    connection_.for_each(select, [&](sqlite3_stmt* row) {
-      batch.events.push_back({read_record(row, batch)});
-      batch.more = batch.events.size() >= limits.events || batch.bytes >= limits.bytes;
-      return !batch.more;
-    });
+    try {
+      connection_.for_each(select, [&](sqlite3_stmt* row) {
+        batch.events.push_back({read_record(row, batch)});
+        batch.more = batch.events.size() >= limits.events || batch.bytes >= limits.bytes;
+        return !batch.more;
+      });
+    } catch (const Error&) {
+      if (!value_limit_.was_exceeded()) throw;
+      // The row after the last one read has the value, and it gets a batch of its own.
+      if (batch.events.empty()) batch.events.push_back({read_oversize_record(batch)});
+      batch.more = true;
+    }
     const std::int64_t last = batch.events.empty() ? bookmark_.number() : batch.events.back().record.seq;
     bookmark_.move_to(last);
     batch.covers_start = !batch.more || last >= last_at_start_;
@@ -64,6 +75,38 @@ class CursorReader final : public Reader {
   void rest() override { bookmark_.confirm(); }
 
  private:
+  // The limit applies to the schema's own text too, so it cannot be small.
+  std::int64_t max_value_bytes() const { return std::max<std::int64_t>(max_event_bytes_, 1 << 20); }
+
+  // The next row, without the values that are over the limit.
+  Record read_oversize_record(Batch& batch) {
+    const auto seq =
+        connection_.run({"SELECT min(seq) FROM {events} WHERE seq > ?", bookmark_.number()}).value().number;
+    const auto bytes_of = [&](const char* column) {
+      return connection_.run({"SELECT event_bytes(?, ?)", column, seq}).value().number;
+    };
+    std::int64_t bytes = bytes_of("payload") + bytes_of("headers") + bytes_of("created_at");
+    bool has_stand_in = false;
+    sql::Statement names;
+    for (const char* column : {"id", "topic", "key", "type", "content_type"}) {
+      const std::int64_t own = bytes_of(column);
+      const bool fits = own <= overlong::max_name_bytes(max_event_bytes_);
+      names.add("?, ", fits ? sql::Statement(column) : sql::Statement("?", overlong::stand_in));
+      bytes += own;
+      has_stand_in |= !fits;
+    }
+    const sql::Raw created{bytes_of("created_at") <= max_value_bytes() ? created_us : "0"};
+    std::optional<Record> record;
+    connection_.for_each({"SELECT seq, ? ?, 0, NULL, NULL FROM {events} WHERE seq = ?", names, created, seq},
+                         [&](sqlite3_stmt* row) {
+                           record = read_record(row, batch);
+                           return false;
+                         });
+    if (!record || bytes <= max_event_bytes_) throw Error("an event changed while it was being read");
+    record->oversize = has_stand_in ? overlong::size : bytes;
+    return *record;
+  }
+
   Record read_record(sqlite3_stmt* row, Batch& batch) const {
     const auto text = [&](int column) { return column_bytes(row, column).value_or(""); };
     Record record{.id = text(1),
@@ -93,6 +136,7 @@ class CursorReader final : public Reader {
   Connection connection_;
   const Wakeup& cancel_;
   std::int64_t max_event_bytes_;
+  ValueLimit value_limit_;
   sql::Bookmark bookmark_;
   std::int64_t last_at_start_;
 };

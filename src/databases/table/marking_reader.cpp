@@ -122,10 +122,9 @@ void MarkingReader::fetch(BatchLimits limits, Batch& batch) {
   for (; taken < count && bytes < limits.bytes; ++taken) {
     const auto row = fetched.by_row_id.find(row_ids[taken]);
     if (row == fetched.by_row_id.end()) continue;
-    const std::int64_t size = OutboxTable::content_bytes(row->second);
-    bytes += size;
-    if (size <= start_.max_event_bytes && !OutboxTable::has_content(row->second))
-      larger.push_back(row->first);
+    bytes += OutboxTable::content_bytes(row->second);
+    // An oversize row too, whose names may have been left out.
+    if (!OutboxTable::has_content(row->second)) larger.push_back(row->first);
   }
   table_->fetch(*connection_, larger, start_.max_event_bytes, fetched);
   if (taken < count || count == rows_per_fetch_) rows_per_fetch_ = taken < count ? taken : taken * 2;

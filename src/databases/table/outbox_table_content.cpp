@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/overlong.hpp"
 #include "databases/table/outbox_table.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -23,6 +24,7 @@ enum Field : std::uint8_t {
   created,
   size,
   fits,
+  names_fit,
   headers,
   payload,
   fields
@@ -51,11 +53,33 @@ std::string bytes_as_text(std::string_view bytes) {
 }
 
 Statement OutboxTable::select_content(const Statement& condition, std::int64_t max_content_bytes) const {
-  const Column* headers = layout_.find(Role::headers);
   const auto length = [&](std::string_view name) {
-    return fmt::format("COALESCE({}, 0)", engine_.length_of(name));
+    return fmt::format("COALESCE({}, 0)", engine_.length_of(fmt::format("r.{}", name)));
   };
-  const Raw size{length("r.payload") + (headers != nullptr ? " + " + length("r.headers") : "")};
+  const auto header_name = [](std::size_t index) { return fmt::format("header_{}", index); };
+  Raw size{length("payload")};
+  if (layout_.find(Role::headers) != nullptr) size.text += " + " + length("headers");
+  for (std::size_t index = 0; index < layout_.header_columns.size(); ++index) {
+    size.text += " + " + length(header_name(index));
+  }
+  Statement names;
+  Statement names_fit("1 = 1");
+  const std::int64_t max_name_bytes = overlong::max_name_bytes(max_content_bytes);
+  for (const auto& [role, name] : {std::pair(Role::id, "id"),
+                                   {Role::topic, "topic"},
+                                   {Role::key, "event_key"},
+                                   {Role::type, "type"},
+                                   {Role::content_type, "content_type"}}) {
+    if (layout_.find(role) == nullptr) {
+      names.add("r.?, ", Raw{name});
+      continue;
+    }
+    const Statement name_fits("? <= ?", Raw{length(name)}, Raw{std::to_string(max_name_bytes)});
+    names.add("CASE WHEN ? THEN r.? ELSE ? END, ", name_fits, Raw{name},
+              Raw{engine_.literal(overlong::stand_in)});
+    names_fit.add(" AND ?", name_fits);
+    size.text += " + " + length(name);
+  }
   const Statement fits("? <= ?", size, max_content_bytes);
 
   Statement inner(
@@ -64,14 +88,13 @@ Statement OutboxTable::select_content(const Statement& condition, std::int64_t m
       row_id_, Raw{read(Role::id)}, Raw{read(Role::topic)}, Raw{read(Role::key)}, Raw{read(Role::type)},
       Raw{read(Role::content_type)}, Raw{created_at()}, Raw{read(Role::headers)}, Raw{read(Role::payload)});
   Statement outer(
-      "SELECT r.row_id, r.id, r.topic, r.event_key, r.type, r.content_type, r.created, ?, ?, "
-      "CASE WHEN ? THEN r.headers END, CASE WHEN ? THEN r.payload END",
-      size, fits, fits, fits);
+      "SELECT r.row_id, ? r.created, ?, ?, ?, CASE WHEN ? THEN r.headers END, CASE WHEN ? THEN r.payload END",
+      names, size, fits, names_fit, fits, fits);
   for (std::size_t index = 0; index < layout_.header_columns.size(); ++index) {
-    const Raw name{fmt::format("header_{}", index)};
+    const Raw name{header_name(index)};
     inner.add(", ? AS ?", Raw{engine_.read(layout_.header_columns[index].second, Engine::Reading::bytes)},
               name);
-    outer.add(", r.?", name);
+    outer.add(", CASE WHEN ? THEN r.? END", fits, name);
   }
   return outer.add(" FROM (? FROM ? WHERE ? ?) AS r", inner, keyed_table_, condition,
                    Raw{std::string(engine_.traits().fence)});
@@ -128,9 +151,8 @@ Record OutboxTable::to_record(sql::Row fetched, Batch& batch, std::int64_t max_e
           fetched[content_type].is_null ? layout_.content_type() : name(content_type, Role::content_type),
       .created_at = fetched[created].is_null ? wall_time() : Timestamp(Duration(fetched[created].number)),
       .row_id = batch.keep(fetched[row_id].text)};
-  const auto bytes = static_cast<std::int64_t>(record.bytes()) + content_bytes(fetched);
-  if (bytes > max_event_bytes || !has_content(fetched)) {
-    record.oversize = bytes;
+  if (content_bytes(fetched) > max_event_bytes || !has_content(fetched)) {
+    record.oversize = fetched[names_fit].number != 0 ? content_bytes(fetched) : overlong::size;
     return record;
   }
   record.headers = headers_of(fetched, batch);

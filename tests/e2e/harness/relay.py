@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import tempfile
@@ -22,6 +23,18 @@ def outferry(*arguments, expect=0, env=None, timeout=120, program=OUTFERRY):
         timeout=timeout,
     )
     assert expect in (None, done.returncode), f"exit status {done.returncode}:\n{done.stderr}"
+    return done
+
+
+def in_little_memory(*arguments, expect, megabytes=200):
+    """Runs a command that must not run out of that much data, of which each thread's stack takes 8 MB."""
+
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
+
+    command = [OUTFERRY, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, preexec_fn=restrict)
+    assert done.returncode == expect and "out of memory" not in done.stderr, done.stderr
     return done
 
 

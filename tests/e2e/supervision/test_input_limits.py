@@ -2,29 +2,15 @@
 
 import gzip
 import json
-import resource
-import subprocess
 
 import pytest
 
 from harness.outbox import Event
-from harness.relay import OUTFERRY
+from harness.relay import in_little_memory
 
 MB = 1 << 20
 LINE = {"version": 1, "seq": 1, "created_at": "2024-01-01T00:00:00Z", "id": "e1", "topic": "orders"}
 LINE |= dict.fromkeys(("key", "type", "content_type", "headers", "payload"))
-
-
-def in_little_memory(*arguments, expect):
-    """Runs a command with 200 MB of data, of which each thread's stack takes 8, and returns the result."""
-
-    def restrict():
-        resource.setrlimit(resource.RLIMIT_DATA, (200 * MB, 200 * MB))
-
-    command = [OUTFERRY, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, preexec_fn=restrict)
-    assert done.returncode == expect and "out of memory" not in done.stderr, done.stderr
-    return done
 
 
 def compressed(before, filler, megabytes, after):
@@ -81,6 +67,26 @@ def test_an_event_within_the_limit_is_replayed_however_long_its_line(sqlite, str
     sqlite.command("replay", "--from", tmp_path / "archive", "--since", "2020-01-01")
     sqlite.run_once(stream.url)
     assert [message.payload == payload for message in stream.broker.received(stream.topic)] == [True, True]
+
+
+REQUESTS = {"no JSON": "'{'", "deep": f"printf('%.*c', {15 * MB}, '[')", "huge": f"zeroblob({300 * MB})"}
+
+
+@pytest.mark.parametrize("damage", REQUESTS)
+def test_a_damaged_replay_sends_nothing_and_can_be_cancelled(sqlite, stream, damage):
+    events = sqlite.publish([Event(stream.topic)])
+    sqlite.run_once(stream.url)
+    sqlite.command("replay", events[0].id)
+    sqlite.sql(f"UPDATE outferry_replays SET request = {REQUESTS[damage]}")
+    assert "damaged" in in_little_memory("replay", "--list", "--db", sqlite.url, expect=0).stdout
+    events += sqlite.publish([Event(stream.topic)])
+    with sqlite.relay(stream.url) as relay:
+        relay.wait_for_log("replay --cancel 1")
+        stream.wait_for(relay, events)
+        sqlite.command("replay", "--cancel", 1)
+        relay.stop()
+    sqlite.run_once(stream.url)
+    assert stream.count() == len(events)
 
 
 CONFIGS = {

@@ -1,6 +1,7 @@
 #include "core/blocked_lanes.hpp"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 namespace outferry {
@@ -100,18 +101,26 @@ void BlockedLanes::select(Instant now, bool is_busy) {
   }
 }
 
-// The lanes that were parked last are the likeliest to have had passing trouble. The other probes are drawn
-// by chance, so that no run of bad lanes hides one that has been mended.
+// The probes are shared evenly among the categories. Of each, the lanes that were parked last go first, as
+// the likeliest to have had passing trouble. The others are drawn by chance, so that no run of bad lanes
+// hides one that has been mended.
 void BlockedLanes::select_probes(Instant now) {
-  std::vector<std::pair<Ordinal, Lane>> due;
+  using Due = std::vector<std::pair<Ordinal, Lane>>;
+  std::map<Category, Due> by_category;
   for (auto next = waiting_.begin(); next != waiting_.end() && next->first <= now; ++next) {
-    due.emplace_back(find(next->second)->last_parked, next->second);
+    const Blocked& blocked = *find(next->second);
+    by_category[blocked.category].emplace_back(blocked.last_parked, next->second);
   }
-  const std::size_t newest = std::min(newest_probes, due.size());
-  std::ranges::partial_sort(due, due.begin() + static_cast<std::ptrdiff_t>(newest), std::greater());
-  for (std::size_t i = 0; i < std::min(lanes_per_probe_round, due.size()); ++i) {
-    if (i >= newest) std::swap(due[i], due[i + random_() % (due.size() - i)]);
-    select_due(due[i].second);
+  std::vector<Due*> turns;
+  turns.reserve(by_category.size());
+  for (auto& [category, due] : by_category) turns.push_back(&due);
+  std::ranges::shuffle(turns, random_);
+  for (std::size_t count = 0; count < lanes_per_probe_round && !turns.empty(); ++count) {
+    Due& due = *turns[count % turns.size()];
+    auto& chosen = count < newest_probes ? *std::ranges::max_element(due) : due[random_() % due.size()];
+    select_due(std::exchange(chosen, due.back()).second);
+    due.pop_back();
+    if (due.empty()) std::erase(turns, &due);
   }
   probe_rounds_ = std::min(probe_rounds_ + 1, 64);
   next_probe_at_ = now + probe_backoff_.after(probe_rounds_);

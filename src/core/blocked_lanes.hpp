@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/backoff.hpp"
+#include "core/category.hpp"
 #include "core/judge.hpp"
 #include "core/lane.hpp"
 #include "core/policy.hpp"
@@ -38,6 +39,7 @@ class BlockedLanes {
     std::size_t rationed_bytes = 0;  // when selected or loaded: above zero if it has such a place
     Instant due;                     // its place in line when waiting, rationed or cleared
     Tries tries;                     // of its first row
+    Category category = 0;           // of its first row, once that has been in memory
     // A load must not start before the ledger has these.
     Ordinal last_parked = 0;
     std::uint64_t last_commit = 0;

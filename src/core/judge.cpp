@@ -8,26 +8,29 @@ namespace outferry {
 Judge::Judge(const Policy& policy, std::uint64_t seed)
     : policy_(policy),
       retry_backoff_(policy.retry_backoff, policy.max_retry_backoff, seed),
-      outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {
-  // The earlier leader's term may have ended in an outage.
-  first_after_outage_ = 1;
-}
+      outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {}
 
 void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
-  if (fails_everything()) first_after_outage_ = sends_ + 1;
+  // A late answer to a send from before the failures does not show that they are over.
+  if (stamp.number > first_of_the_row_) {
+    if (fails_everything()) first_after_outage_ = sends_ + 1;
+    failed_in_a_row_ = 0;
+  }
+  if (stamp.number > newest_first_failure_) stopped_keys_ = 0;
   // A refused event that passes shows that the outage's refusals were about the set-up. They must not help
   // to kill the events that are still parked if the set-up breaks again.
   if (tries != nullptr && tries->refusal) refusals_void_before_ = first_after_outage_;
   ++deliveries_;
   newest_delivered_ = std::max(newest_delivered_, stamp.number);
-  failed_in_a_row_ = overdue_in_a_row_ = 0;
+  overdue_in_a_row_ = 0;
 }
 
 void Judge::on_overdue(const SendStamp& stamp, const Tries* tries) {
   if (stamp.number > newest_delivered_ && (tries == nullptr || tries->failures == 0)) ++overdue_in_a_row_;
 }
 
-Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries) {
+Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries,
+                         bool has_followers) {
   if (outcome == Outcome::rejected || (outcome == Outcome::refused && is_confirmed(stamp, tries))) {
     ++tries.attempts;
     return {.is_dead = true};
@@ -36,7 +39,8 @@ Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, T
   if (is_first) {
     tries.deliveries_seen = stamp.deliveries;
     newest_first_failure_ = std::max(newest_first_failure_, stamp.number);
-    if (stamp.number > newest_delivered_) ++failed_in_a_row_;
+    if (stamp.number > newest_delivered_ && failed_in_a_row_++ == 0) first_of_the_row_ = stamp.number;
+    if (has_followers) ++stopped_keys_;
   }
   const bool others_pass =
       std::exchange(tries.deliveries_seen, deliveries_) < deliveries_ && !fails_everything();
@@ -52,13 +56,15 @@ Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, T
 
 // A refusal is about the event if it is the second, and another event was delivered between the two sends.
 // That event may have slipped through just before the set-up broke. So it must have been sent after the first
-// refusal, unless no new event has failed since then.
+// refusal, unless nothing points to such a break: no new event has failed since, and the stream of events has
+// not come to a halt on several keys.
 bool Judge::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
   if (!tries.refusal || tries.refusal->newest_send < refusals_void_before_ || fails_everything())
     return false;
   const auto [deliveries_before, newest_send] = *tries.refusal;
+  const bool has_halted = stopped_keys_ >= 2 && newest_first_failure_ > newest_delivered_;
   return stamp.deliveries > deliveries_before &&
-         (stamp.newest_delivered > newest_send || newest_first_failure_ <= newest_send);
+         (stamp.newest_delivered > newest_send || (newest_first_failure_ <= newest_send && !has_halted));
 }
 
 Ruling Judge::count_attempt(Instant now, Tries& tries) {

@@ -35,8 +35,12 @@ struct Tries {
   Instant counted_at;          // of the latest attempt
   std::size_t hung_bytes = 0;  // the size of the event, if its latest try hung until it was given up
 
-  // For an event that an earlier leader left as `retrying`, for a reason that this one cannot know.
+  // For an event that an earlier leader left as `retrying`. Only the error's text is stored, so that try is
+  // taken for a refusal until the sink answers with another text.
   static Tries inherited() { return {.failures = 1, .refusal = Refusal{}}; }
+  void on_other_error() {
+    if (refusal && refusal->newest_send == 0) refusal.reset();
+  }
 };
 
 struct Ruling {
@@ -55,8 +59,9 @@ class Judge {
   // `tries` is null for an event that has never failed.
   void on_delivered(const SendStamp& stamp, const Tries* tries);
   void on_overdue(const SendStamp& stamp, const Tries* tries);
-  // Updates `tries`. The outcome is neither `delivered` nor `down`.
-  Ruling on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries);
+  // Updates `tries`. The outcome is neither `delivered` nor `down`. `has_followers`: later events of its key
+  // wait.
+  Ruling on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries, bool has_followers);
   // The pause for an event of which nothing was learnt.
   Duration inconclusive_pause(Tries& tries) { return outage_backoff_.after(++tries.inconclusive); }
 
@@ -82,8 +87,11 @@ class Judge {
   // First tries only, so that the retries of known bad events are no sign of an outage.
   std::size_t failed_in_a_row_ = 0;
   std::size_t overdue_in_a_row_ = 0;
-  // Both are numbers of sends.
-  std::uint64_t first_after_outage_ = 0;
+  std::uint64_t first_of_the_row_ = 0;  // the number of the send that began failed_in_a_row_
+  std::size_t stopped_keys_ =
+      0;  // failed first tries with followers, since a newer send than those was delivered
+  // Both are numbers of sends. The earlier leader's term may have ended in an outage.
+  std::uint64_t first_after_outage_ = 1;
   std::uint64_t refusals_void_before_ = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "core/open_sends.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "core/entry.hpp"
 
@@ -18,11 +17,6 @@ constexpr std::size_t overdue_of_hanging_category = 64;
 constexpr auto hanging_category_probe_interval = 100ms;
 
 }  // namespace
-
-Category category_of(const Event& event) {
-  const std::hash<std::string_view> hash;
-  return hash(event.record.topic) * 31 + hash(event.record.type);
-}
 
 std::shared_ptr<const Batch> copy_of(const Event& event) {
   auto batch = std::make_shared<Batch>();

@@ -6,6 +6,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "core/category.hpp"
 #include "core/event.hpp"
 #include "core/judge.hpp"
 
@@ -22,10 +23,6 @@ struct Send {
   bool is_overdue = false;
   std::list<Send>::iterator self;
 };
-
-// Events of one topic and type tend to share a fate at the sink, so probes are spread over these.
-using Category = std::size_t;
-Category category_of(const Event& event);
 
 // A batch of one event, with its whole message, and as much of its record as names it in a log.
 std::shared_ptr<const Batch> copy_of(const Event& event);

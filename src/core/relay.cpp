@@ -253,8 +253,10 @@ bool Relay::judge(Instant now, const Send& send, const Report& report) {
     if (entry.reloaded == nullptr) return true;
   }
   auto& trouble = entry.troubled();
-  const Ruling ruling = is_down ? Ruling{.is_outage = true, .pause = judge_.inconclusive_pause(trouble.tries)}
-                                : judge_.on_failure(now, send.stamp, report.outcome, trouble.tries);
+  if (report.error != trouble.row.last_error) trouble.tries.on_other_error();
+  const Ruling ruling =
+      is_down ? Ruling{.is_outage = true, .pause = judge_.inconclusive_pause(trouble.tries)}
+              : judge_.on_failure(now, send.stamp, report.outcome, trouble.tries, entry.next != nullptr);
   trouble.verdict = ruling.is_dead ? Verdict::dead : Verdict::retry;
   trouble.row.last_error = report.error;
   trouble.pause = ruling.pause;

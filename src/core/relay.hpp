@@ -117,6 +117,7 @@ class Relay {
   // relay_eviction.cpp: parking what holds the watermark.
   void watch_sends(Instant now);
   void clear_window(Instant now);
+  bool is_watermark_awaited();
   void evict_through(Ordinal ordinal);
   void evict_loaded(Queue& queue);
   bool evict(Queue& queue);

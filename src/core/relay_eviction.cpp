@@ -60,18 +60,27 @@ void Relay::clear_window(Instant now) {
   if (is_halted) return;
   if (now >= record_deadline_.at) evict_through(record_deadline_.ordinal);
 
-  const bool needs_room = draining_ || (may_read() && !has_room_to_read());
-  while (needs_room && window_.watermark() < window_.end()) {
+  while (window_.watermark() < window_.end()) {
     Queue& queue = *window_.at_watermark().queue;
     const Send* send = oldest_send(queue);
     const bool awaits_load = !has_room_to_load() && blocked_.selected().contains(queue.lane);
     if (!awaits_load && (send == nullptr || !send->is_overdue)) return;
+    if (!is_watermark_awaited()) return;
     if (!awaits_load && now < send->began_at + least_age_to_evict) {
       next_eviction_at_ = send->began_at + least_age_to_evict;
       return;
     }
     if (!evict(queue)) return;
   }
+}
+
+// Whether a stop, a read or a load cannot go ahead until the watermark moves.
+bool Relay::is_watermark_awaited() {
+  const auto has_unrecorded_rows = [&](Lane lane) {
+    return blocked_.find(lane)->last_parked >= window_.watermark();
+  };
+  return draining_ || (may_read() && !has_room_to_read()) ||
+         std::ranges::any_of(blocked_.selected(), has_unrecorded_rows);
 }
 
 void Relay::evict_through(Ordinal ordinal) {

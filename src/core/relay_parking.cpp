@@ -82,7 +82,9 @@ void Relay::defer(Queue& queue, std::string_view reason) {
 
 void Relay::block(Queue& queue, Instant due) {
   const Tries* tries = queue.head->tries();
-  blocked_.set(queue.lane, Phase::waiting, due).tries = tries != nullptr ? *tries : Tries{};
+  auto& blocked = blocked_.set(queue.lane, Phase::waiting, due);
+  blocked.tries = tries != nullptr ? *tries : Tries{};
+  blocked.category = category_of(*queue.head->event);
 }
 
 void Relay::hold_all(Queue& queue) {

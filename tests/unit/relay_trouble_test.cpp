@@ -241,6 +241,49 @@ TEST(Relay, ASetUpThatBreaksAgainAndAgainInADrainKillsNothing) {
   EXPECT_EQ(rig.deaths.size(), 0);
 }
 
+TEST(Relay, ASetUpThatBreaksInTheBacklogOfAFewKeysKillsNothing) {
+  for (const int keys : {1, 2, 4, 15}) {
+    Rig rig;
+    rig.events = 10'000;
+    rig.key_of = [=](std::int64_t n) { return n % keys; };
+    rig.answer = [&](std::int64_t n) {
+      return Answer{rig.delivered < 100 ? Outcome::delivered : Outcome::refused, 1ms + n % 7 * 1ms};
+    };
+    rig.run(30s);
+    EXPECT_EQ(rig.deaths.size(), 0) << keys << " keys";
+  }
+}
+
+TEST(Relay, ALateAnswerFromBeforeAnOutageKillsNothing) {
+  Rig rig;
+  rig.events = 31;
+  rig.answer = [](std::int64_t n) { return n == 0 ? Answer{.after = 2s} : Answer{Outcome::refused}; };
+  rig.run(30s);
+  EXPECT_EQ(rig.deaths.size(), 0);
+}
+
+TEST(Relay, AFewGoodEventsOfAnotherTopicAreFoundAmongManyParkedOnes) {
+  Rig rig;
+  rig.events = 10'000;
+  rig.topic_of = [](std::int64_t n) { return n % 200 == 100 ? "good" : "sick"; };
+  rig.answer = [](std::int64_t n) {
+    return Answer{n % 200 == 100 ? Outcome::delivered : Outcome::failed, 100ms};
+  };
+  EXPECT_TRUE(rig.run(20s, [&] { return rig.delivered == 50; }));
+}
+
+TEST(Relay, ARetryDoesNotWaitForAnotherKeyThatHangs) {
+  Rig rig;
+  rig.events = 1;
+  rig.key_of = [](std::int64_t n) { return n % 2; };
+  rig.answer = [&](std::int64_t n) {
+    return n == 1 ? hang : Answer{rig.events == 1 ? Outcome::unavailable : Outcome::delivered};
+  };
+  rig.run(2s);
+  rig.events = 3;
+  EXPECT_TRUE(rig.run(10s, [&] { return rig.delivered == 2; }));
+}
+
 TEST(Relay, ARefusalKillsOnlyWhenRepeatedAfterADelivery) {
   Rig rig;
   rig.events = 1;

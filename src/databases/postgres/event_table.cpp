@@ -72,7 +72,7 @@ class PostgresEventTable final : public EventTable {
     std::vector<Partition> partitions;
     partitions.reserve(found.rows.size());
     for (const sql::Row row : found.rows) {
-      partitions.push_back({row[0].string(), row[1].maybe_time(), *row[2].maybe_time()});
+      partitions.push_back({row[0].string(), row[1].maybe_time(), row[2].time()});
     }
     return partitions;
   }

@@ -9,39 +9,11 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "databases/sql/result.hpp"
 #include "databases/sql/statement.hpp"
 #include "support/wakeup.hpp"
 
 namespace outferry::sql {
-
-// An integer or boolean column fills `number`; any other fills `text`.
-struct Cell {
-  std::string_view text;
-  std::int64_t number = 0;
-  bool is_null = true;
-
-  std::string string() const { return std::string(text); }
-  std::optional<std::string_view> maybe_text() const { return is_null ? std::nullopt : std::optional(text); }
-  std::optional<Timestamp> maybe_time() const {
-    return is_null ? std::nullopt : std::optional(Timestamp(Duration(number)));
-  }
-};
-
-using Row = std::span<const Cell>;
-
-struct Result {
-  std::vector<Row> rows;
-  std::int64_t changed = 0;             // rows that a write matched
-  std::shared_ptr<const void> storage;  // of the cells and their text
-
-  const Cell& value() const { return rows.at(0)[0]; }
-
-  static Result of(Row cells, std::size_t width, std::int64_t changed, std::shared_ptr<const void> storage) {
-    Result result{{}, changed, std::move(storage)};
-    for (; !cells.empty(); cells = cells.subspan(width)) result.rows.push_back(cells.first(width));
-    return result;
-  }
-};
 
 struct ConnectOptions {
   // For each statement, and for how long the server lets a transaction of ours sit idle.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "databases/sql/connection.hpp"
+#include "databases/sql/result.hpp"
 #include "support/error.hpp"
 
 namespace outferry::sql {

@@ -65,8 +65,8 @@ void visit_repairs(Connection& connection, const ParkedFilter& filter, std::int6
         {"SELECT id, error, applied_us, old_payload, new_payload FROM {repairs} WHERE ? AND requested_us = ?",
          place_of(key), key[3].number});
     for (const Row row : whole.rows) {
-      visit({key[0].text, row[0].text, row[1].text, *key[3].maybe_time(), row[2].maybe_time(),
-             row[3].maybe_text(), row[4].text});
+      visit({key[0].text, row[0].text, row[1].text, key[3].time(), row[2].maybe_time(), row[3].maybe_text(),
+             row[4].text});
     }
   }
 }

@@ -54,6 +54,7 @@ CHANGES = {
     "columns dropped from events": lambda result: (
         list(map(first_column, result)) if holds_events(result) else result
     ),
+    "columns dropped everywhere": lambda result: list(map(first_column, result)),
     "rows dropped everywhere": lambda result: result[:1],
 }
 

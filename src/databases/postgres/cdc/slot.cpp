@@ -125,7 +125,7 @@ void require_logical_replication(sql::Connection& connection) {
       "WHERE "
       "granted.rolname = 'rds_replication' AND pg_has_role(granted.oid, 'member')) "
       "FROM pg_roles WHERE rolname = current_user");
-  const sql::Row row = server.rows.at(0);
+  const sql::Row row = server.rows[0];
   if (row[0].text != "logical") {
     throw ConfigError(
         "CDC needs wal_level = logical, and the server has {}; run ALTER SYSTEM SET wal_level = logical and "

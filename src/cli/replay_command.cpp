@@ -86,7 +86,7 @@ void warn_if_pruned_since(const Target& target, Timestamp since) {
                                               retention::require_event_table(*target.database).created()});
   if (!oldest.rows.empty() && oldest.value().maybe_time() <= since) return;
   fmt::print(stderr, "The outbox has been pruned, and {}. To replay from an archive, give --from.\n",
-             oldest.rows.empty() ? "is empty" : "now begins at " + rfc3339(*oldest.value().maybe_time()));
+             oldest.rows.empty() ? "is empty" : "now begins at " + rfc3339(oldest.value().time()));
 }
 
 // Returns the replay's number, unless nothing was queued.

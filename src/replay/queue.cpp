@@ -23,7 +23,7 @@ Replay replay_from(sql::Row row) {
   Replay replay{.pipeline = row[0].string(),
                 .number = row[1].number,
                 .total = row[3].number,
-                .queued_at = *row[4].maybe_time(),
+                .queued_at = row[4].time(),
                 .state = static_cast<State>(row[5].number),
                 .last_error = row[6].string(),
                 .is_led = row[8].number != 0};

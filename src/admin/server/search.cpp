@@ -21,7 +21,7 @@ Sighting sighting_of(sql::Row row, std::string place) {
   const sql::Cell& created = row[3];
   const bool is_number = !created.is_null && created.text.empty();
   return {row[0].string(), row[1].string(), row[2].is_null ? std::nullopt : std::optional(row[2].string()),
-          is_number ? rfc3339(*created.maybe_time()) : created.string(), std::move(place)};
+          is_number ? rfc3339(created.time()) : created.string(), std::move(place)};
 }
 
 bool is_filtered_out(const Pipeline& pipeline, const Record& record) {

@@ -189,7 +189,7 @@ void remove_pipeline(const Database& database, Connection& connection, const std
   });
 }
 
-Timestamp server_time(Connection& connection) { return *connection.run("SELECT {now}").value().maybe_time(); }
+Timestamp server_time(Connection& connection) { return connection.run("SELECT {now}").value().time(); }
 
 std::string outbox_id(Connection& connection) {
   return connection.run("SELECT id FROM {outbox}").value().string();

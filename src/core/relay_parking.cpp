@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/relay.hpp"
@@ -243,7 +244,11 @@ bool Relay::obey(const Orders& orders) {
   has_intents_ = !orders.intents.empty();
   // The orders describe the ledger as it is, so a lane that is ahead of it waits for the next orders.
   std::vector<Intent> accepted;
+  std::unordered_set<Ordinal> changed;
+  for (const Parked& row : changes_.updated) changed.insert(row.ordinal);
   for (const Intent& intent : orders.intents) {
+    // The row may have left the lane that the intent names.
+    if (changed.contains(intent.ordinal)) continue;
     auto* blocked = blocked_.find(intent.lane);
     // Retries get room beyond the cap, or a pipeline at the cap could never be repaired.
     const bool has_room = blocked_.size() < policy_.max_blocked_keys + orders.intents.size();

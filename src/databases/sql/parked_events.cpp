@@ -31,7 +31,7 @@ void visit_parked(Connection& connection, const ParkedFilter& filter, Content co
        "? FROM {parked} p WHERE ? ORDER BY pipeline, shard, ordinal LIMIT ?",
        Statement(intent_of_p), bounded_record_columns(max_shown_name_bytes, false), matching(filter), limit});
   for (const Row row : found.rows) {
-    ParkedEvent event{row[0].text,          row[3].text,   row[4].number, row[5].text,
+    ParkedEvent event{row[0].text,   row[3].text,   row[4].number, row[5].text,
                       row[6].time(), row[8].number, row[7].text};
     event.record = record_from(row.subspan(9));
     Result whole;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 
 #include "core/throttle.hpp"
@@ -28,8 +29,9 @@ template <typename OnSend>
 std::size_t sends_in_a_minute(Throttle& throttle, OnSend on_send) {
   std::size_t sends = 0;
   for (Instant now(1h); now < Instant(1h + 1min); now += 7ms) {
-    const auto allowed = throttle.allowance(now, 0);
+    const auto allowed = std::min(throttle.allowance(now), throttle.probe_allowance(now));
     throttle.spend(allowed);
+    if (throttle.is_probing()) throttle.spend_probes(now, allowed);
     if (allowed > 0) on_send(now);
     sends += allowed;
   }
@@ -43,19 +45,18 @@ TEST(Throttle, TheRateCapIsReachedAndNotPassed) {
 
 TEST(Throttle, ASinkThatIsDownGetsOnlyAFewProbes) {
   Throttle throttle({}, 1);
-  throttle.on_unavailable(Instant(1h), {}, false);
-  const auto sends =
-      sends_in_a_minute(throttle, [&](Instant now) { throttle.on_unavailable(now, {}, false); });
-  EXPECT_GT(sends, 12U * 16);
-  EXPECT_LT(sends, 30U * 16);
+  throttle.on_down(Instant(1h), {});
+  const auto sends = sends_in_a_minute(throttle, [&](Instant now) { throttle.on_down(now, {}); });
+  EXPECT_GT(sends, 12U * 8);
+  EXPECT_LT(sends, 30U * 8);
 }
 
 TEST(Throttle, RetryAfterHoldsEvenIfAnotherSendSucceeds) {
   Throttle throttle({}, 1);
-  throttle.on_unavailable(Instant(1h), 30s, false);
+  throttle.on_down(Instant(1h), 30s);
   throttle.on_delivered();
-  EXPECT_EQ(throttle.allowance(Instant(1h + 29s), 0), 0U);
-  EXPECT_GT(throttle.allowance(Instant(1h + 30s), 0), 0U);
+  EXPECT_EQ(throttle.allowance(Instant(1h + 29s)), 0U);
+  EXPECT_GT(throttle.allowance(Instant(1h + 30s)), 0U);
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ double rate_between(const Trend::Point& from, const Trend::Point& to) {
 }  // namespace
 
 void Trend::add(Instant at, Timestamp time, const sql::PipelineStatus& status) {
-  Point point{at, time, status.published, status.pending.events + status.retrying,
+  // An outage turns pending events into held ones. Once some event is dead, they may be waiting behind it.
+  const std::int64_t held = status.dead == 0 ? status.held : 0;
+  Point point{at, time, status.published, status.pending.events + status.retrying + held,
               std::max(status.oldest_pending, status.oldest_retrying)};
   if (!points_.empty()) point.rate = rate_between(points_.back(), point);
   points_.push_back(point);

@@ -16,7 +16,7 @@ class Trend {
     Instant at;
     Timestamp time;
     std::int64_t published;
-    std::int64_t backlog;  // pending and retrying
+    std::int64_t backlog;  // events that will be sent with no help from an operator
     Duration oldest;
     double rate = 0;  // deliveries a second since the point before
   };

@@ -52,7 +52,7 @@ def find(page, text):
 
 
 def test_it_shows_an_outage_its_cause_and_the_drain_live(page, sqlite, endpoint):
-    endpoint.respond = lambda _: Answer(503, body=HTML.encode())
+    endpoint.respond = lambda _: Answer(503, {"Retry-After": "1"}, HTML.encode())
     with listening(sqlite, endpoint.url(), "--max-rate", 50) as relay:
         page.goto(relay.url)
         expect(page.locator("#state")).to_have_text("Running")
@@ -77,6 +77,15 @@ def test_it_shows_an_outage_its_cause_and_the_drain_live(page, sqlite, endpoint)
 
         relay.kill()
         expect(page.locator("#offline")).to_contain_text("does not answer")
+
+
+def test_events_that_an_outage_has_parked_count_as_backlog(page, sqlite, endpoint):
+    endpoint.respond = lambda _: Answer(503)
+    sqlite.publish(numbered("orders", 2500))
+    with listening(sqlite, endpoint.url()) as relay:
+        relay.wait_for(lambda: sqlite.status()["held"] == 2490, "the events to be parked")
+        page.goto(relay.url)
+        expect(page.locator("figure output")).to_have_text(["0/s", "2,500", re.compile(r"^[\d.]+s$")])
 
 
 def test_html_in_an_event_stays_text(page, sqlite, endpoint):

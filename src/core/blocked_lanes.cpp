@@ -8,14 +8,18 @@ namespace outferry {
 namespace {
 constexpr std::size_t lanes_per_load = 128;
 constexpr std::size_t deliveries_per_retry = 16;
-constexpr std::size_t full_budget = 256 * deliveries_per_retry;
+// Retries go before new events, so a burst of them must be short for a sink that takes few sends at once.
+constexpr std::size_t longest_burst = 256;
+constexpr std::size_t burst_per_send_in_flight = 8;
 constexpr std::size_t newest_probes = 4;
 constexpr std::size_t lanes_per_probe_round = 16;
 }  // namespace
 
 BlockedLanes::BlockedLanes(const Policy& policy, std::uint64_t seed)
     : ration_{std::max<std::size_t>((policy.max_in_flight + policy.max_overdue) / 2, 1), policy.window.bytes},
-      budget_(full_budget),
+      full_budget_(std::min(longest_burst, burst_per_send_in_flight * policy.max_in_flight) *
+                   deliveries_per_retry),
+      budget_(full_budget_),
       probe_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed),
       random_(static_cast<std::uint32_t>(seed)) {}
 
@@ -59,12 +63,14 @@ void BlockedLanes::leave_phase(Lane lane, Blocked& blocked, bool keeps_ration) {
 }
 
 void BlockedLanes::on_delivered(Instant now, std::size_t events, bool is_busy) {
-  budget_ = is_busy ? std::min(budget_ + events, full_budget) : full_budget;
+  budget_ = is_busy ? std::min(budget_ + events, full_budget_) : full_budget_;
   probe_rounds_ = 1;
   next_probe_at_ = now + probe_backoff_.ceiling(probe_rounds_);
 }
 
-void BlockedLanes::on_retry_settled() { budget_ = std::min(budget_ + 2 * deliveries_per_retry, full_budget); }
+void BlockedLanes::on_retry_settled() {
+  budget_ = std::min(budget_ + 2 * deliveries_per_retry, full_budget_);
+}
 
 // A place rests for as long as it was taken, so that a sink with a single place serves other events too.
 void BlockedLanes::on_hung(Instant now, Duration took) {

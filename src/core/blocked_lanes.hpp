@@ -86,6 +86,7 @@ class BlockedLanes {
   BatchLimits ration_used_{0, 0};
   Instant next_ration_at_;
 
+  std::size_t full_budget_;
   std::size_t budget_;  // in deliveries
   Backoff probe_backoff_;
   int probe_rounds_ = 0;

@@ -136,6 +136,10 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
   const Ordinal end = draining_ ? newest_delivered_ : is_probing ? window_.begin() : window_.end();
   const std::size_t before = sends.size();
   const std::size_t most = before + std::min(throttle_.allowance(now), sends_.room());
+  // Parked events and probes take turns at going first. With room for few sends, either could starve the
+  // other.
+  const bool sends_probes = is_probing && !draining_;
+  if (sends_probes && probes_go_first_) send_probes(now, most - sends.size(), sends);
   while (sends.size() < most && !ready_.empty() && ready_.top().first < end) {
     Queue& queue = *ready_.top().second;
     ready_.pop();
@@ -151,7 +155,8 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
     }
     advance(queue);
   }
-  if (is_probing && !draining_) send_probes(now, most - sends.size(), sends);
+  if (sends_probes && !probes_go_first_) send_probes(now, most - sends.size(), sends);
+  if (sends_probes && sends.size() > before) probes_go_first_ = !probes_go_first_;
   throttle_.spend(sends.size() - before);
 }
 
@@ -261,7 +266,7 @@ bool Relay::judge(Instant now, const Send& send, const Report& report) {
   trouble.row.last_error = report.error;
   trouble.pause = ruling.pause;
   const bool hung_before = std::exchange(trouble.tries.hung_bytes, 0) > 0;
-  if (send.is_overdue && report.outcome == Outcome::unavailable) {
+  if (send.is_overdue && report.outcome == Outcome::unavailable && !report.is_unconfirmed) {
     const auto took = std::chrono::duration_cast<Duration>(now - send.began_at);
     trouble.tries.hung_bytes = entry.event->message.payload.value_or("").size() + 1;
     if (hung_before) blocked_.on_hung(now, took);

@@ -154,6 +154,7 @@ class Relay {
   bool flush_ = false;
   bool input_ended_ = false;
   bool paused_ = false;
+  bool probes_go_first_ = false;
   bool has_intents_ = false;
   bool draining_ = false;
 };

@@ -41,6 +41,9 @@ struct Report {
   Outcome outcome;
   std::string error;        // the cause, unless delivered; shown to operators, so free of secrets
   Duration retry_after{0};  // how long the broker asked us to stay away
+  // The broker answered without proof, and is likely to take the next send. However late that answer was, the
+  // event is not treated as one that hangs.
+  bool is_unconfirmed = false;
 };
 
 // Carries messages to one destination. One thread calls everything but wake().

@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 struct Answer {
   Outcome outcome = Outcome::delivered;
   Duration after = 1ms;
+  bool is_unconfirmed = false;
 };
 constexpr Answer hang{Outcome::unavailable, 30s};
 
@@ -78,8 +79,8 @@ class Rig final : Observer {
     std::vector<Delivery> deliveries;
     relay_->take_sends(now(), deliveries);
     for (const Delivery& delivery : deliveries) {
-      const auto [outcome, after] = answer(std::stoll(std::string(delivery.message->id)));
-      open_.emplace(elapsed + after, Report{delivery.ticket, outcome, "no"});
+      const auto [outcome, after, is_unconfirmed] = answer(std::stoll(std::string(delivery.message->id)));
+      open_.emplace(elapsed + after, Report{delivery.ticket, outcome, "no", {}, is_unconfirmed});
     }
     sends += std::ssize(deliveries);
     most_open = std::max(most_open, open_.size());
@@ -309,6 +310,27 @@ TEST(Relay, AFailingEventDiesAfterRetryForNotCountingAnOutage) {
   ASSERT_TRUE(rig.deaths.contains(0));
   EXPECT_GT(rig.deaths[0], 20min - 20s);
   EXPECT_LT(rig.deaths[0], 20min + 20s);
+}
+
+TEST(Relay, ALateAnswerWithoutProofIsRetriedAtOnceFromMemory) {
+  Rig rig;
+  rig.events = 1;
+  rig.answer = [&](std::int64_t) {
+    return rig.sends == 0 ? Answer{Outcome::unavailable, 4s, true} : Answer{};
+  };
+  EXPECT_TRUE(rig.run(4500ms, [&] { return rig.delivered == 1 || !rig.parked.empty(); }));
+  EXPECT_EQ(rig.delivered, 1);
+}
+
+TEST(Relay, SlowRetriesOfParkedEventsLeaveTheOnlyPlaceToNewEventsToo) {
+  Rig rig;
+  rig.policy.max_in_flight = 1;
+  rig.policy.max_overdue = 0;
+  rig.events = 300;
+  rig.answer = [](std::int64_t n) { return n < 300 ? Answer{Outcome::unavailable, 1s} : Answer{}; };
+  rig.run(2min);
+  rig.events = 301;
+  EXPECT_TRUE(rig.run(30s, [&] { return rig.delivered == 1; }));
 }
 
 }  // namespace

@@ -213,6 +213,7 @@ class KafkaSink final : public Sink {
         finish(in_flight_, send, {send.delivery.ticket, Outcome::delivered}, reports);
       } else if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
         fail(in_flight_, send, "the broker gave the record no offset, so it is sent again", reports);
+        reports.back().is_unconfirmed = true;
       } else if (size > 1 && judge(record->err, send.message()).is_for_batch) {
         lane.suspects.splice(lane.suspects.end(), in_flight_, send.self);
         lane.has_new_suspects = true;

@@ -5,7 +5,7 @@
 #include <array>
 #include <string_view>
 
-#include "sinks/common/url.hpp"
+#include "network/url.hpp"
 #include "support/error.hpp"
 #include "support/handle.hpp"
 #include "workload.hpp"

@@ -1,13 +1,11 @@
-find_package(nlohmann_json REQUIRED)
+outferry_folder(USES runtime)
 
-add_library(outferry_admin STATIC replays.cpp reports.cpp)
-target_link_libraries(outferry_admin PUBLIC outferry_replay outferry_sql nlohmann_json::nlohmann_json)
-
-# Either way, outferry_listen implements listen.hpp.
+# Either folder implements listen().
 option(OUTFERRY_WITH_LISTEN "Build --listen: metrics, health checks and the console" ${OUTFERRY_ALL_ADAPTERS})
+add_subdirectory(no_server)
 if(OUTFERRY_WITH_LISTEN)
   add_subdirectory(server)
+  add_library(outferry_listener ALIAS outferry_admin_server)
 else()
-  add_library(outferry_listen STATIC without_server.cpp)
+  add_library(outferry_listener ALIAS outferry_admin_no_server)
 endif()
-target_link_libraries(outferry_listen PUBLIC outferry_admin outferry_runtime)

@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/monitor.hpp"
-#include "runtime/pipeline.hpp"
-#include "support/options.hpp"
+#include "runtime/service.hpp"
+#include "support/setting.hpp"
 
 // --listen: metrics, health checks, the JSON API and the console.
 namespace outferry::admin {
@@ -17,15 +16,11 @@ struct ListenSettings {
   int port = 0;                    // zero for any that is free
   std::string token;               // empty if payloads and actions are off
   std::vector<std::string> allowed_hosts;
-  Duration sample_interval = std::chrono::seconds(1);
+  Duration sample_interval;
 
+  static SettingList declared_settings();
   // Empty without `listen`. Throws ConfigError, also if this build has no HTTP server.
-  static std::optional<ListenSettings> take(Options& options);
-};
-
-struct Watched {
-  const Pipeline& pipeline;
-  Monitor& monitor;
+  static std::optional<ListenSettings> take(Options& options, bool has_server);
 };
 
 // Serves until it is destroyed.
@@ -34,8 +29,12 @@ class Listener {
   virtual ~Listener() = default;
 };
 
+// The two functions below are in server/, or in no_server/ for a build that leaves the HTTP server out.
+
+bool has_server();
+
 // Throws ConfigError if the address cannot be bound. The pipelines must not be running yet.
-std::unique_ptr<Listener> listen(const ListenSettings& settings, const std::vector<Watched>& pipelines,
-                                 Duration stall_timeout);
+std::unique_ptr<Listener> listen(const ListenSettings& settings,
+                                 const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout);
 
 }  // namespace outferry::admin

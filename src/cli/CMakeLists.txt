@@ -1,12 +1,12 @@
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-# The adapters that src/CMakeLists.txt named, as macros for adapters.cpp.
+# The adapters that src/CMakeLists.txt named, as macros for adapters.cpp. They are linked, but never included.
 foreach(group databases sinks)
   get_property(names GLOBAL PROPERTY outferry_${group})
   list(TRANSFORM names REPLACE ".+" "each(\\0)" OUTPUT_VARIABLE calls)
   list(JOIN calls " " each_${group})
-  list(TRANSFORM names PREPEND outferry_)
+  list(TRANSFORM names PREPEND outferry_${group}_)
   list(APPEND adapters ${names})
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/built_in.hpp CONTENT [[
@@ -16,28 +16,9 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/built_in.hpp CONTENT [[
 #define OUTFERRY_SINKS(each) @each_sinks@
 ]])
 
-add_executable(outferry
-  adapters.cpp
-  catalog.cpp
-  check_command.cpp
-  completion.cpp
-  config_file.cpp
-  dead_command.cpp
-  inbox_command.cpp
-  init_command.cpp
-  main.cpp
-  manual.cpp
-  pipeline_command.cpp
-  progress_bar.cpp
-  prune_command.cpp
-  repair.cpp
-  replay_command.cpp
-  run_command.cpp
-  settings.cpp
-  status_command.cpp
-  stop_signal.cpp
-  substitution.cpp
-  table.cpp
-  tail_command.cpp)
-target_link_libraries(outferry PRIVATE outferry_listen ${adapters} CLI11::CLI11
-                                       tomlplusplus::tomlplusplus)
+outferry_folder(USES admin LIBRARIES outferry_listener ${adapters} CLI11::CLI11 tomlplusplus::tomlplusplus)
+# Commands run once, and optimising the parsers of flags and TOML would double this folder's compile time.
+target_compile_options(outferry_cli PRIVATE -O0)
+
+add_executable(outferry ../main.cpp)
+target_link_libraries(outferry PRIVATE outferry_cli)

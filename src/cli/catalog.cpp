@@ -21,13 +21,13 @@ std::string group_help(std::string_view group) {
                          : "List, pause, resume or remove pipelines";
 }
 
-std::string flag_name(const Flag& flag) {
+std::string flag_name(const Setting& flag) {
   std::string name = "--" + std::string(flag.name);
   std::ranges::replace(name, '_', '-');
   return name;
 }
 
-std::string variable_name(const Flag& flag) {
+std::string variable_name(const Setting& flag) {
   std::string name = "OUTFERRY_" + std::string(flag.name);
   for (char& c : name) c = static_cast<char>(std::toupper(c));
   return name;

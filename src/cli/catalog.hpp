@@ -12,7 +12,7 @@ namespace outferry::cli {
 std::vector<Command> all_commands();
 std::string group_help(std::string_view group);
 
-std::string flag_name(const Flag& flag);
-std::string variable_name(const Flag& flag);
+std::string flag_name(const Setting& flag);
+std::string variable_name(const Setting& flag);
 
 }  // namespace outferry::cli

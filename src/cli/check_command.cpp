@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "cli/settings.hpp"
-#include "databases/sql/schema.hpp"
-#include "runtime/sink_recorder.hpp"
+#include "cli/run_settings.hpp"
+#include "operations/check.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -39,29 +38,29 @@ class Checklist {
 };
 
 void check_database(Checklist& list, const Pipeline& pipeline) {
-  std::unique_ptr<sql::Connection> connection;
+  std::optional<OutboxConnection> outbox;
   const auto connect = [&] {
-    connection = pipeline.database->connect({.timeout = std::chrono::seconds(30)});
+    outbox.emplace(pipeline.database->connect({.timeout = std::chrono::seconds(30)}), pipeline.source);
     return Warnings{};
   };
   const auto check_schema = [&] {
-    sql::require_current_schema(*pipeline.database, *connection);
+    outbox->session().require_current_schema();
     return Warnings{};
   };
   const auto check_privileges = [&] {
-    Warnings warnings = pipeline.check_database(*connection);
-    for (auto& warning : check_stored_sink(pipeline, *connection)) warnings.push_back(std::move(warning));
+    Warnings warnings = operations::check_outbox(pipeline, *outbox);
+    for (auto& warning : operations::check_stored_sink(pipeline, outbox->store().sinks()))
+      warnings.push_back(std::move(warning));
     return warnings;
   };
   if (list.passes("database", pipeline.database->describe(), connect) &&
-      list.passes("schema", fmt::format("version {}", pipeline.database->migrations().size()),
-                  check_schema)) {
+      list.passes("schema", fmt::format("version {}", pipeline.database->schema().version()), check_schema)) {
     list.passes("privileges", "the outbox can be read and progress recorded", check_privileges);
   }
 }
 
 ExitStatus check(const Invocation& invocation) {
-  const Settings settings = Settings::read(invocation);
+  const RunSettings settings = RunSettings::read(invocation);
   Checklist list;
   for (const Pipeline& pipeline : settings.pipelines) {
     fmt::print("pipeline {}\n", pipeline.name);
@@ -77,7 +76,7 @@ ExitStatus check(const Invocation& invocation) {
 Command check_command() {
   return {.name = "check",
           .help = "Test the config, database, schema, privileges and sink; publishes nothing",
-          .flags = Settings::flags(),
+          .flags = RunSettings::declared_settings(),
           .run = check};
 }
 

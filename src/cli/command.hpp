@@ -5,28 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "support/options.hpp"
+#include "config/pipeline.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::cli {
 
 enum ExitStatus : std::uint8_t { done = 0, failure = 1, wrong_usage = 2, dead_events = 3 };
-
-// The setting `max_attempts` is the flag --max-attempts and the variable OUTFERRY_MAX_ATTEMPTS.
-struct Flag {
-  enum class Kind : std::uint8_t {
-    setting,
-    patterns,  // a setting whose repeats add up
-    argument,  // never read from the environment, where it could widen a command unseen
-    list,      // an argument that may be repeated, or hold commas
-    pairs,     // repeated NAME=VALUE, each setting <section>NAME; in a variable, one to a line
-  };
-
-  std::string_view name;
-  std::string_view value;  // its name in the help; empty for a switch
-  std::string_view help;
-  Kind kind = Kind::setting;
-  std::string_view section;
-};
 
 struct Invocation {
   Options environment;
@@ -44,14 +28,24 @@ struct Command {
   std::string_view group;  // empty, or the word before the name
   std::string_view name;
   std::string_view help;
-  std::vector<Flag> flags;
+  SettingList flags;
   ExitStatus (*run)(const Invocation&);
   std::string_view arguments;  // their name in the help; empty if there are none
 };
 
-inline constexpr Flag db_flag{"db", "URL", "The database: postgres://..., mysql://... or sqlite:PATH"};
-inline constexpr Flag json_flag{"json", "", "Print JSON", Flag::Kind::argument};
-inline constexpr Flag dry_run_flag{"dry_run", "", "Only say what would happen", Flag::Kind::argument};
+// The most event ids that one command takes.
+inline constexpr std::size_t max_ids = 10'000;
+
+// Flags that several commands have.
+inline const Setting json_flag{"json", "", "Print JSON", Setting::Kind::argument};
+inline const Setting dry_run_flag{"dry_run", "", "Only say what would happen", Setting::Kind::argument};
+inline const Setting topic_flag{"topic", "PATTERN,...", "Only these topics", Setting::Kind::list};
+inline const Setting key_flag{"key", "KEY", "Only this key", Setting::Kind::argument};
+
+inline DurationSetting stall_timeout_setting(std::string help) {
+  using namespace std::chrono_literals;
+  return {{"stall_timeout", "TIME", std::move(help)}, 60s, {100ms, 24h * 365}};
+}
 
 Command init_command();
 Command run_command();

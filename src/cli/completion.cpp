@@ -13,13 +13,13 @@ namespace {
 
 using Offers = std::map<std::string, std::string>;  // words, with their descriptions
 
-const Flag* find_flag(const Command& command, std::string_view word) {
+const Setting* find_flag(const Command& command, std::string_view word) {
   const auto found = std::ranges::find(command.flags, word, flag_name);
   return found == command.flags.end() ? nullptr : &*found;
 }
 
 // In the name of a value, such as FOLDER|table|none, the words in lower case stand for themselves.
-Offers offer_values(const Flag& flag, std::string_view prefix) {
+Offers offer_values(const Setting& flag, std::string_view prefix) {
   Offers offers;
   for (const auto choice : split(flag.value, '|')) {
     if (choice == lowercase(choice)) offers.emplace(fmt::format("{}{}", prefix, choice), "");
@@ -28,15 +28,15 @@ Offers offer_values(const Flag& flag, std::string_view prefix) {
 }
 
 Offers offer_within(const Command& command, std::string_view previous, std::string_view typed) {
-  if (const Flag* flag = find_flag(command, previous); flag != nullptr && !flag->value.empty()) {
+  if (const Setting* flag = find_flag(command, previous); flag != nullptr && !flag->value.empty()) {
     return offer_values(*flag, "");
   }
   if (const auto equals = typed.find('='); equals != std::string_view::npos) {
-    const Flag* flag = find_flag(command, typed.substr(0, equals));
+    const Setting* flag = find_flag(command, typed.substr(0, equals));
     return flag == nullptr ? Offers() : offer_values(*flag, typed.substr(0, equals + 1));
   }
   Offers offers{{"--help", "Print the help"}};
-  for (const Flag& flag : command.flags) offers.emplace(flag_name(flag), flag.help);
+  for (const Setting& flag : command.flags) offers.emplace(flag_name(flag), flag.help);
   return offers;
 }
 

@@ -1,93 +1,97 @@
 #include <algorithm>
-#include <set>
 
-#include "admin/reports.hpp"
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
-#include "cli/repair.hpp"
 #include "cli/table.hpp"
-#include "databases/sql/pipelines.hpp"
-#include "databases/sql/schema.hpp"
-#include "support/error.hpp"
+#include "operations/parked.hpp"
+#include "operations/reports.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::cli {
 namespace {
 
-constexpr std::size_t max_ids = 10'000;
-constexpr std::int64_t max_listed = 1'000'000;
+constexpr std::size_t max_payload_bytes = 16 << 20;
 
-struct Selection {
+const Setting only_pipeline_flag{"pipeline", "NAME", "Only this pipeline's events"};
+const Setting dead_key_flag{"key", "KEY", "The dead events of this key", Setting::Kind::argument};
+const Setting all_flag{"all", "", "All dead events", Setting::Kind::argument};
+const ChoiceSetting state_flag({"state", "retrying|held|dead", "Which parked events",
+                                Setting::Kind::argument},
+                               ParkedState::dead);
+const IntegerSetting most_listed_flag({"limit", "N", "The most to print", Setting::Kind::argument}, 1000,
+                                      {1, 1'000'000});
+const Setting payload_flag{"payload", "FILE", "Replace the payload of the one event named",
+                           Setting::Kind::argument};
+
+// The parked events that a command line names, and the connection on which to find them.
+struct ChosenEvents {
   Options options;
-  std::unique_ptr<sql::Connection> connection;
-  sql::ParkedFilter filter;
+  operations::ParkedChoice choice;
+  ParkedFilter shown;  // what `list` and `show` print
+  std::unique_ptr<Database> database;
+  std::unique_ptr<Session> session;
 
-  // `by_id` are the states that an id may name. A key or --all selects dead events, unless --state is given.
-  Selection(const Invocation& invocation, bool needs_choice, std::vector<ParkedState> by_id)
+  ChosenEvents(const Invocation& invocation, bool needs_choice)
       : options(invocation.options()),
-        filter{options.text("pipeline"), {ParkedState::dead}, invocation.arguments, options.text("key")} {
-    const int choices = !filter.ids.empty() + filter.key.has_value() + options.boolean("all").value_or(false);
-    if (choices > 1 || (needs_choice && choices == 0)) {
+        choice{options.text(only_pipeline_flag), invocation.arguments, options.text(dead_key_flag),
+               is_set(options, all_flag)},
+        shown{choice.pipeline, {}, choice.ids, choice.key} {
+    if (choice.ways() > 1 || (needs_choice && choice.ways() == 0)) {
       throw ConfigError("choose the events in one way: by ids, by --key or with --all");
     }
-    if (filter.ids.size() > max_ids) throw ConfigError("give at most {} ids at a time", max_ids);
-    if (!filter.ids.empty()) filter.states = std::move(by_id);
-    if (const auto state = options.choice("state", {"retrying", "held", "dead"})) {
-      filter.states = {static_cast<ParkedState>(*state)};
+    if (choice.ids.size() > max_ids) throw ConfigError("give at most {} ids at a time", max_ids);
+    // An id shows its event in any state, unless a state is given.
+    if (choice.ids.empty() || options.has(state_flag)) shown.states = {state_flag.take(options)};
+    database = take_database(options);
+    session = connect_current(*database);
+    if (choice.pipeline) require_pipeline(store().pipelines(), *choice.pipeline);
+  }
+
+  Store& store() const { return session->store(); }
+
+  void visit(Content content, const std::function<void(const ParkedEvent&)>& use) {
+    store().parked().visit(shown, content, most_listed_flag.take(options), use);
+  }
+
+  void visit_repairs(const std::function<void(const Repair&)>& use) {
+    store().repairs().visit(shown, most_listed_flag.take(options), use);
+  }
+
+  void require_every_id(const ParkedFilter& filter, const std::vector<std::string>& excused = {}) const {
+    if (const auto id = operations::find_missing_id(store(), filter, excused)) {
+      throw Error("no dead or retrying event has the id \"{}\"; `outferry dead list` shows them",
+                  printable(*id));
     }
-    connection = sql::connect_current(*take_database(options));
-    if (filter.pipeline) sql::require_pipeline(*connection, *filter.pipeline);
-  }
-
-  std::int64_t limit() { return options.integer("limit", 1, max_listed).value_or(1000); }
-
-  void visit(sql::Content content, const std::function<void(const sql::ParkedEvent&)>& visitor) {
-    sql::visit_parked(*connection, filter, content, limit(), visitor);
-  }
-
-  void visit_repairs(const std::function<void(const sql::Repair&)>& visitor) {
-    sql::visit_repairs(*connection, filter, limit(), visitor);
-  }
-
-  void require_every_id(const std::vector<std::string>& excused = {}) const {
-    if (filter.ids.empty()) return;
-    std::set<std::string, std::less<>> missing(filter.ids.begin(), filter.ids.end());
-    for (const auto& id : excused) missing.erase(id);
-    sql::visit_parked(*connection, filter, sql::Content::omit, max_listed,
-                      [&](const sql::ParkedEvent& event) { missing.erase(std::string(event.record.id)); });
-    if (missing.empty()) return;
-    throw Error("no dead or retrying event has the id \"{}\"; `outferry dead list` shows them",
-                printable(*missing.begin()));
   }
 };
 
-void print_json(Selection& selection, sql::Content content) {
-  const auto total = sql::count_parked(*selection.connection, selection.filter);
+void print_json(ChosenEvents& events, Content content) {
   const char* separator = "";
-  fmt::print(R"({{"total":{},"events":[)", total);
-  selection.visit(content, [&](const sql::ParkedEvent& event) {
-    fmt::print("{}{}", std::exchange(separator, ","), admin::parked_event_json(event, content));
+  fmt::print(R"({{"total":{},"events":[)", events.store().parked().count(events.shown));
+  events.visit(content, [&](const ParkedEvent& event) {
+    fmt::print("{}{}", std::exchange(separator, ","), operations::parked_event_json(event, content));
   });
-  if (content == sql::Content::include) {
+  if (content == Content::include) {
     separator = "";
     fmt::print(R"(],"repairs":[)");
-    selection.visit_repairs([&](const sql::Repair& repair) {
-      fmt::print("{}{}", std::exchange(separator, ","), admin::repair_json(repair));
+    events.visit_repairs([&](const Repair& repair) {
+      fmt::print("{}{}", std::exchange(separator, ","), operations::repair_json(repair));
     });
   }
   fmt::print("]}}\n");
 }
 
-ExitStatus list(const Invocation& invocation) {
-  Selection selection(invocation, false, {});
-  if (selection.options.boolean("json").value_or(false)) {
-    print_json(selection, sql::Content::omit);
+ExitStatus list_events(const Invocation& invocation) {
+  ChosenEvents events(invocation, false);
+  if (is_set(events.options, json_flag)) {
+    print_json(events, Content::omit);
     return done;
   }
   std::vector<std::vector<std::string>> rows{
       {"PIPELINE", "ID", "TOPIC", "KEY", "AGE", "ATTEMPTS", "HELD", "ERROR"}};
-  selection.visit(sql::Content::omit, [&](const sql::ParkedEvent& event) {
+  events.visit(Content::omit, [&](const ParkedEvent& event) {
     const Record& record = event.record;
     rows.push_back(
         {std::string(event.pipeline), std::string(record.id), std::string(record.topic),
@@ -95,17 +99,21 @@ ExitStatus list(const Invocation& invocation) {
          std::to_string(event.attempts), std::to_string(event.held_behind),
          event.intent.empty() ? std::string(event.last_error) : fmt::format("({} queued)", event.intent)});
   });
-  const auto unlisted = sql::count_parked(*selection.connection, selection.filter) - (std::ssize(rows) - 1);
+  const auto unlisted = events.store().parked().count(events.shown) - (std::ssize(rows) - 1);
   if (rows.size() == 1) fmt::print(stderr, "No such events.\n");
   if (rows.size() > 1) print_table(std::move(rows));
   if (unlisted > 0) fmt::print(stderr, "{} more; raise --limit to see them.\n", unlisted);
   return done;
 }
 
-void print_whole(const sql::ParkedEvent& event) {
+void print_field(std::string_view name, std::string_view value) {
+  fmt::print("{:14}{}\n", name, printable(value, 64 << 10));
+}
+
+void print_event(const ParkedEvent& event) {
   const Record& record = event.record;
   const auto line = [](std::string_view name, std::string_view value) {
-    if (!value.empty()) fmt::print("{:14}{}\n", name, printable(value, 64 << 10));
+    if (!value.empty()) print_field(name, value);
   };
   line("id", record.id);
   line("pipeline", event.pipeline);
@@ -125,35 +133,45 @@ void print_whole(const sql::ParkedEvent& event) {
   fmt::print("\n");
 }
 
-ExitStatus show(const Invocation& invocation) {
-  Selection selection(invocation, true, {});
+void print_repair(const Repair& repair) {
+  const auto line = [](std::string_view name, std::string_view value) { print_field(name, trim(value)); };
+  line("repair of", repair.id);
+  line("pipeline", repair.pipeline);
+  line("dead because", repair.error);
+  line("requested", rfc3339(repair.requested_at));
+  line("applied", repair.applied_at ? rfc3339(*repair.applied_at) : "no");
+  if (repair.old_payload) line("old payload", *repair.old_payload);
+  line("new payload", repair.new_payload);
+  fmt::print("\n");
+}
+
+ExitStatus show_events(const Invocation& invocation) {
+  ChosenEvents events(invocation, true);
   std::vector<std::string> repaired;
-  selection.visit_repairs([&](const sql::Repair& repair) { repaired.emplace_back(repair.id); });
-  selection.require_every_id(repaired);
-  if (selection.options.boolean("json").value_or(false)) {
-    print_json(selection, sql::Content::include);
+  events.visit_repairs([&](const Repair& repair) { repaired.emplace_back(repair.id); });
+  events.require_every_id(events.shown, repaired);
+  if (is_set(events.options, json_flag)) {
+    print_json(events, Content::include);
   } else {
-    selection.visit(sql::Content::include, print_whole);
-    selection.visit_repairs(print_repair);
+    events.visit(Content::include, print_event);
+    events.visit_repairs(print_repair);
   }
   return done;
 }
 
 template <Intent::Action Action>
-ExitStatus request(const Invocation& invocation) {
-  Selection selection(invocation, true, {ParkedState::dead, ParkedState::retrying});
-  selection.require_every_id();
-  sql::Connection& connection = *selection.connection;
-  if (const auto path = selection.options.text("payload")) {
-    repair_from_file(connection, selection.filter, *path);
+ExitStatus act_on_events(const Invocation& invocation) {
+  ChosenEvents events(invocation, true);
+  events.require_every_id(events.choice.actionable());
+  if (const auto path = events.options.text(payload_flag)) {
+    if (events.choice.ids.size() != 1) throw ConfigError("--payload repairs one event; give its id alone");
+    operations::queue_repair(events.store(), events.choice, read_file(*path, max_payload_bytes), *path);
+    fmt::print("Queued a retry of 1 event with the new payload, for the pipeline's relay to apply.\n");
     return done;
   }
-  const bool retries = Action == Intent::Action::retry;
-  const auto too_late = retries ? sql::count_discarding(connection, selection.filter) : 0;
-  const auto count = sql::count_parked(connection, selection.filter) - too_late;
-  sql::request(connection, selection.filter, Action);
+  const auto [queued, too_late] = operations::queue_action(events.store(), events.choice, Action);
   fmt::print("Queued {} of {} event{}, for the pipeline's relay to apply.\n",
-             retries ? "a retry" : "the discard", count, count == 1 ? "" : "s");
+             Action == Intent::Action::retry ? "a retry" : "the discard", queued, queued == 1 ? "" : "s");
   if (too_late > 0)
     throw Error("{} could not be retried: a discard was queued first, and is final", too_late);
   return done;
@@ -162,23 +180,14 @@ ExitStatus request(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> dead_commands() {
-  const std::vector<Flag> choosing{db_flag,
-                                   {"pipeline", "NAME", "Only this pipeline's events"},
-                                   {"key", "KEY", "The dead events of this key", Flag::Kind::argument},
-                                   {"all", "", "All dead events", Flag::Kind::argument}};
-  auto viewing = choosing;
-  viewing.insert(viewing.end(),
-                 {{"state", "dead|retrying|held", "Which parked events (dead)", Flag::Kind::argument},
-                  {"limit", "N", "The most to print (1000)", Flag::Kind::argument},
-                  json_flag});
-  auto retrying = choosing;
-  retrying.push_back({"payload", "FILE", "Replace the payload of the one event named", Flag::Kind::argument});
-  return {{"dead", "list", "List dead events with their errors", viewing, list, "ID"},
-          {"dead", "show", "Print parked events in full", viewing, show, "ID"},
-          {"dead", "retry", "Send dead events again, then those held behind them", retrying,
-           request<Intent::Action::retry>, "ID"},
+  const SettingList choosing{db_flag, only_pipeline_flag, dead_key_flag, all_flag};
+  const auto viewing = concatenate({choosing, {state_flag, most_listed_flag, json_flag}});
+  return {{"dead", "list", "List dead events with their errors", viewing, list_events, "ID"},
+          {"dead", "show", "Print parked events in full", viewing, show_events, "ID"},
+          {"dead", "retry", "Send dead events again, then those held behind them",
+           concatenate({choosing, {payload_flag}}), act_on_events<Intent::Action::retry>, "ID"},
           {"dead", "discard", "Drop dead events for good, and send those held behind them", choosing,
-           request<Intent::Action::discard>, "ID"}};
+           act_on_events<Intent::Action::discard>, "ID"}};
 }
 
 }  // namespace outferry::cli

@@ -3,19 +3,24 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
-#include "databases/sql/inbox.hpp"
-#include "databases/sql/schema.hpp"
 
 namespace outferry::cli {
 namespace {
 
+const Setting print_flag{"print", "", "Write the SQL instead, without connecting", Setting::Kind::argument};
+const Setting inbox_flag{"inbox", "", "Only the inbox, for a consumer's database", Setting::Kind::argument};
+const Setting from_version_flag{"from", "VERSION",
+                                "With --print, only what follows this version, and the additions",
+                                Setting::Kind::argument};
+
 ExitStatus init_inbox(const Database& database, Options& options) {
-  if (options.has("from"))
-    options.refuse("from", "does not go with --inbox, whose SQL can always be run whole");
-  if (options.boolean("print").value_or(false)) {
-    fmt::print("{}", sql::inbox_script(database));
+  if (options.has(from_version_flag)) {
+    options.refuse(from_version_flag, "does not go with --inbox, whose SQL can always be run whole");
+  }
+  if (is_set(options, print_flag)) {
+    fmt::print("{}", database.schema().inbox_script());
   } else {
-    sql::install_inbox(database);
+    database.schema().install_inbox();
     fmt::print(stderr, "The inbox in {} is ready.\n", database.describe());
   }
   return done;
@@ -24,20 +29,21 @@ ExitStatus init_inbox(const Database& database, Options& options) {
 ExitStatus init(const Invocation& invocation) {
   Options options = invocation.options();
   const auto database = take_database(options);
-  if (options.boolean("inbox").value_or(false)) return init_inbox(*database, options);
-  const auto from = options.integer("from", 0, std::ssize(database->migrations()));
-  if (options.boolean("print").value_or(false)) {
-    fmt::print("{}", sql::migration_script(*database, from.value_or(0)));
+  if (is_set(options, inbox_flag)) return init_inbox(*database, options);
+  const Schema& schema = database->schema();
+  const auto from = options.integer(from_version_flag, 0, schema.version());
+  if (is_set(options, print_flag)) {
+    fmt::print("{}", schema.upgrade_script(from.value_or(0)));
     return done;
   }
-  if (from) options.refuse("from", "goes with --print");
-  const auto upgrade = sql::migrate(*database);
+  if (from) options.refuse(from_version_flag, "goes with --print");
+  const Upgrade upgrade = schema.upgrade();
   const char* verb = upgrade.files.empty() ? "is already at"
                      : upgrade.created     ? "was created at"
                                            : "is now at";
   const auto applied = fmt::format(", with {} applied", fmt::join(upgrade.files, ", "));
-  fmt::print(stderr, "The schema in {} {} version {}{}.\n", database->describe(), verb,
-             database->migrations().size(), upgrade.created || upgrade.files.empty() ? "" : applied);
+  fmt::print(stderr, "The schema in {} {} version {}{}.\n", database->describe(), verb, schema.version(),
+             upgrade.created || upgrade.files.empty() ? "" : applied);
   return done;
 }
 
@@ -46,11 +52,7 @@ ExitStatus init(const Invocation& invocation) {
 Command init_command() {
   return {.name = "init",
           .help = "Create or upgrade the schema",
-          .flags = {db_flag,
-                    {"print", "", "Write the SQL instead, without connecting", Flag::Kind::argument},
-                    {"inbox", "", "Only the inbox, for a consumer's database", Flag::Kind::argument},
-                    {"from", "VERSION", "With --print, only what follows this version, and the additions",
-                     Flag::Kind::argument}},
+          .flags = {db_flag, print_flag, inbox_flag, from_version_flag},
           .run = init};
 }
 

@@ -29,11 +29,11 @@ std::string roff(std::string_view text) {
   return escaped;
 }
 
-std::string describe(const Flag& flag) {
+std::string describe(const Setting& flag) {
   std::string text = fmt::format(".TP\n\\fB{}\\fR", roff(flag_name(flag)));
   if (!flag.value.empty()) text += fmt::format(" \\fI{}\\fR", roff(flag.value));
   text += fmt::format("\n{}\n", roff(flag.help));
-  if (flag.kind == Flag::Kind::setting) text += fmt::format("[\\fB{}\\fR]\n", variable_name(flag));
+  if (flag.kind == Setting::Kind::single) text += fmt::format("[\\fB{}\\fR]\n", variable_name(flag));
   return text;
 }
 
@@ -60,7 +60,7 @@ std::string manual_of_commands() {
       text += fmt::format("It takes the flags of \\fB{}\\fR.\n", roff(full_name(first)));
       continue;
     }
-    for (const Flag& flag : command.flags) text += describe(flag);
+    for (const Setting& flag : command.flags) text += describe(flag);
   }
   text.pop_back();
   return text;

@@ -1,89 +1,24 @@
-#include <algorithm>
-#include <functional>
-#include <thread>
-
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
 #include "cli/progress_bar.hpp"
-#include "databases/sql/pipelines.hpp"
-#include "databases/sql/schema.hpp"
-#include "retention/own_table.hpp"
-#include "retention/policy.hpp"
-#include "retention/pruner.hpp"
-#include "retention/stored_events.hpp"
-#include "support/error.hpp"
+#include "operations/prune.hpp"
 #include "support/moment.hpp"
-#include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::cli {
 namespace {
 
-using namespace std::chrono_literals;
-using retention::Archive;
+const Setting cutoff_flag{"older_than", "TIME", "An age such as 7d, a date, or an RFC 3339 time",
+                          Setting::Kind::argument};
+const Setting pruned_table_flag{"table", "NAME", "Prune the published rows of this table of your own",
+                                Setting::Kind::argument};
 
-constexpr auto patience = 1min;
-
-// Leaving the flag out must not lose what a pipeline was told to archive.
-Archive choose_archive(const std::optional<Archive>& given, const retention::Policy& policy) {
-  if (given || policy.archives.empty()) return given.value_or(Archive{});
-  throw ConfigError(
-      "a pipeline archives pruned events, so say where these go: --archive {}, or --archive none",
-      policy.archives.front().place);
-}
-
-bool show_progress(std::int64_t removed) {
+bool show_removed(std::int64_t removed) {
   if (ProgressBar::is_visible()) fmt::print(stderr, "{} events\033[K\r", removed);
   return true;
 }
 
-// Repeats a pass that had to yield.
-retention::PruneReport prune_all(const std::function<retention::PruneReport()>& run_pass) {
-  retention::PruneReport total;
-  for (Instant deadline = Clock::now() + patience; Clock::now() < deadline;
-       std::this_thread::sleep_for(50ms)) {
-    auto pass = run_pass();
-    if (pass.removed > 0) deadline = Clock::now() + patience;
-    pass.removed += total.removed;
-    pass.dropped_partitions += total.dropped_partitions;
-    total = std::move(pass);
-    if (total.is_complete) return total;
-  }
-  throw Error("pruned {} events, and then another outferry kept the work to itself; try again",
-              total.removed);
-}
-
-std::vector<sql::StoredPipeline> readers_of_own_tables(const Database& database,
-                                                       sql::Connection& connection) {
-  auto pipelines = sql::inspect_pipelines(database, connection);
-  std::erase_if(pipelines, [](const auto& pipeline) {
-    return !pipeline.source || retention::is_managed(*pipeline.source);
-  });
-  return pipelines;
-}
-
-std::string table_of(const sql::StoredPipeline& pipeline) { return pipeline.source->settings().at("table"); }
-
-// The mapping, which says what a published row is, comes from the table's pipeline.
-retention::PruneReport prune_own_table(const Database& database, sql::Connection& connection,
-                                       const std::string& table, const retention::PruneRequest& request) {
-  const auto pipelines = readers_of_own_tables(database, connection);
-  const auto reader = std::ranges::find(pipelines, table, table_of);
-  if (reader == pipelines.end()) {
-    std::string others;
-    for (const auto& pipeline : pipelines)
-      others += (others.empty() ? "; pipelines read: " : ", ") + table_of(pipeline);
-    throw ConfigError("no pipeline reads table {}, so nothing says which of its rows may go{}",
-                      printable(table), others);
-  }
-  return prune_all([&] {
-    std::string resume_at;
-    return retention::OwnTablePruner(database, connection, reader->name, *reader->source)
-        .run(request, resume_at);
-  });
-}
-
-void print_report(const retention::PruneReport& report, const retention::PruneRequest& request) {
+void print_report(const PruneReport& report, const PruneRequest& request) {
   if (ProgressBar::is_visible()) fmt::print(stderr, "\033[K");
   fmt::print("{} {} events created before {}", request.dry_run ? "Would prune" : "Pruned", report.removed,
              rfc3339(request.cutoff));
@@ -97,44 +32,32 @@ void print_report(const retention::PruneReport& report, const retention::PruneRe
   for (const auto& name : report.busy_partitions) fmt::print("Partition {} is in use; try again.\n", name);
 }
 
-ExitStatus prune(const Invocation& invocation) {
+ExitStatus prune_outbox(const Invocation& invocation) {
   Options options = invocation.options();
   const auto database = take_database(options);
-  const auto archive = Archive::take_target(options);
-  if (!take_moment(options, "older_than", wall_time())) {
+  const auto archive = history::Archive::take_target(options);
+  // The flag is read once here, so that a mistake in it is reported without connecting. An age is then
+  // counted from the database's clock.
+  if (!take_moment(options, cutoff_flag, wall_time()))
     throw ConfigError("say which events may go, as in --older-than 7d");
-  }
-  const auto connection = sql::connect_current(*database, {.timeout = 1min});
-  const Timestamp now = sql::server_time(*connection);
-  const Timestamp cutoff = *take_moment(options, "older_than", now);
-  if (cutoff > now) options.refuse("older_than", "lies in the future");
+  const auto session = connect_current(*database, {.timeout = std::chrono::minutes(1)});
+  const Timestamp now = session->store().now();
+  const Timestamp cutoff = *take_moment(options, cutoff_flag, now);
+  if (cutoff > now) options.refuse(cutoff_flag, "lies in the future");
 
-  retention::PruneRequest request{.cutoff = cutoff,
-                                  .dry_run = options.boolean("dry_run").value_or(false),
-                                  .thorough = true,
-                                  .should_go_on = show_progress};
-  if (const auto table = options.text("table")) {
-    retention::refuse_archive_of_own_table(archive.value_or(Archive{}));
-    print_report(prune_own_table(*database, *connection, *table, request), request);
-    return done;
-  }
-
-  const auto policy = retention::Policy::read(*database, *connection);
-  if (policy.pipelines.empty()) {
-    if (const auto others = readers_of_own_tables(*database, *connection); !others.empty()) {
-      throw ConfigError("a table of your own is pruned only when it is named, as in --table {}",
-                        table_of(others.front()));
-    }
+  PruneRequest request{.cutoff = cutoff,
+                       .archive = archive.value_or(history::Archive{}),
+                       .dry_run = is_set(options, dry_run_flag),
+                       .thorough = true,
+                       .should_go_on = show_removed};
+  if (const auto table = options.text(pruned_table_flag)) {
+    print_report(operations::prune_user_table(*session, *table, request), request);
+  } else if (const auto report =
+                 operations::prune_managed_table(*database, *session, request, archive.has_value())) {
+    print_report(*report, request);
+  } else {
     fmt::print("Pruned 0 events: no pipeline reads the outbox yet, and the first will need them all.\n");
-    return done;
   }
-  request.archive = choose_archive(archive, policy);
-  if (!request.dry_run) request.archive.prepare();
-  const auto run_pass = [&] {
-    const retention::Holds holds(*database, *connection);
-    return retention::Pruner(retention::require_event_table(*database), *connection, holds, request).run();
-  };
-  print_report(prune_all(run_pass), request);
   return done;
 }
 
@@ -144,13 +67,10 @@ Command prune_command() {
   return {
       .name = "prune",
       .help = "Remove old events that every pipeline has delivered",
-      .flags = {db_flag,
-                {"older_than", "TIME", "An age such as 7d, a date, or an RFC 3339 time",
-                 Flag::Kind::argument},
-                {"archive", "FOLDER|table|none", "Keep them first in gzip JSON Lines files, or in a table"},
-                {"table", "NAME", "Prune the published rows of this table of your own", Flag::Kind::argument},
-                dry_run_flag},
-      .run = prune};
+      .flags = {db_flag, cutoff_flag,
+                history::Archive::target_setting("Keep them first in gzip JSON Lines files, or in a table"),
+                pruned_table_flag, dry_run_flag},
+      .run = prune_outbox};
 }
 
 }  // namespace outferry::cli

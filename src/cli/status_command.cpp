@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "admin/reports.hpp"
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
 #include "cli/table.hpp"
+#include "operations/reports.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -14,7 +14,10 @@
 namespace outferry::cli {
 namespace {
 
-std::string leader_of(const sql::PipelineStatus& status) {
+const Setting max_age_flag{"max_age", "TIME",
+                           "Exit with 1 if a pending or retrying event is older, or a pipeline is broken"};
+
+std::string leader_of(const operations::PipelineStatus& status) {
   if (status.shard_leaders.size() <= 1) return status.leader.value_or("-");
   const auto led =
       std::ranges::count_if(status.shard_leaders, [](const auto& leader) { return leader.has_value(); });
@@ -23,10 +26,8 @@ std::string leader_of(const sql::PipelineStatus& status) {
 }
 
 void add_slot_columns(std::vector<std::vector<std::string>>& rows,
-                      const std::vector<admin::PipelineReport>& pipelines) {
-  const auto reads_log = [](const auto& pipeline) {
-    return pipeline.status.pending.slot_lag_bytes.has_value();
-  };
+                      const std::vector<operations::PipelineReport>& pipelines) {
+  const auto reads_log = [](const auto& pipeline) { return pipeline.status.slot.has_value(); };
   if (std::ranges::none_of(pipelines, reads_log)) return;
   const auto size = [](std::optional<std::int64_t> bytes) {
     return bytes ? fmt::format("{:.1f}MB", static_cast<double>(*bytes) / (1 << 20)) : "-";
@@ -34,18 +35,19 @@ void add_slot_columns(std::vector<std::vector<std::string>>& rows,
   auto row = rows.begin();
   row->insert(row->end() - 1, {"SLOT LAG", "RETAINED WAL"});
   for (const auto& pipeline : pipelines) {
-    const Backlog& pending = pipeline.status.pending;
+    const auto& slot = pipeline.status.slot;
     ++row;
-    row->insert(row->end() - 1, {size(pending.slot_lag_bytes), size(pending.retained_wal_bytes)});
+    row->insert(row->end() - 1,
+                {slot ? size(slot->lag_bytes) : "-", slot ? size(slot->retained_bytes) : "-"});
   }
 }
 
-std::string pending_of(const admin::PipelineReport& pipeline) {
+std::string pending_of(const operations::PipelineReport& pipeline) {
   const Backlog& pending = pipeline.status.pending;
   return pipeline.is_broken() ? "?" : (pending.is_estimate ? "~" : "") + std::to_string(pending.events);
 }
 
-void print_remarks(const admin::PipelineReport& pipeline) {
+void print_remarks(const operations::PipelineReport& pipeline) {
   const auto remark = [&](std::string_view text) {
     if (!text.empty()) fmt::print("{}: {}\n", printable(pipeline.name), printable(text, 10'000));
   };
@@ -57,7 +59,7 @@ void print_remarks(const admin::PipelineReport& pipeline) {
   }
 }
 
-void print_status(const std::vector<admin::PipelineReport>& pipelines) {
+void print_status(const std::vector<operations::PipelineReport>& pipelines) {
   if (pipelines.empty()) {
     fmt::print("No pipeline exists yet; the first `outferry run` creates one.\n");
     return;
@@ -76,7 +78,7 @@ void print_status(const std::vector<admin::PipelineReport>& pipelines) {
   std::ranges::for_each(pipelines, print_remarks);
 }
 
-void require_younger_than(Duration max_age, const std::vector<admin::PipelineReport>& pipelines) {
+void require_younger_than(Duration max_age, const std::vector<operations::PipelineReport>& pipelines) {
   if (pipelines.empty()) throw Error("no pipeline exists, so nothing is delivered; start `outferry run`");
   std::vector<std::string> late;
   for (const auto& pipeline : pipelines) {
@@ -90,7 +92,7 @@ void require_younger_than(Duration max_age, const std::vector<admin::PipelineRep
     if (pipeline.is_broken()) throw Error("pipeline {} is broken: {}", pipeline.name, pipeline.defect);
   }
   for (const auto& pipeline : pipelines) {
-    if (!pipeline.status.pending.counts_none_in_log) continue;
+    if (!pipeline.status.slot || !pipeline.status.slot->backlog_misses_log) continue;
     throw ConfigError(
         "--max-age cannot see the events of pipeline {}, which wait in the log; use its relay's /readyz or "
         "metrics",
@@ -100,11 +102,11 @@ void require_younger_than(Duration max_age, const std::vector<admin::PipelineRep
 
 ExitStatus status(const Invocation& invocation) {
   Options options = invocation.options();
-  const auto max_age = options.duration("max_age", Duration(0), std::chrono::days(3650));
+  const auto max_age = options.duration(max_age_flag, Duration(0), std::chrono::days(3650));
   const auto database = take_database(options);
-  const auto [pipelines, why_sinks_are_unknown] = admin::report_pipelines(*database);
-  if (options.boolean("json").value_or(false)) {
-    fmt::print("{}\n", admin::pipelines_json(pipelines));
+  const auto [pipelines, why_sinks_are_unknown] = operations::report_pipelines(*database);
+  if (is_set(options, json_flag)) {
+    fmt::print("{}\n", operations::pipelines_json(pipelines));
   } else {
     print_status(pipelines);
     if (why_sinks_are_unknown) fmt::print(stderr, "Note: {}\n", *why_sinks_are_unknown);
@@ -118,10 +120,7 @@ ExitStatus status(const Invocation& invocation) {
 Command status_command() {
   return {.name = "status",
           .help = "Show each pipeline's leader, backlog and parked events",
-          .flags = {db_flag,
-                    json_flag,
-                    {"max_age", "TIME",
-                     "Exit with 1 if a pending or retrying event is older, or a pipeline is broken"}},
+          .flags = {db_flag, json_flag, max_age_flag},
           .run = status};
 }
 

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"

@@ -3,11 +3,9 @@
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
 #include "cli/stop_signal.hpp"
-#include "databases/sql/pipelines.hpp"
-#include "databases/sql/schema.hpp"
-#include "replay/request.hpp"
-#include "replay/tail.hpp"
-#include "retention/stored_events.hpp"
+#include "history/selection.hpp"
+#include "history/tail.hpp"
+#include "replay/history.hpp"
 #include "routing/router.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -18,17 +16,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t max_event_bytes = 16 << 20;
 constexpr auto poll_interval = 50ms;
+
+const Setting event_limit_flag{"limit", "N", "Exit after this many events", Setting::Kind::argument};
+const Setting watched_table_flag{"table", "NAME", "Refused: only the managed table can be watched"};
 
 // Writes events as the stdout: sink does.
 class Printer {
  public:
-  Printer(replay::Filter filter, std::int64_t limit)
+  Printer(history::Filter filter, std::int64_t limit)
       : filter_(std::move(filter)),
         left_(limit),
         destination_(standard_output()),
-        router_(route_, destination_->traits(), "", max_event_bytes),
+        router_(route_, destination_->traits(), "", default_max_event_bytes),
         sink_(destination_->open("tail")) {}
 
   // False once the limit is reached, or nothing reads the output any more.
@@ -50,7 +50,7 @@ class Printer {
  private:
   static std::unique_ptr<Destination> standard_output() {
     Options options;
-    options.set("to", "stdout:", "tail");
+    options.set(std::string(to_flag.name), "stdout:", "tail");
     return take_destination(options);
   }
 
@@ -76,7 +76,7 @@ class Printer {
     return true;
   }
 
-  replay::Filter filter_;
+  history::Filter filter_;
   std::int64_t left_;
   Route route_;
   std::unique_ptr<Destination> destination_;
@@ -85,11 +85,12 @@ class Printer {
   std::unique_ptr<Sink> sink_;
 };
 
-// Otherwise a busy table of the user's would look like an idle outbox.
-void warn_of_own_tables(const Database& database, const sql::ConnectOptions& connect) {
+// Without this warning, a busy table of the user's would look like an idle outbox.
+void warn_of_own_tables(const Database& database, const ConnectOptions& connect) {
   try {
-    for (const auto& pipeline : sql::inspect_pipelines(database, *database.connect(connect))) {
-      if (pipeline.table.value_or("").empty()) continue;
+    const auto session = database.connect(connect);
+    for (const StoredPipeline& pipeline : session->store().pipelines().list()) {
+      if (pipeline.outbox != StoredPipeline::Outbox::user_table) continue;
       log::warn("pipeline {} reads a table of your own, whose events are not shown; watch its sink instead",
                 pipeline.name);
     }
@@ -103,15 +104,17 @@ ExitStatus tail(const Invocation& invocation) {
   constexpr auto no_limit = std::numeric_limits<std::int64_t>::max();
   Options options = invocation.options();
   const auto database = take_database(options);
-  if (options.has("table")) {
+  if (options.has(watched_table_flag)) {
     options.refuse(
-        "table", "cannot be watched: a relay marks or deletes its rows as they come; watch the sink instead");
+        watched_table_flag,
+        "cannot be watched: a relay marks or deletes its rows as they come; watch the sink instead");
   }
-  Printer printer({.topics = options.list("topic"), .key = options.text("key")},
-                  options.integer("limit", 1, no_limit).value_or(no_limit));
-  const sql::ConnectOptions connect{.timeout = 30s, .cancel = &stop_signal()};
-  auto connection = sql::connect_current(*database, connect);
-  replay::Tail tail(retention::require_event_table(*database), *connection);
+  Printer printer({.topics = options.list(topic_flag), .key = options.text(key_flag)},
+                  options.integer(event_limit_flag, 1, no_limit).value_or(no_limit));
+  const ConnectOptions connect{.timeout = 30s, .cancel = &stop_signal()};
+  const SourceSettings managed_table = managed_table_settings(*database);
+  std::optional<OutboxConnection> outbox(std::in_place, connect_current(*database, connect), managed_table);
+  history::Tail tail(replay::require_history(outbox->source()));
   stop_on_signals();
   warn_of_own_tables(*database, connect);
   log::info("watching {}", database->describe());
@@ -119,8 +122,8 @@ ExitStatus tail(const Invocation& invocation) {
   std::string last_error;
   for (Duration pause{0}; !stop_signal().wait_until(Clock::now() + pause);) {
     try {
-      if (!connection) connection = database->connect(connect);
-      Batch batch = tail.read(*connection, max_event_bytes);
+      if (!outbox) outbox.emplace(database->connect(connect), managed_table);
+      Batch batch = tail.read(replay::require_history(outbox->source()), default_max_event_bytes);
       pause = batch.more ? 0ms : poll_interval;
       last_error.clear();
       if (!printer.print(std::move(batch))) break;
@@ -128,7 +131,7 @@ ExitStatus tail(const Invocation& invocation) {
       if (std::exchange(last_error, error.what()) != error.what() && !stop_signal().is_raised()) {
         log::warn("{}; trying again", error.what());
       }
-      connection.reset();
+      outbox.reset();
       pause = 1s;
     }
   }
@@ -140,11 +143,7 @@ ExitStatus tail(const Invocation& invocation) {
 Command tail_command() {
   return {.name = "tail",
           .help = "Print events as they commit; changes nothing",
-          .flags = {db_flag,
-                    {"topic", "PATTERN,...", "Only these topics", Flag::Kind::list},
-                    {"key", "KEY", "Only this key", Flag::Kind::argument},
-                    {"limit", "N", "Exit after this many events", Flag::Kind::argument},
-                    {"table", "NAME", "Refused: only the managed table can be watched"}},
+          .flags = {db_flag, topic_flag, key_flag, event_limit_flag, watched_table_flag},
           .run = tail};
 }
 

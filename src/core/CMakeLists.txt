@@ -1,2 +1,1 @@
-add_library(outferry_core STATIC blocked_lanes.cpp judge.cpp open_sends.cpp read_pace.cpp relay.cpp
-                                 relay_eviction.cpp relay_parking.cpp throttle.cpp window.cpp)
+outferry_folder()

@@ -59,7 +59,7 @@ struct Intent {
   Action action;
 };
 
-struct Orders {
+struct OperatorCommands {
   bool paused = false;
   std::vector<Intent> intents;  // the oldest, up to a limit
 };
@@ -85,7 +85,7 @@ class Ledger {
   // this object last left it: no other claim since, and no failover or restore.
   virtual void record(const Commit& commit) = 0;
 
-  virtual Orders orders() = 0;
+  virtual OperatorCommands commands() = 0;
 
   // Leaves out dead rows in negative lanes.
   virtual Load load(std::span<const Lane> lanes, BatchLimits limits) = 0;

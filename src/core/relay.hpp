@@ -54,7 +54,7 @@ class Relay {
   std::int64_t recorded();                   // returns how many events the position passed for good
   std::vector<Lane> take_load(Instant now);  // empty if there is nothing to load
   void loaded(Load load);
-  bool obey(const Orders& orders);  // true if an intent could be applied
+  bool apply(const OperatorCommands& commands);  // true if an intent could be applied
   // When take_commit() or take_load() may next have work.
   Instant next_ledger_work_at();
 

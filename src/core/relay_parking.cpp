@@ -239,19 +239,19 @@ void Relay::resume_lane(Lane lane, std::span<Entry> entries, std::span<const Par
   advance(queue);
 }
 
-bool Relay::obey(const Orders& orders) {
-  paused_ = orders.paused;
-  has_intents_ = !orders.intents.empty();
-  // The orders describe the ledger as it is, so a lane that is ahead of it waits for the next orders.
+bool Relay::apply(const OperatorCommands& commands) {
+  paused_ = commands.paused;
+  has_intents_ = !commands.intents.empty();
+  // The commands describe the ledger as it is, so a lane that is ahead of it waits for the next commands.
   std::vector<Intent> accepted;
   std::unordered_set<Ordinal> changed;
   for (const Parked& row : changes_.updated) changed.insert(row.ordinal);
-  for (const Intent& intent : orders.intents) {
+  for (const Intent& intent : commands.intents) {
     // The row may have left the lane that the intent names.
     if (changed.contains(intent.ordinal)) continue;
     auto* blocked = blocked_.find(intent.lane);
     // Retries get room beyond the cap, or a pipeline at the cap could never be repaired.
-    const bool has_room = blocked_.size() < policy_.max_blocked_keys + orders.intents.size();
+    const bool has_room = blocked_.size() < policy_.max_blocked_keys + commands.intents.size();
     if (blocked != nullptr ? blocked->phase != Phase::loaded && blocked->last_commit <= commits_recorded_
                            : intent.lane < 0 && has_room) {
       accepted.push_back(intent);

@@ -4,52 +4,46 @@
 #include <memory>
 #include <string>
 
-#include "databases/database.hpp"
-#include "replay/request.hpp"
+#include "history/stored_events.hpp"
+#include "store/store.hpp"
 
 namespace outferry::replay {
 
-// The referents must outlive whatever is made from it.
-struct Scope {
-  const Database& database;
-  const Source& source;  // the pipeline's own, which understands the request's positions
-  const std::string& pipeline;
-  const Request& request;
-};
+// Throws ConfigError if the source keeps no past events.
+history::StoredEvents& require_history(Source& source);
 
-struct Page {
-  Batch batch;               // may be empty, although more follows
-  std::int64_t reached = 0;  // every selected event up to this seq has been given
-  bool is_last = false;
-  std::int64_t parked = 0;  // selected, but left to the pipeline, which has them parked
-};
-
-// The events that a request selects, in the order they were written. Each call does bounded work.
-class History {
+// The events that a replay sends: those of its selection, less the ones that the pipeline has parked. Sending
+// a parked event would be its first delivery, ahead of the dead event that it waits for.
+class ReplayHistory final : public history::HistoryReader {
  public:
-  virtual ~History() = default;
+  // The arguments must outlive the object.
+  ReplayHistory(Store& store, Source& source, const std::string& pipeline,
+                const history::Selection& selection);
 
-  // `after` is the last page's `reached`. Events of more than max_event_bytes come as oversize.
-  virtual Page read(std::int64_t after, BatchLimits limits, std::int64_t max_event_bytes) = 0;
+  history::Page read(std::int64_t after, BatchLimits limits, std::int64_t max_event_bytes) override;
+  history::Page skim(std::int64_t after) override;
 
-  // The same, where only the events' `seq` is wanted.
-  virtual Page skim(std::int64_t after) = 0;
+  // How many events have been left out so far.
+  std::int64_t parked() const { return parked_; }
+
+ private:
+  history::Page without_parked(history::Page page);
+
+  Store& store_;
+  const std::string& pipeline_;
+  std::unique_ptr<history::HistoryReader> selected_;
+  std::int64_t parked_ = 0;
 };
 
-std::unique_ptr<History> open_history(const Scope& scope, sql::Connection& connection);
-
-// For its implementations.
-std::unique_ptr<History> open_archive_history(const Scope& scope, sql::Connection& connection);
-void leave_out_parked(Page& page, sql::Connection& connection, const std::string& pipeline);
-
-struct Census {
+struct EventCount {
   std::int64_t events = 0;
-  std::int64_t parked = 0;
+  std::int64_t parked = 0;  // selected, but left out
   std::int64_t first_seq = 0;
   std::int64_t last_seq = 0;
 };
 
-// Reads all of an archive that the request needs, so it throws if any of that is damaged.
-Census take_census(const Scope& scope, sql::Connection& connection);
+// Reads every archive file that the selection needs, so it throws if one of them is damaged.
+EventCount count_events(Store& store, Source& source, const std::string& pipeline,
+                        const history::Selection& selection);
 
 }  // namespace outferry::replay

@@ -1,53 +1,39 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "databases/database.hpp"
-#include "databases/sql/pipelines.hpp"
-#include "retention/archive.hpp"
+#include "store/pipelines.hpp"
+#include "support/setting.hpp"
 
-// How long events are kept. Pipelines share the table, so each stores what it asks for and the most
-// cautious wish prevails.
+// How long delivered events are kept. Pipelines share the managed table, so each stores what it asks for, and
+// the longest period prevails.
 namespace outferry::retention {
 
 inline constexpr Duration forever = Duration::max();
 inline constexpr Duration default_period = std::chrono::days(7);
 
-// What a relay was told. A setting that it lacks leaves the pipeline's stored one alone.
-struct Wish {
-  std::optional<Duration> period;
-  std::optional<Archive> archive;
-
-  static Wish take(Options& options);
-};
-
-Wish read_wish(sql::Connection& connection, const std::string& pipeline);
+SettingList declared_settings();
+RetentionSettings take_settings(Options& options);
 
 enum class Overwrite : std::uint8_t { no, yes };
 
-// Writes nothing if the wish is stored already.
-void store_wish(sql::Connection& connection, const std::string& pipeline, const Wish& wish,
-                Overwrite overwrite);
+// Stores the parts that were given, and leaves the others as they are. Writes nothing if nothing changes.
+void store_settings(Pipelines& pipelines, const std::string& pipeline, const RetentionSettings& given,
+                    Overwrite overwrite);
 
-// Whether the source reads the managed table, rather than one of the user's.
-bool is_managed(const Source& source);
-// Also true of a pipeline whose stored settings are too damaged to name its table.
-bool may_read_managed(const sql::StoredPipeline& pipeline);
-
-// The stored wishes of all pipelines on the managed table.
+// What all pipelines that may read the managed table ask for together.
 struct Policy {
   Duration period{0};
-  std::string longest;            // the pipeline that asks for that period
-  std::vector<Archive> archives;  // each that some pipeline asks for
+  std::string longest;                     // the pipeline that asks for that period
+  std::vector<history::Archive> archives;  // each that some pipeline asks for
   std::vector<std::string> pipelines;
 
-  static Policy read(const Database& database, sql::Connection& connection);
+  static Policy of(const std::vector<StoredPipeline>& pipelines);
 
-  // Throws ConfigError if pipelines ask for different ones.
-  Archive archive() const;
+  // Throws ConfigError if pipelines ask for different archives.
+  history::Archive archive() const;
 };
 
 }  // namespace outferry::retention

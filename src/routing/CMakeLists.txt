@@ -1,7 +1,6 @@
 find_package(simdjson REQUIRED)
 
-add_library(outferry_routing STATIC cloudevents.cpp header_parser.cpp route.cpp router.cpp schemas/checker.cpp)
-target_link_libraries(outferry_routing PUBLIC outferry_support PRIVATE simdjson::simdjson)
+outferry_folder(USES sinks sources LIBRARIES simdjson::simdjson SOURCES schemas/checker.cpp)
 
 option(OUTFERRY_WITH_SCHEMAS "Check payloads against JSON Schemas" ${OUTFERRY_ALL_ADAPTERS})
 if(OUTFERRY_WITH_SCHEMAS)
@@ -14,9 +13,8 @@ if(OUTFERRY_WITH_SCHEMAS)
   target_sources(outferry_routing PRIVATE schemas/deadline.cpp schemas/document.cpp schemas/keywords.cpp
                                           schemas/schemas.cpp)
   target_include_directories(outferry_routing SYSTEM PRIVATE ${valijson_headers})
-  # Without this, valijson aborts on a bad schema.
-  set_source_files_properties(schemas/keywords.cpp schemas/schemas.cpp PROPERTIES
-                              COMPILE_DEFINITIONS VALIJSON_USE_EXCEPTIONS=1)
+  # Without this definition, valijson aborts on a bad schema.
+  target_compile_definitions(outferry_routing PRIVATE VALIJSON_USE_EXCEPTIONS=1)
   target_link_libraries(outferry_routing PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2)
 else()
   target_sources(outferry_routing PRIVATE schemas/absent.cpp)

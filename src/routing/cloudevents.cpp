@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/encoding.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 

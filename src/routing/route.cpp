@@ -6,6 +6,17 @@
 namespace outferry {
 namespace {
 
+const Setting topics_setting{"topics", "PATTERN,...", "Send only these topics", Setting::Kind::patterns};
+const Setting types_setting{"types", "PATTERN,...", "Send only these event types", Setting::Kind::patterns};
+const Setting template_setting{"topic_template", "TEXT", "The topic to send to, such as prod.{topic}"};
+const Setting header_setting{"header", "NAME=VALUE", "A header for every event; repeat for more",
+                             Setting::Kind::pairs, "headers."};
+const Setting schema_setting{"schema", "TYPE=FILE", "A JSON Schema for one event type; repeat for more",
+                             Setting::Kind::pairs, "schemas."};
+const ChoiceSetting cloudevents_setting({"cloudevents", "off|binary|structured", "Send CloudEvents 1.0"},
+                                        CloudEventsMode::off);
+const Setting cloudevents_source_setting{"cloudevents_source", "URI", "Their source attribute"};
+
 bool is_valid_template(std::string_view text) {
   for (auto brace = text.find_first_of("{}"); brace != std::string_view::npos;
        brace = text.find_first_of("{}")) {
@@ -29,24 +40,28 @@ std::vector<std::string> take_patterns(Options& options, std::string_view name) 
 
 }  // namespace
 
+SettingList Route::declared_settings() {
+  return {topics_setting, types_setting,       template_setting,          header_setting,
+          schema_setting, cloudevents_setting, cloudevents_source_setting};
+}
+
 Route Route::take(Options& options) {
-  Route route{take_patterns(options, "topics"), take_patterns(options, "types"),
-              options.text("topic_template").value_or("")};
+  Route route{take_patterns(options, topics_setting), take_patterns(options, types_setting),
+              options.text(template_setting).value_or("")};
   if (!is_valid_template(route.topic_template) || !is_utf8(route.topic_template)) {
-    options.refuse("topic_template", "may use only {topic} and {type}, as in prod.{topic}");
+    options.refuse(template_setting, "may use only {topic} and {type}, as in prod.{topic}");
   }
-  Options headers = options.section("headers.");
+  Options headers = options.section(header_setting.section);
   for (const auto& name : headers.remaining()) {
     route.headers.emplace_back(name, *headers.text(name));
     if (!is_utf8(name) || !is_utf8(route.headers.back().second)) headers.refuse(name, "must be UTF-8");
   }
-  route.cloudevents = static_cast<CloudEventsMode>(
-      options.choice("cloudevents", {"off", "binary", "structured"}).value_or(0));
-  route.cloudevents_source = options.text("cloudevents_source").value_or("");
+  route.cloudevents = cloudevents_setting.take(options);
+  route.cloudevents_source = options.text(cloudevents_source_setting).value_or("");
   if (printable_ascii(route.cloudevents_source, 1000) != route.cloudevents_source) {
-    options.refuse("cloudevents_source", "must be a URI reference, such as /shop/orders");
+    options.refuse(cloudevents_source_setting, "must be a URI reference, such as /shop/orders");
   }
-  if (Options files = options.section("schemas."); !files.remaining().empty())
+  if (Options files = options.section(schema_setting.section); !files.remaining().empty())
     route.schemas = load_schemas(files);
   return route;
 }

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/options.hpp"
+#include "support/setting.hpp"
 
 namespace outferry {
 
@@ -25,6 +25,7 @@ struct Route {
   std::string cloudevents_source;          // empty for one made from the outbox's id
   std::shared_ptr<const Schemas> schemas;  // null for none
 
+  static SettingList declared_settings();
   static Route take(Options& options);
 
   // False if the template needs a value that is empty.

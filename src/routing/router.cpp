@@ -12,11 +12,12 @@
 namespace outferry {
 
 Router::Router(const Route& route, const SinkTraits& sink, const std::string& outbox_id,
-               std::int64_t max_event_bytes, Share share, Form form, SchemaChecker* checker)
+               std::int64_t max_event_bytes, ShardFilter shard, EnvelopeStyle style, SchemaChecker* checker)
     : route_(route),
       max_event_bytes_(max_event_bytes),
-      share_(share),
-      form_(sink.takes_bare_form && route.cloudevents == CloudEventsMode::off ? form : Form::full),
+      shard_(shard),
+      style_(sink.takes_bare_envelope && route.cloudevents == CloudEventsMode::off ? style
+                                                                                   : EnvelopeStyle::full),
       checker_(checker),
       cloudevents_(sink.cloudevents,
                    route.cloudevents_source.empty() ? "/outferry/" + outbox_id : route.cloudevents_source) {}
@@ -45,7 +46,7 @@ bool Router::selects(const Record& record) {
              return fnmatch(pattern.c_str(), scratch_.assign(text).c_str(), 0) == 0;
            });
   };
-  return share_.includes(record) && matches(route_.topics, record.topic) &&
+  return shard_.includes(record) && matches(route_.topics, record.topic) &&
          matches(route_.types, record.type);
 }
 
@@ -91,8 +92,8 @@ std::string Router::build_message(Event& event, Batch& batch) {
     auto* kept = batch.allocate<std::string_view>(values.size());
     message.row_values = {kept, std::uninitialized_copy(values.begin(), values.end(), kept)};
   }
-  if (form_ != Form::full) message.type = message.content_type = {};
-  if (form_ == Form::bare) message.created_at.reset();
+  if (style_ != EnvelopeStyle::full) message.type = message.content_type = {};
+  if (style_ == EnvelopeStyle::bare) message.created_at.reset();
   if (!route_.topic_template.empty()) {
     if (!route_.fill_template(scratch_, record.topic, record.type)) return "the topic template needs a type";
     message.topic = batch.keep(scratch_);

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "core/event.hpp"
-#include "core/form.hpp"
+#include "core/shard.hpp"
 #include "routing/cloudevents.hpp"
 #include "routing/header_parser.hpp"
 #include "routing/route.hpp"
 #include "routing/schemas/checker.hpp"
-#include "routing/share.hpp"
+#include "sources/envelope_style.hpp"
 
 namespace outferry {
 
@@ -19,7 +19,7 @@ namespace outferry {
 class Router {
  public:
   Router(const Route& route, const SinkTraits& sink, const std::string& outbox_id,
-         std::int64_t max_event_bytes, Share share = {}, Form form = Form::full,
+         std::int64_t max_event_bytes, ShardFilter shard = {}, EnvelopeStyle style = EnvelopeStyle::full,
          SchemaChecker* checker = nullptr);
 
   // Payloads are checked only by a router that has a checker. From `hurry_at` on, their checks are put off.
@@ -32,8 +32,8 @@ class Router {
 
   const Route& route_;
   std::int64_t max_event_bytes_;
-  Share share_;
-  Form form_;
+  ShardFilter shard_;
+  EnvelopeStyle style_;
   SchemaChecker* checker_;
   HeaderParser header_parser_;
   CloudEventsEncoder cloudevents_;

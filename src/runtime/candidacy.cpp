@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "databases/sql/schema.hpp"
+#include "operations/check.hpp"
 #include "support/exhaustion.hpp"
 
 namespace outferry {
@@ -17,7 +17,7 @@ constexpr int max_doublings = 4;
 std::pair<std::string, Instant> check(const Pipeline& pipeline) {
   try {
     pipeline.destination->check();
-    pipeline.check_database(*sql::connect_current(*pipeline.database, {.timeout = 5s}));
+    operations::check_outbox(pipeline, pipeline.connect({.timeout = 5s}));
     return {"", Clock::now()};
   } catch (const std::exception& error) {
     return {explain(error), Clock::now()};

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/pipeline.hpp"
+#include "config/pipeline.hpp"
 
 namespace outferry {
 

@@ -27,8 +27,8 @@ struct SinkTraits {
   // ordering acts as `strict`.
   bool keeps_order = true;
   CloudEventsBinding cloudevents;
-  HeaderRules header_rules;      // lets a pipeline's static headers be refused at start
-  bool takes_bare_form = false;  // see Form
+  HeaderRules header_rules;          // lets a pipeline's static headers be refused at start
+  bool takes_bare_envelope = false;  // see EnvelopeStyle
 };
 
 // A sink's validated settings. Immutable, so any thread may use it.

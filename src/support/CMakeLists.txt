@@ -1,7 +1,6 @@
 find_package(fmt REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 
-add_library(outferry_support STATIC file.cpp json_validator.cpp log.cpp moment.cpp options.cpp text.cpp units.cpp wakeup.cpp)
-target_link_libraries(outferry_support PUBLIC outferry_core fmt::fmt Threads::Threads
-                                       PRIVATE simdjson::simdjson spdlog::spdlog)
+outferry_folder(USES core EXPORTS fmt::fmt Threads::Threads LIBRARIES OpenSSL::Crypto simdjson::simdjson spdlog::spdlog)

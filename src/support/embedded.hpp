@@ -4,7 +4,7 @@
 
 namespace outferry {
 
-// A file compiled into the program by outferry_embed() in cmake/adapters.cmake.
+// A file compiled into the program by outferry_embed() in cmake/folders.cmake.
 struct Embedded {
   std::string_view name;
   std::string_view content;

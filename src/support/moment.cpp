@@ -73,6 +73,11 @@ std::optional<Timestamp> parse_timestamp(std::string_view typed) {
   return time && offset ? std::optional(*date + *time - *offset) : std::nullopt;
 }
 
+std::optional<Timestamp> parse_utc_timestamp(std::string_view text) {
+  const auto time = parse_timestamp(text);
+  return time ? time : parse_timestamp(std::string(text) + "Z");
+}
+
 std::optional<Duration> parse_age(std::string_view text) {
   for (auto at = text.find('M'); at != std::string_view::npos; at = text.find('M', at + 1)) {
     if (at + 1 == text.size() || std::isalpha(static_cast<unsigned char>(text[at + 1])) == 0)
@@ -86,7 +91,7 @@ std::optional<Timestamp> take_moment(Options& options, std::string_view name, Ti
   if (!typed) return std::nullopt;
   auto text = trim(*typed);
   if (const auto time = parse_timestamp(text)) return time;
-  if (parse_timestamp(std::string(text) + "Z")) {
+  if (parse_utc_timestamp(text)) {
     options.refuse(name, "needs a time zone: end it with Z for UTC, or with an offset such as +02:00");
   }
   if (lowercase(text) == "now") return now;

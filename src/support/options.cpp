@@ -94,10 +94,10 @@ std::optional<Duration> Options::duration(std::string_view name, Duration min, D
 }
 
 std::optional<std::size_t> Options::choice(std::string_view name,
-                                           std::initializer_list<std::string_view> choices) {
+                                           const std::vector<std::string_view>& choices) {
   const auto typed = text(name);
   if (!typed) return std::nullopt;
-  const auto* found = std::find(choices.begin(), choices.end(), lowercase(trim(*typed)));
+  const auto found = std::find(choices.begin(), choices.end(), lowercase(trim(*typed)));
   if (found == choices.end()) refuse(name, fmt::format("must be one of: {}", fmt::join(choices, ", ")));
   return found - choices.begin();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string>
@@ -36,7 +35,7 @@ class Options {
   std::optional<std::int64_t> bytes(std::string_view name, std::int64_t min, std::int64_t max);
   std::optional<Duration> duration(std::string_view name, Duration min, Duration max);
   // The index of the value among the choices, whatever its letter case.
-  std::optional<std::size_t> choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  std::optional<std::size_t> choice(std::string_view name, const std::vector<std::string_view>& choices);
 
   // Takes every setting whose name starts with the prefix, and strips the prefix.
   Options section(std::string_view prefix);

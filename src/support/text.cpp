@@ -88,28 +88,6 @@ void append_json_string(std::string& out, std::string_view text) {
   out += '"';
 }
 
-void append_base64(std::string& out, std::string_view bytes) {
-  constexpr std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  auto at = out.size();
-  out.resize(at + (bytes.size() + 2) / 3 * 4, '=');
-  for (; !bytes.empty(); at += 4) {
-    const auto count = std::min<std::size_t>(bytes.size(), 3);
-    std::uint32_t group = 0;
-    for (std::size_t i = 0; i < count; ++i) group |= static_cast<unsigned char>(bytes[i]) << (16 - 8 * i);
-    for (std::size_t i = 0; i <= count; ++i) out[at + i] = alphabet[(group >> (18 - 6 * i)) & 63];
-    bytes.remove_prefix(count);
-  }
-}
-
-std::string percent_encode(std::string_view bytes, bool (*is_plain)(unsigned char)) {
-  std::string out;
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    out += is_plain(byte) ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return out;
-}
-
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> phrases) {
   return std::ranges::any_of(phrases,
                              [&](auto phrase) { return text.find(phrase) != std::string_view::npos; });
@@ -136,6 +114,14 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   parts.push_back(text);
   return parts;
 }
+
+std::string doubling(std::string_view text, char special) {
+  std::string doubled;
+  for (const char c : text) doubled.append(c == special ? 2 : 1, c);
+  return doubled;
+}
+
+std::string enclosed(std::string_view text, char quote) { return quote + doubling(text, quote) + quote; }
 
 std::string_view nearest(std::string_view word, std::span<const std::string> candidates) {
   const auto typed = lowercase(word.substr(0, 100));

@@ -23,13 +23,16 @@ std::string printable_ascii(std::string_view bytes, std::size_t max_bytes);
 // Appends valid UTF-8 as a quoted JSON string.
 void append_json_string(std::string& out, std::string_view text);
 
-void append_base64(std::string& out, std::string_view bytes);
-std::string percent_encode(std::string_view bytes, bool (*is_plain)(unsigned char));
-
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> phrases);
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+
+// The text with each `special` character written twice.
+std::string doubling(std::string_view text, char special);
+// The text between two `quote` characters, with any inside it written twice, as SQL quotes names and
+// literals.
+std::string enclosed(std::string_view text, char quote);
 
 // The candidate that takes the fewest edits to reach. There must be one.
 std::string_view nearest(std::string_view word, std::span<const std::string> candidates);

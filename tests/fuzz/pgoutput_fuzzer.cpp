@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "databases/postgres/cdc/pgoutput.hpp"
-#include "databases/postgres/cdc/properties.hpp"
+#include "sources/debezium/properties.hpp"
 #include "support/error.hpp"
 
 namespace {

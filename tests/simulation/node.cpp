@@ -105,7 +105,7 @@ void Node::start_ledger_call() {
     relay.flush();
     start_commit(*relay.take_commit(world_.now), true);
   } else if (world_.one_in(5)) {
-    term_->next_ledger_step = [&relay, orders = store_.orders()] { relay.obey(orders); };
+    term_->next_ledger_step = [&relay, commands = store_.commands()] { relay.apply(commands); };
   } else if (auto commit = world_.one_in(2) ? relay.take_commit(world_.now) : std::nullopt) {
     start_commit(std::move(*commit), false);
   } else if (const auto lanes = relay.take_load(world_.now); !lanes.empty()) {

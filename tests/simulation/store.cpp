@@ -89,12 +89,12 @@ void Store::release(std::int64_t epoch) {
   if (epoch == epoch_) expires_at_ = world_.now;
 }
 
-Orders Store::orders() const {
-  Orders orders{paused};
+OperatorCommands Store::commands() const {
+  OperatorCommands commands{paused};
   for (const auto& [ordinal, action] : intents_) {
-    orders.intents.push_back({ordinal, parked_.at(ordinal).state.lane, action});
+    commands.intents.push_back({ordinal, parked_.at(ordinal).state.lane, action});
   }
-  return orders;
+  return commands;
 }
 
 void Store::add_event(Batch& batch, std::size_t index) const {

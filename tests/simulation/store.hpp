@@ -24,7 +24,7 @@ class Store {
   std::optional<Claim> claim(int holder);
   bool record(std::int64_t epoch, const Commit& commit);
   void release(std::int64_t epoch);
-  Orders orders() const;
+  OperatorCommands commands() const;
   Load load(const std::vector<Lane>& lanes, const std::shared_ptr<Memory>& memory) const;
   Batch read(std::size_t from, BatchLimits limits, const std::shared_ptr<Memory>& memory) const;
 

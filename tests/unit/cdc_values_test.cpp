@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "databases/postgres/cdc/position.hpp"
-#include "databases/postgres/cdc/properties.hpp"
-#include "databases/postgres/cdc/topic_rewriter.hpp"
-#include "databases/postgres/cdc/values.hpp"
+#include "databases/postgres/common/log_position.hpp"
+#include "sources/debezium/connect_json.hpp"
+#include "sources/debezium/properties.hpp"
+#include "sources/debezium/topic_rewriter.hpp"
 #include "support/error.hpp"
 #include "support/units.hpp"
 

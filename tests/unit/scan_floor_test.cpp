@@ -1,4 +1,4 @@
-#include "databases/table/scan_floor.hpp"
+#include "sources/table/scan_floor.hpp"
 
 #include <gtest/gtest.h>
 

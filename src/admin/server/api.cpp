@@ -4,7 +4,6 @@
 
 #include "admin/server/endpoints.hpp"
 #include "admin/server/guard.hpp"
-#include "databases/sql/schema.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
@@ -93,9 +92,9 @@ std::optional<std::int64_t> Call::integer(std::string_view name, std::int64_t mi
   throw Refusal(Status::bad_request, "`{}` must be a whole number from {} to {}", name, min, max);
 }
 
-Api::Api(ListenSettings settings, const std::vector<Watched>& pipelines, Duration stall_timeout)
+Api::Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout)
     : settings_(std::move(settings)) {
-  for (const Watched& watched : pipelines) {
+  for (const MonitoredPipeline& watched : pipelines) {
     samplers_.emplace_back(watched, settings_.sample_interval, stall_timeout);
   }
 }
@@ -110,9 +109,10 @@ Response Api::answer(const Request& request) {
   if (endpoint->access != Access::probe) refuse_unknown_parameters(*endpoint, request);
   if (endpoint->uses == Uses::memory) return endpoint->handle({*this, request});
 
-  const Database& database = *chosen(request).pipeline().database;
+  const Pipeline& pipeline = chosen(request).pipeline();
   const DatabaseTurn turn(database_calls_);
-  return endpoint->handle({*this, request, sql::connect_current(database, {.timeout = query_timeout}).get()});
+  const OutboxConnection outbox = pipeline.connect({.timeout = query_timeout});
+  return endpoint->handle({*this, request, &outbox});
 }
 
 const Sampler& Api::chosen(const Request& request) const {

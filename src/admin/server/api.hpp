@@ -12,7 +12,7 @@ namespace outferry::admin {
 // Answers what docs/api.md describes, apart from the console's files. Any thread may call it.
 class Api {
  public:
-  Api(ListenSettings settings, const std::vector<Watched>& pipelines, Duration stall_timeout);
+  Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout);
 
   // Throws a Refusal, or an Error of the database.
   Response answer(const Request& request);

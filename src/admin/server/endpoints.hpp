@@ -10,10 +10,12 @@ namespace outferry::admin {
 struct Call {
   const Api& api;
   const Request& request;
-  sql::Connection* connection = nullptr;  // to the chosen pipeline's database, if the route asks for one
+  const OutboxConnection* outbox = nullptr;  // the chosen pipeline's, if the route asks for one
 
   const Sampler& sampler() const { return api.chosen(request); }
   const Pipeline& pipeline() const { return sampler().pipeline(); }
+
+  Store& store() const { return outbox->store(); }
 
   // These refuse a parameter that is missing or out of range.
   std::string text(std::string_view name) const;

@@ -1,26 +1,28 @@
 #include <algorithm>
 #include <limits>
 
-#include "admin/json.hpp"
 #include "admin/server/endpoints.hpp"
-#include "admin/server/search.hpp"
-#include "databases/sql/parked_table.hpp"
+#include "operations/json.hpp"
+#include "operations/parked.hpp"
+#include "operations/pipelines.hpp"
+#include "operations/search.hpp"
+#include "support/encoding.hpp"
 #include "support/text.hpp"
 
 namespace outferry::admin {
 namespace {
 
+using operations::dump;
+using operations::Json;
+using operations::text_or_null;
+
 constexpr std::int64_t max_listed = 1000;
 constexpr std::size_t max_shown_bytes = 256 << 10;
-
-sql::ParkedFilter filter_of(const Call& call, std::vector<ParkedState> states) {
-  return {call.pipeline().name, std::move(states), call.request.all("id"), call.request.parameter("key")};
-}
 
 ParkedState chosen_state(const Call& call) {
   const auto name = call.request.parameter("state").value_or("dead");
   for (const auto state : {ParkedState::dead, ParkedState::retrying, ParkedState::held}) {
-    if (name == sql::name_of(state)) return state;
+    if (name == name_of(state)) return state;
   }
   throw Refusal(Status::bad_request, "`state` must be dead, retrying or held");
 }
@@ -43,21 +45,20 @@ Response done(const Call& call, std::string_view action, const Json& result, Sta
 }
 
 Response queue_intent(const Call& call, Intent::Action action) {
-  auto filter = filter_of(call, {ParkedState::dead});
   const auto all = call.request.parameter("all");
-  if (!filter.ids.empty() + filter.key.has_value() + all.has_value() != 1 || all.value_or("true") != "true") {
+  const operations::ParkedChoice choice{call.pipeline().name, call.request.all("id"),
+                                        call.request.parameter("key"), all.has_value()};
+  if (choice.ways() != 1 || all.value_or("true") != "true") {
     throw Refusal(Status::bad_request, "choose the events in one way: by `id`, by `key` or with `all=true`");
   }
-  if (!filter.ids.empty()) filter.states.push_back(ParkedState::retrying);
-  const auto found = sql::count_parked(*call.connection, filter);
-  if (found == 0 && !all) throw Refusal(Status::not_found, "no dead or retrying event matches");
+  const auto [queued, too_late] = operations::queue_action(call.store(), choice, action);
+  if (queued == 0 && too_late > 0)
+    throw Refusal(Status::conflict, "a discard was queued first, and is final");
+  if (queued == 0 && !all) throw Refusal(Status::not_found, "no dead or retrying event matches");
 
   const bool retries = action == Intent::Action::retry;
-  const auto queued = found - (retries ? sql::count_discarding(*call.connection, filter) : 0);
-  if (queued <= 0 && found > 0) throw Refusal(Status::conflict, "a discard was queued first, and is final");
-  sql::request(*call.connection, filter, action);
   const auto& query = call.request.parameters;
-  const auto chosen = query.find(all ? "all" : filter.key ? "key" : "id");
+  const auto chosen = query.find(all ? "all" : choice.key ? "key" : "id");
   return done(
       call,
       fmt::format("{} queued for {} of the parked events ({}={}{})", retries ? "retry" : "discard", queued,
@@ -66,7 +67,7 @@ Response queue_intent(const Call& call, Intent::Action action) {
 }
 
 Response set_paused(const Call& call, bool paused) {
-  sql::set_paused(*call.connection, call.pipeline().name, paused);
+  operations::set_paused(call.store(), call.pipeline().name, paused);
   return done(call, paused ? "paused" : "resumed", {{"paused", paused}}, Status::ok);
 }
 
@@ -76,18 +77,19 @@ Response list_parked(const Call& call) {
   const auto limit = call.integer("limit", 1, max_listed).value_or(100);
   Json events = Json::array();
   bool has_more = false;
-  sql::visit_parked(*call.connection, filter_of(call, {chosen_state(call)}), sql::Content::omit, limit + 1,
-                    [&](const sql::ParkedEvent& event) {
-                      has_more = std::ssize(events) == limit;
-                      if (!has_more) events.push_back(describe(event));
-                    });
+  const ParkedFilter filter{
+      call.pipeline().name, {chosen_state(call)}, call.request.all("id"), call.request.parameter("key")};
+  call.store().parked().visit(filter, Content::omit, limit + 1, [&](const ParkedEvent& event) {
+    has_more = std::ssize(events) == limit;
+    if (!has_more) events.push_back(operations::describe(event));
+  });
   return {dump({{"events", events}, {"has_more", has_more}})};
 }
 
 Response show_payload(const Call& call) {
-  const sql::ParkedFilter filter{.pipeline = call.pipeline().name, .ids = {call.text("id")}};
+  const ParkedFilter filter{.pipeline = call.pipeline().name, .ids = {call.text("id")}};
   Json json;
-  sql::visit_parked(*call.connection, filter, sql::Content::include, 1, [&](const sql::ParkedEvent& event) {
+  call.store().parked().visit(filter, Content::include, 1, [&](const ParkedEvent& event) {
     const Record& record = event.record;
     const auto size = record.payload.value_or("").size();
     json = {{"id", record.id},
@@ -102,9 +104,9 @@ Response show_payload(const Call& call) {
 
 Response search(const Call& call) {
   const auto cursor = call.integer("cursor", 0, std::numeric_limits<std::int64_t>::max());
-  const auto found = search_events(*call.connection, call.pipeline(), call.text("q"), cursor);
+  const auto found = operations::search_events(call.pipeline(), *call.outbox, call.text("q"), cursor);
   Json events = Json::array();
-  for (const Sighting& event : found.events) {
+  for (const auto& event : found.events) {
     events.push_back({{"id", event.id},
                       {"topic", event.topic},
                       {"key", event.key ? Json(*event.key) : Json()},

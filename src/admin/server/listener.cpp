@@ -31,7 +31,8 @@ Response answer(Api& api, const Request& request) {
 
 class HttpListener final : public Listener {
  public:
-  HttpListener(const ListenSettings& settings, const std::vector<Watched>& pipelines, Duration stall_timeout)
+  HttpListener(const ListenSettings& settings, const std::vector<MonitoredPipeline>& pipelines,
+               Duration stall_timeout)
       : api_(settings, pipelines, stall_timeout),
         server_(settings.host, settings.port,
                 [this](const Request& request) { return answer(api_, request); }) {
@@ -46,8 +47,10 @@ class HttpListener final : public Listener {
 
 }  // namespace
 
-std::unique_ptr<Listener> listen(const ListenSettings& settings, const std::vector<Watched>& pipelines,
-                                 Duration stall_timeout) {
+bool has_server() { return true; }
+
+std::unique_ptr<Listener> listen(const ListenSettings& settings,
+                                 const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout) {
   return std::make_unique<HttpListener>(settings, pipelines, stall_timeout);
 }
 

@@ -77,27 +77,26 @@ void add_activity(Exposition& out, const Activity& activity) {
   }
 }
 
-void add_report(Exposition& out, const PipelineReport& report) {
+void add_report(Exposition& out, const operations::PipelineReport& report) {
   const auto& status = report.status;
   out.gauge("outferry_broken", report.is_broken(), "1 if the pipeline's outbox or position cannot be read.");
   if (!report.is_broken()) {
     out.gauge("outferry_pending_events", status.pending.events,
               "Committed events not yet delivered or parked.");
     out.gauge("outferry_pending_is_estimate", status.pending.is_estimate, "1 if that count is an estimate.");
-    out.gauge("outferry_oldest_pending_age_seconds", seconds(status.oldest_pending),
+    out.gauge("outferry_oldest_pending_age_seconds", operations::seconds(status.oldest_pending),
               "The age of the oldest pending event, or 0.");
   }
   out.gauge("outferry_retrying_events", status.retrying, "Parked events that will be tried again.");
-  out.gauge("outferry_oldest_retrying_age_seconds", seconds(status.oldest_retrying),
+  out.gauge("outferry_oldest_retrying_age_seconds", operations::seconds(status.oldest_retrying),
             "The age of the oldest retrying event, or 0.");
   out.gauge("outferry_held_events", status.held, "Events that wait behind a parked event of their key.");
   out.gauge("outferry_dead_events", status.dead, "Events that wait for an operator's retry or discard.");
   out.gauge("outferry_paused", report.paused, "1 if an operator has paused the pipeline.");
   out.gauge("outferry_has_leader", status.leader.has_value(), "1 if some relay leads each shard.");
-  if (const auto lag = status.pending.slot_lag_bytes) {
-    out.gauge("outferry_slot_lag_bytes", *lag, "WAL beyond the pipeline's position.");
-  }
-  if (const auto retained = status.pending.retained_wal_bytes) {
+  if (!status.slot) return;
+  out.gauge("outferry_slot_lag_bytes", status.slot->lag_bytes, "WAL beyond the pipeline's position.");
+  if (const auto retained = status.slot->retained_bytes) {
     out.gauge("outferry_slot_retained_wal_bytes", *retained, "WAL that the server keeps for the slot.");
   }
 }
@@ -108,7 +107,7 @@ void add_health(Exposition& out, const Snapshot& pipeline) {
             "1 if events wait and none has moved for stall_timeout.");
   out.gauge("outferry_sample_stale", !pipeline.sample_error.empty(),
             "1 if the latest look at the database failed or is overdue.");
-  out.gauge("outferry_sample_age_seconds", seconds(pipeline.report_age),
+  out.gauge("outferry_sample_age_seconds", operations::seconds(pipeline.report_age),
             "The age of the figures that come from the database.");
   out.counter("outferry_samples_total", pipeline.samples, "Looks at the database that succeeded.");
 }

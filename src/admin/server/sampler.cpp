@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "databases/sql/schema.hpp"
 #include "support/error.hpp"
 #include "support/exhaustion.hpp"
 #include "support/units.hpp"
@@ -24,13 +23,13 @@ constexpr std::size_t max_error_bytes = 1000;
 
 // Events that are filtered out or die move the oldest pending one and deliver nothing. So do those that a
 // failing sink sends to be retried, which is no progress.
-bool has_moved(const sql::PipelineStatus& before, const sql::PipelineStatus& now) {
+bool has_moved(const operations::PipelineStatus& before, const operations::PipelineStatus& now) {
   return now.published != before.published || before.pending.events + before.retrying == 0 ||
          (now.retrying == 0 && now.pending.oldest != before.pending.oldest);
 }
 
 // Events that are only in the log cannot be counted, but the leader has read the first of them.
-void add_unrecorded(sql::PipelineStatus& status, const Activity& activity) {
+void add_unrecorded(operations::PipelineStatus& status, const Activity& activity) {
   if (activity.unrecorded == 0 || status.pending.events > 0) return;
   status.pending.events = activity.unrecorded;
   status.pending.is_estimate = true;
@@ -40,7 +39,7 @@ void add_unrecorded(sql::PipelineStatus& status, const Activity& activity) {
 
 }  // namespace
 
-Sampler::Sampler(const Watched& watched, Duration interval, Duration stall_timeout)
+Sampler::Sampler(const MonitoredPipeline& watched, Duration interval, Duration stall_timeout)
     : watched_(watched), interval_(interval), stall_timeout_(stall_timeout) {
   monitor().time_deliveries();
   error_.reserve(max_error_bytes);
@@ -57,36 +56,35 @@ void Sampler::run() {
 }
 
 void Sampler::connect() {
-  connection_.reset();
-  connection_ = sql::connect_current(*pipeline().database, {.timeout = query_timeout, .cancel = &stop_});
+  outbox_.reset();
+  outbox_.emplace(pipeline().connect({.timeout = query_timeout, .cancel = &stop_}));
 }
 
-PipelineReport Sampler::read_report() {
-  const Database& database = *pipeline().database;
-  PipelineReport report{.name = pipeline().name};
-  const auto paused = connection_->run({"SELECT paused FROM {pipelines} WHERE name = ?", report.name});
-  if (paused.rows.empty()) throw Error("the pipeline is not in the database yet");
-  report.paused = paused.value().number != 0;
+operations::PipelineReport Sampler::read_report() {
+  const auto stored = outbox_->store().pipelines().find(pipeline().name);
+  if (!stored) throw Error("the pipeline is not in the database yet");
+  operations::PipelineReport report{stored->name, stored->paused};
   try {
-    report.status = sql::read_status(*connection_, report.name, *pipeline().source);
+    report.status = operations::read_status(outbox_->store(), report.name, &outbox_->source());
     add_unrecorded(report.status, monitor().activity());
   } catch (const ConfigError& error) {
-    // Other errors may pass by themselves, and leave the last figures in place.
+    // Only an error that needs a person makes the pipeline broken. Others leave the last figures in place.
     report.defect = error.what();
     connect();
-    report.status = sql::read_ledger_status(*connection_, report.name);
+    report.status = operations::read_status(outbox_->store(), report.name, nullptr);
   }
-  can_read_sink_ = can_read_sink_ || !sql::why_sinks_are_unreadable(database, *connection_);
-  if (can_read_sink_) report.sink = sql::read_sink(database, *connection_, report.name);
+  SinkRecords& sinks = outbox_->store().sinks();
+  can_read_sink_ = can_read_sink_ || !sinks.why_unreadable();
+  if (can_read_sink_) report.sink = sinks.read(report.name);
   return report;
 }
 
 // Returns how long to rest.
 Duration Sampler::try_sample() {
   try {
-    if (!connection_) connect();
+    if (!outbox_) connect();
     const Instant started = Clock::now();
-    PipelineReport report = read_report();
+    operations::PipelineReport report = read_report();
 
     const auto took = std::chrono::duration_cast<Duration>(Clock::now() - started);
     const Duration rest = std::max(interval_, std::min(took * rest_per_work, longest_earned_rest));
@@ -95,7 +93,7 @@ Duration Sampler::try_sample() {
     overdue_at_ = Clock::now() + rest + 2 * took + overdue_after;
     return rest;
   } catch (const std::exception& error) {
-    connection_.reset();
+    outbox_.reset();
     can_read_sink_ = false;
     const std::lock_guard lock(mutex_);
     // Within the capacity, since an allocation that failed here would end the process.
@@ -104,7 +102,7 @@ Duration Sampler::try_sample() {
   }
 }
 
-void Sampler::accept(PipelineReport report, Instant started) {
+void Sampler::accept(operations::PipelineReport report, Instant started) {
   // Also stale, so that the alert for figures that cannot be read covers a broken pipeline.
   error_ = report.defect;
   if (!report_ || report_->paused || report.paused || has_moved(report_->status, report.status)) {

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "admin/listen.hpp"
-#include "admin/reports.hpp"
 #include "admin/server/trend.hpp"
+#include "operations/reports.hpp"
 #include "support/wakeup.hpp"
 
 namespace outferry::admin {
@@ -20,7 +20,7 @@ inline constexpr auto query_timeout = std::chrono::seconds(10);
 struct Snapshot {
   std::string name;
   Activity activity;
-  std::optional<PipelineReport> report;  // from the latest sample that succeeded
+  std::optional<operations::PipelineReport> report;  // from the latest sample that succeeded
   Duration report_age{0};
   std::string sample_error;  // why the report is stale or missing; empty while it is fresh
   std::int64_t samples = 0;
@@ -33,7 +33,7 @@ struct Snapshot {
 // database, and no number of scrapes adds to its load. Any thread may call it.
 class Sampler {
  public:
-  Sampler(const Watched& watched, Duration interval, Duration stall_timeout);
+  Sampler(const MonitoredPipeline& watched, Duration interval, Duration stall_timeout);
   ~Sampler();
 
   const Pipeline& pipeline() const { return watched_.pipeline; }
@@ -48,22 +48,22 @@ class Sampler {
  private:
   void run();
   void connect();
-  PipelineReport read_report();
+  operations::PipelineReport read_report();
   Duration try_sample();
-  void accept(PipelineReport report, Instant started);
+  void accept(operations::PipelineReport report, Instant started);
 
-  const Watched watched_;
+  const MonitoredPipeline watched_;
   const Duration interval_;
   const Duration stall_timeout_;
   const Instant started_ = Clock::now();
   Wakeup stop_;
   Wakeup hurry_;
-  std::unique_ptr<sql::Connection> connection_;
+  std::optional<OutboxConnection> outbox_;
   bool can_read_sink_ = false;
 
   mutable std::mutex mutex_;  // guards all below
   mutable std::condition_variable sampled_;
-  std::optional<PipelineReport> report_;
+  std::optional<operations::PipelineReport> report_;
   std::string error_;
   std::int64_t samples_ = 0;
   Instant sampled_at_ = started_;

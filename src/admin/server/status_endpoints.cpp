@@ -1,11 +1,15 @@
-#include "admin/json.hpp"
 #include "admin/server/endpoints.hpp"
 #include "admin/server/health.hpp"
 #include "admin/server/metrics.hpp"
+#include "operations/json.hpp"
 #include "support/units.hpp"
 
 namespace outferry::admin {
 namespace {
+
+using operations::dump;
+using operations::Json;
+using operations::text_or_null;
 
 using Milliseconds = std::chrono::milliseconds;
 
@@ -42,7 +46,7 @@ Json describe_whole(const Snapshot& pipeline) {
                {"rate", pipeline.outlook.rate},
                {"drain_seconds", drain_seconds ? Json(*drain_seconds) : Json()},
                {"stale", !pipeline.sample_error.empty()},
-               {"sample_age_seconds", seconds(pipeline.report_age)},
+               {"sample_age_seconds", operations::seconds(pipeline.report_age)},
                {"status", pipeline.report ? describe(*pipeline.report) : Json()}});
   return json;
 }
@@ -75,7 +79,7 @@ Response history(const Call& call) {
     points.push_back({{"time_ms", milliseconds_of(point.time)},
                       {"rate", point.rate},
                       {"backlog", point.backlog},
-                      {"oldest_seconds", seconds(point.oldest)}});
+                      {"oldest_seconds", operations::seconds(point.oldest)}});
   }
   return {dump({{"points", points}})};
 }

@@ -16,7 +16,7 @@ double rate_between(const Trend::Point& from, const Trend::Point& to) {
 
 }  // namespace
 
-void Trend::add(Instant at, Timestamp time, const sql::PipelineStatus& status) {
+void Trend::add(Instant at, Timestamp time, const operations::PipelineStatus& status) {
   // An outage turns pending events into held ones. Once some event is dead, they may be waiting behind it.
   const std::int64_t held = status.dead == 0 ? status.held : 0;
   Point point{at, time, status.published, status.pending.events + status.retrying + held,

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "databases/sql/status.hpp"
+#include "operations/status.hpp"
 
 namespace outferry::admin {
 
@@ -26,7 +26,7 @@ class Trend {
     std::optional<double> drain_seconds;  // empty while the backlog is not shrinking
   };
 
-  void add(Instant at, Timestamp time, const sql::PipelineStatus& status);
+  void add(Instant at, Timestamp time, const operations::PipelineStatus& status);
   Outlook outlook() const;
   std::vector<Point> after(Timestamp time) const;
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "sinks/common/tls.hpp"
-#include "sinks/common/url.hpp"
+#include "network/tls_files.hpp"
+#include "network/url.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::mysql {

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/event.hpp"
 #include "databases/mysql/same_server.hpp"
-#include "databases/sql/copied_cells.hpp"
-#include "databases/sql/lock_timeout.hpp"
-#include "databases/sql/shared_rows.hpp"
+#include "sql/lock_timeout.hpp"
+#include "sql/shared_rows.hpp"
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/units.hpp"
@@ -26,8 +27,9 @@ constexpr sql::Dialect dialect{
     // Above its counter, UUID_SHORT() holds the time at which the server started.
     .server = "CAST(CONCAT_WS('/', @@hostname, @@port, @@GLOBAL.server_id, UUID_SHORT() >> 24) AS BINARY)",
     .has_schema =
-        "EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = "
-        "'outferry_migrations')",
+        R"(
+        EXISTS (SELECT 1 FROM information_schema.tables
+                WHERE table_schema = DATABASE() AND table_name = 'outferry_migrations'))",
     .skip_locked = "FOR UPDATE SKIP LOCKED",
     .or_nothing = "ON DUPLICATE KEY UPDATE pipeline = VALUES(pipeline)",
     .stamp = "",
@@ -88,27 +90,29 @@ MYSQL_BIND bind_slot(Slot& slot, const MYSQL_FIELD& field) {
 
 }  // namespace
 
-Connection::Connection(const Address& address, const HostPort& host, const sql::ConnectOptions& options)
+Connection::Connection(const Address& address, const HostPort& host, const ConnectOptions& options)
     : description_(address.describe()),
       timeout_seconds_(std::chrono::ceil<std::chrono::seconds>(options.timeout).count()),
       connection_(address.connect(host)),
       watchdog_(mysql_get_socket(connection_.get()), options) {
   // Under REPEATABLE READ our updates would lock the gaps that writers insert into.
   run_script(fmt::format(
-      "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET NAMES utf8mb4 COLLATE utf8mb4_bin; "
-      "SET autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_auto_is_null = 0, sql_big_selects "
-      "= 1, "
-      "sql_select_limit = 18446744073709551615, "
-      "sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
-      "innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}, net_read_timeout = {0}, "
-      "net_write_timeout = {0}, {1}",
+      R"(SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+      SET NAMES utf8mb4 COLLATE utf8mb4_bin;
+      SET autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_auto_is_null = 0, sql_big_selects = 1,
+          sql_select_limit = 18446744073709551615,
+          sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
+          innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}, net_read_timeout = {0},
+          net_write_timeout = {0}, {1})",
       timeout_seconds_,
       mariadb_connection(connection_.get()) != 0
           ? fmt::format("max_statement_time = {}, in_predicate_conversion_threshold = 0", timeout_seconds_)
           : fmt::format("max_execution_time = {}", timeout_seconds_ * 1000)));
-  const auto server = run({"SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF'), ?", sql::Raw{server_number}});
-  server_number_ = server.rows[0][1].number;
-  if (server.value().number != 0) {
+  const auto server =
+      run({"SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF') AS is_read_only, ? AS server_number",
+           sql::Raw{server_number}});
+  server_number_ = server.rows[0]["server_number"].number;
+  if (server.rows[0]["is_read_only"].is_true()) {
     throw ConfigError("{} is read-only; connect to the primary, or list every host in the URL", description_);
   }
 }
@@ -184,11 +188,14 @@ sql::Result Connection::fetch(MYSQL_STMT* statement) const {
   for (Slot& slot : slots) binds.push_back(bind_slot(slot, fields[binds.size()]));
   require(mysql_stmt_bind_result(statement, binds.data()) == 0, statement);
 
-  const auto storage = std::make_shared<sql::CopiedCells>();
+  // The library keeps only the current row, so text is copied.
+  const auto copies = std::make_shared<Batch>();
+  sql::Cells answer{.text = copies};
+  for (const MYSQL_FIELD& field : fields) answer.names.emplace_back(field.name);
   const auto copy_text = [&](unsigned column) -> std::string_view {
     const Slot& slot = slots[column];
-    if (slot.length <= sizeof slot.text) return storage->text.keep({slot.text, slot.length});
-    MYSQL_BIND whole{.buffer = storage->text.allocate<char>(slot.length),
+    if (slot.length <= sizeof slot.text) return copies->keep({slot.text, slot.length});
+    MYSQL_BIND whole{.buffer = copies->allocate<char>(slot.length),
                      .buffer_length = slot.length,
                      .buffer_type = MYSQL_TYPE_BLOB};
     require(mysql_stmt_fetch_column(statement, &whole, column, 0) == 0, statement);
@@ -197,7 +204,7 @@ sql::Result Connection::fetch(MYSQL_STMT* statement) const {
   for (int code = mysql_stmt_fetch(statement); code != MYSQL_NO_DATA; code = mysql_stmt_fetch(statement)) {
     require(code == 0 || code == MYSQL_DATA_TRUNCATED, statement);
     for (unsigned column = 0; column < fields.size(); ++column) {
-      sql::Cell& cell = storage->cells.emplace_back(sql::Cell{.is_null = slots[column].is_null != 0});
+      sql::Cell& cell = answer.cells.emplace_back(sql::Cell{.is_null = slots[column].is_null != 0});
       if (cell.is_null) continue;
       if (is_integer(fields[column])) {
         cell.number = slots[column].number;
@@ -208,7 +215,7 @@ sql::Result Connection::fetch(MYSQL_STMT* statement) const {
       if (fields[column].type == MYSQL_TYPE_NEWDECIMAL) cell.number = parse_integer(cell.text).value_or(0);
     }
   }
-  return sql::Result::of(storage->cells, fields.size(), 0, storage);
+  return sql::Result::of(std::move(answer), 0);
 }
 
 sql::Result Connection::run(const sql::Statement& statement) {
@@ -265,7 +272,7 @@ void Connection::commit() {
 std::string Connection::literal(const sql::Value& value) const {
   if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
   if (const auto* blob = std::get_if<sql::Blob>(&value)) {
-    return fmt::format("X'{:02x}'", fmt::join(std::as_bytes(std::span(blob->bytes)), ""));
+    return fmt::format("X'{}'", to_hex(blob->bytes));
   }
   const auto text = sql::text_in(value);
   if (!text) return "NULL";
@@ -303,7 +310,7 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
 
 std::string Connection::identify_server() { return run("SELECT {server}").value().string(); }
 
-std::unique_ptr<Connection> connect(const Address& address, const sql::ConnectOptions& options) {
+std::unique_ptr<Connection> connect(const Address& address, const ConnectOptions& options) {
   for (const HostPort& host : std::span(address.hosts()).first(address.hosts().size() - 1)) {
     try {
       return std::make_unique<Connection>(address, host, options);

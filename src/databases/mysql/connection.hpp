@@ -6,7 +6,7 @@
 
 #include "databases/mysql/address.hpp"
 #include "databases/mysql/watchdog.hpp"
-#include "databases/sql/connection.hpp"
+#include "sql/connection.hpp"
 
 namespace outferry::mysql {
 
@@ -14,7 +14,7 @@ namespace outferry::mysql {
 // Result::changed leaves out rows that already had the values that an UPDATE gave them.
 class Connection final : public sql::Connection {
  public:
-  Connection(const Address& address, const HostPort& host, const sql::ConnectOptions& options);
+  Connection(const Address& address, const HostPort& host, const ConnectOptions& options);
 
   sql::Result run(const sql::Statement& statement) override;
   void run_script(std::string_view statements) override;
@@ -44,6 +44,6 @@ class Connection final : public sql::Connection {
 };
 
 // To the first of the address's hosts that is writable.
-std::unique_ptr<Connection> connect(const Address& address, const sql::ConnectOptions& options);
+std::unique_ptr<Connection> connect(const Address& address, const ConnectOptions& options);
 
 }  // namespace outferry::mysql

@@ -3,27 +3,30 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "databases/event_table.hpp"
+#include "sources/managed/counter_position.hpp"
 
 namespace outferry::mysql {
 
 inline constexpr const char* created_us = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', created_at)";
 
-class MysqlEventTable final : public EventTable {
+class MysqlEventTable final : public managed::CountedEventTable {
  public:
-  sql::Statement created() const override { return created_us; }
-  sql::Statement created_before(Timestamp time) const override {
-    return {"? < ?", created(), time.time_since_epoch().count()};
+  sql::Statement delivered_predicate(const std::string& position) const override {
+    return {"COALESCE(commit_order <= ?, FALSE)", managed::counter_position(position)};
   }
+  sql::Statement created() const override { return created_us; }
   sql::Statement content_bytes() const override { return "content_bytes"; }
 
-  // A scan waits for the lock on any uncommitted row that it meets. Only a join makes sure of lookups.
-  sql::Statement remove(const sql::Statement& /*among*/, std::span<const std::int64_t> seqs) const override {
-    return {
-        "DELETE e FROM JSON_TABLE(?, '$[*]' COLUMNS (seq BIGINT PATH '$')) chosen "
-        "STRAIGHT_JOIN {events} e FORCE INDEX (PRIMARY) ON e.seq = chosen.seq",
-        fmt::format("[{}]", fmt::join(seqs, ","))};
+  // The rows are found by a join, since only that makes sure of lookups by key. A scan would wait for the
+  // lock on any uncommitted row that it met.
+  sql::Statement remove(const sql::Statement& /*chosen*/, std::span<const std::int64_t> seqs) const override {
+    return {R"(
+        DELETE e FROM JSON_TABLE(?, '$[*]' COLUMNS (seq BIGINT PATH '$')) chosen
+        STRAIGHT_JOIN {events} e FORCE INDEX (PRIMARY) ON e.seq = chosen.seq)",
+            fmt::format("[{}]", fmt::join(seqs, ","))};
   }
 };
+
+inline const MysqlEventTable event_table;
 
 }  // namespace outferry::mysql

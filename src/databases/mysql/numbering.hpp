@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "databases/sql/connection.hpp"
+#include "sql/connection.hpp"
 
 // Transactions commit out of `seq` order, and MySQL gives no snapshot to tell which have. So relays give
 // each row a commit_order once they see it. The numbers rise, with gaps, in the order they become visible.

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "databases/sql/words.hpp"
+#include "sql/words.hpp"
 
 namespace outferry::mysql {
 namespace {

@@ -24,43 +24,43 @@ Kind kind_of(std::string_view type) {
 }
 
 // For statements that the user will run, whose session may not have ANSI_QUOTES.
-std::string backticked(std::string_view identifier) { return table::enclosed(identifier, '`'); }
+std::string backticked(std::string_view identifier) { return enclosed(identifier, '`'); }
 
-std::string backticked(const table::TableName& name) {
+std::string backticked(const TableName& name) {
   return (name.schema.empty() ? "" : backticked(name.schema) + ".") + backticked(name.name);
 }
 
+// MySQL 8 names the catalog's columns in upper case, so every statement here gives them names of its own.
 void add_columns(Inspection& inspection, sql::Connection& connection, const sql::Statement& of_table) {
-  const auto columns =
-      connection.run({"SELECT column_name, column_type, data_type, extra, is_nullable FROM "
-                      "information_schema.columns WHERE ? "
-                      "ORDER BY ordinal_position",
-                      of_table});
+  const auto columns = connection.run({R"(
+      SELECT column_name AS name, column_type AS type, data_type AS base_type, extra AS extra,
+             is_nullable AS is_nullable
+      FROM information_schema.columns WHERE ? ORDER BY ordinal_position)",
+                                       of_table});
   for (const sql::Row row : columns.rows) {
-    const auto has = [extra = lowercase(row[3].text)](const char* word) {
+    const auto has = [extra = lowercase(row["extra"].text)](const char* word) {
       return extra.find(word) != std::string::npos;
     };
-    inspection.table.columns.push_back({row[0].string(), row[1].string(), kind_of(row[2].text),
-                                        has("auto_increment"), row[4].text == "YES"});
-    if (has("on update")) inspection.self_updating.insert(row[0].string());
+    inspection.table.columns.push_back({row["name"].string(), row["type"].string(),
+                                        kind_of(row["base_type"].text), has("auto_increment"),
+                                        row["is_nullable"].text == "YES"});
+    if (has("on update")) inspection.self_updating.insert(row["name"].string());
   }
 }
 
 class MysqlEngine final : public table::Engine {
  public:
-  std::optional<Inspection> inspect(sql::Connection& connection,
-                                    const table::TableName& name) const override {
+  std::optional<Inspection> inspect(sql::Connection& connection, const TableName& name) const override {
     const auto current = connection.run("SELECT DATABASE()").value().string();
     const auto& schema = name.schema.empty() ? current : name.schema;
-    const auto tables =
-        connection.run({"SELECT table_name, engine FROM information_schema.tables WHERE table_schema = ? AND "
-                        "CAST(LOWER(table_name) AS BINARY) = CAST(LOWER(?) AS BINARY)",
-                        schema, name.name});
-    std::vector<std::string> names;
-    for (const sql::Row row : tables.rows) names.push_back(row[0].string());
+    const auto tables = connection.run({R"(
+        SELECT table_name AS name, engine AS engine FROM information_schema.tables
+        WHERE table_schema = ? AND CAST(LOWER(table_name) AS BINARY) = CAST(LOWER(?) AS BINARY))",
+                                        schema, name.name});
+    const auto names = tables.texts();
     const std::string* found = table::match_name(name.name, names);
     if (found == nullptr) return std::nullopt;
-    if (tables.rows[found - names.data()][1].text != "InnoDB") {
+    if (tables.rows[found - names.data()]["engine"].text != "InnoDB") {
       throw ConfigError(
           "{} is not an InnoDB table, so its rows would not roll back with the application's; use one",
           name.text());
@@ -68,10 +68,11 @@ class MysqlEngine final : public table::Engine {
     Inspection inspection{.table = {{schema == current ? "" : schema, *found}}};
     const sql::Statement of_table("table_schema = ? AND table_name = ?", schema, *found);
     add_columns(inspection, connection, of_table);
-    const auto indexes = connection.run(
-        {"SELECT index_name, column_name, non_unique = 0 AND nullable = '', NULL FROM "
-         "information_schema.statistics WHERE ? ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
-         of_table});
+    const auto indexes = connection.run({R"(
+        SELECT index_name AS index_name, column_name AS column_name, non_unique = 0 AND nullable = '' AS is_unique,
+               NULL AS predicate
+        FROM information_schema.statistics s WHERE ? ORDER BY s.index_name <> 'PRIMARY', s.index_name, seq_in_index)",
+                                         of_table});
     add_indexes(inspection, indexes);
     if (indexes.rows.empty() || indexes.value().text != "PRIMARY") return inspection;
     // A scan of a small table would wait for its uncommitted rows.
@@ -111,9 +112,7 @@ class MysqlEngine final : public table::Engine {
 
   std::string length_of(std::string_view bytes) const override { return fmt::format("LENGTH({})", bytes); }
 
-  std::string literal(std::string_view text) const override {
-    return Engine::literal(table::doubling(text, '\\'));
-  }
+  std::string literal(std::string_view text) const override { return Engine::literal(doubling(text, '\\')); }
 
   std::string index_statement(const Inspection& inspection, const Column& order, const Column* marker,
                               std::string_view /*pending*/) const override {

@@ -10,7 +10,7 @@
 
 namespace outferry::mysql {
 
-Watchdog::Watchdog(int socket, const sql::ConnectOptions& options)
+Watchdog::Watchdog(int socket, const ConnectOptions& options)
     : socket_(fcntl(socket, F_DUPFD_CLOEXEC, 0)), options_(options) {
   if (socket_.get() < 0) throw Error("too many open files");
   thread_ = std::thread(&Watchdog::watch, this);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <thread>
 
-#include "databases/sql/connection.hpp"
+#include "sql/connection.hpp"
 #include "support/descriptor.hpp"
 #include "support/wakeup.hpp"
 
@@ -16,7 +16,7 @@ class Watchdog {
  public:
   enum class Verdict : std::uint8_t { none, timed_out, cancelled };
 
-  Watchdog(int socket, const sql::ConnectOptions& options);
+  Watchdog(int socket, const ConnectOptions& options);
   ~Watchdog();
 
   void start_call() { deadline_ = Clock::now() + options_.timeout; }
@@ -27,7 +27,7 @@ class Watchdog {
   void watch();
 
   Descriptor socket_;  // a duplicate, since the library closes its own on an error
-  sql::ConnectOptions options_;
+  ConnectOptions options_;
   std::atomic<Instant> deadline_ = Instant::max();
   std::atomic<Verdict> verdict_ = Verdict::none;
   Wakeup stop_;

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "databases/sql/lock_timeout.hpp"
+#include "sql/lock_timeout.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/units.hpp"
@@ -13,26 +13,28 @@ namespace {
 constexpr auto lock_patience = std::chrono::minutes(5);
 constexpr auto pause_between_tries = std::chrono::milliseconds(400);
 constexpr int tries_before_notice = 3;
+// What comes before this line in a migration belongs to the inbox.
+constexpr std::string_view end_of_inbox = "-- The inbox alone ends here.";
 
-std::int64_t installed_version(const Database& database, Connection& connection) {
-  if (connection.run("SELECT {has_schema}").value().number == 0) return 0;
-  const auto version = connection.run("SELECT max(version) FROM {migrations}").value().number;
-  if (version > std::ssize(database.migrations())) {
+std::int64_t installed_version(const SqlDatabase& database, Connection& connection) {
+  if (connection.select_number("SELECT {has_schema}") == 0) return 0;
+  const auto version = connection.select_number("SELECT max(version) FROM {migrations}");
+  if (version > std::ssize(database.files().migrations)) {
     throw ConfigError("the schema in {} is version {}, newer than this outferry knows ({}); upgrade outferry",
-                      database.describe(), version, database.migrations().size());
+                      database.describe(), version, database.files().migrations.size());
   }
   return version;
 }
 
-bool has_addition(const Database& database, Connection& connection, std::string_view name) {
+bool has_addition(const SqlDatabase& database, Connection& connection, std::string_view name) {
   return !database.find_remedy(connection, {"additions", "name", "SELECT"}) &&
-         !connection.run({"SELECT 1 FROM {additions} WHERE name = ?", name}).rows.empty();
+         connection.has_rows({"SELECT 1 FROM {additions} WHERE name = ?", name});
 }
 
 // Applies scripts without making the application's writers wait.
 class Migrator {
  public:
-  explicit Migrator(const Database& database) : database_(database) {}
+  explicit Migrator(const SqlDatabase& database) : database_(database) {}
 
   // Returns whether the script was needed. Other migrators wait from before that question until its end.
   template <typename IsApplied>
@@ -40,11 +42,11 @@ class Migrator {
     const Instant deadline = Clock::now() + lock_patience;
     for (int tries = 1;; ++tries) {
       try {
-        if (!connection_) connection_ = database_.connect({.create = true});
+        if (!connection_) connection_ = database_.open_connection({.create = true});
         connection_->begin(Connection::Purpose::migrate);
         const bool is_needed = !is_applied(*connection_);
-        // In one message with its COMMIT, so that the server never holds the script's locks while it waits
-        // for this process, which may be frozen or cut off.
+        // The script goes in one message with its COMMIT, so that the server never holds the script's locks
+        // while it waits for this process, which may be frozen or cut off.
         connection_->run_script(fmt::format("{}\nCOMMIT", is_needed ? script : ""));
         return is_needed;
       } catch (const LockTimeout& error) {
@@ -60,64 +62,82 @@ class Migrator {
   }
 
  private:
-  const Database& database_;
+  const SqlDatabase& database_;
   std::unique_ptr<Connection> connection_;
+};
+
+class SqlSchema final : public Schema {
+ public:
+  explicit SqlSchema(const SqlDatabase& database) : database_(database), files_(database.files()) {}
+
+  std::int64_t version() const override { return std::ssize(files_.migrations); }
+
+  Upgrade upgrade() const override {
+    Migrator migrator(database_);
+    Upgrade applied;
+    std::int64_t number = 0;
+    for (const Embedded& migration : files_.migrations) {
+      ++number;
+      const auto is_applied = [&](Connection& connection) {
+        return installed_version(database_, connection) >= number;
+      };
+      if (!migrator.apply(migration.content, is_applied)) continue;
+      applied.created |= number == 1;
+      applied.files.push_back(migration.name);
+    }
+    for (const Embedded& addition : files_.additions) {
+      const auto is_applied = [&](Connection& connection) {
+        return has_addition(database_, connection, addition.name);
+      };
+      if (migrator.apply(addition.content, is_applied)) applied.files.push_back(addition.name);
+    }
+    return applied;
+  }
+
+  std::string upgrade_script(std::int64_t from) const override {
+    std::string script;
+    for (const Embedded& migration : files_.migrations.subspan(from)) {
+      script += fmt::format("-- outferry: {}\n\n{}\n", migration.name, migration.content);
+    }
+    for (const Embedded& addition : files_.additions) {
+      script += fmt::format("-- outferry: additions/{}\n\n{}\n", addition.name, addition.content);
+    }
+    return script;
+  }
+
+  void install_inbox() const override {
+    Migrator(database_).apply(inbox_script(), [](Connection& /*connection*/) { return false; });
+  }
+
+  std::string inbox_script() const override {
+    std::string script;
+    for (const Embedded& migration : files_.migrations) {
+      const auto end = migration.content.find(end_of_inbox);
+      if (end != std::string_view::npos) script += migration.content.substr(0, end);
+    }
+    return script;
+  }
+
+ private:
+  const SqlDatabase& database_;
+  SchemaFiles files_;
 };
 
 }  // namespace
 
-Upgrade migrate(const Database& database) {
-  Migrator migrator(database);
-  Upgrade upgrade;
-  std::int64_t version = 0;
-  for (const Embedded& migration : database.migrations()) {
-    ++version;
-    const auto is_applied = [&](Connection& connection) {
-      return installed_version(database, connection) >= version;
-    };
-    if (!migrator.apply(migration.content, is_applied)) continue;
-    upgrade.created |= version == 1;
-    upgrade.files.push_back(migration.name);
-  }
-  for (const Embedded& addition : database.additions()) {
-    const auto is_applied = [&](Connection& connection) {
-      return has_addition(database, connection, addition.name);
-    };
-    if (migrator.apply(addition.content, is_applied)) upgrade.files.push_back(addition.name);
-  }
-  return upgrade;
+std::unique_ptr<Schema> make_schema(const SqlDatabase& database) {
+  return std::make_unique<SqlSchema>(database);
 }
 
-void apply_script(const Database& database, std::string_view script) {
-  Migrator(database).apply(script, [](Connection& /*connection*/) { return false; });
-}
-
-std::string migration_script(const Database& database, std::int64_t from) {
-  std::string script;
-  for (const Embedded& migration : database.migrations().subspan(from)) {
-    script += fmt::format("-- outferry: {}\n\n{}\n", migration.name, migration.content);
-  }
-  for (const Embedded& addition : database.additions()) {
-    script += fmt::format("-- outferry: additions/{}\n\n{}\n", addition.name, addition.content);
-  }
-  return script;
-}
-
-void require_current_schema(const Database& database, Connection& connection) {
+void require_current_schema(const SqlDatabase& database, Connection& connection) {
   const auto version = installed_version(database, connection);
   if (version == 0) {
     throw ConfigError("{} has no outferry schema; create it with `outferry init`", database.describe());
   }
-  if (version < std::ssize(database.migrations())) {
+  if (version < std::ssize(database.files().migrations)) {
     throw ConfigError("the schema in {} is version {}; upgrade it to {} with `outferry init`",
-                      database.describe(), version, database.migrations().size());
+                      database.describe(), version, database.files().migrations.size());
   }
-}
-
-std::unique_ptr<Connection> connect_current(const Database& database, const ConnectOptions& options) {
-  auto connection = database.connect(options);
-  require_current_schema(database, *connection);
-  return connection;
 }
 
 }  // namespace outferry::sql

@@ -4,9 +4,9 @@
 #include <thread>
 #include <utility>
 
-#include "databases/sql/copied_cells.hpp"
-#include "databases/sql/lock_timeout.hpp"
-#include "databases/sql/shared_rows.hpp"
+#include "core/event.hpp"
+#include "sql/lock_timeout.hpp"
+#include "sql/shared_rows.hpp"
 #include "support/error.hpp"
 
 namespace outferry::sqlite {
@@ -54,7 +54,7 @@ std::optional<std::string_view> column_bytes(sqlite3_stmt* row, int column) {
   return std::string_view(static_cast<const char*>(bytes), sqlite3_column_bytes(row, column));
 }
 
-Connection::Connection(std::string path, const sql::ConnectOptions& options)
+Connection::Connection(std::string path, const ConnectOptions& options)
     : path_(std::move(path)), options_(options) {
   if (!options.create && !std::filesystem::exists(path_)) {
     throw ConfigError("{} does not exist; correct the path, or create it with `outferry init`", path_);
@@ -141,21 +141,27 @@ void Connection::begin_write() {
 }
 
 sql::Result Connection::run(const sql::Statement& statement) {
-  const auto storage = std::make_shared<sql::CopiedCells>();
-  std::size_t width = 0;
+  // SQLite keeps only the current row, so text is copied.
+  const auto copies = std::make_shared<Batch>();
+  sql::Cells answer{.text = copies};
   for_each(statement, [&](sqlite3_stmt* row) {
-    width = sqlite3_column_count(row);
-    for (int column = 0; column < static_cast<int>(width); ++column) {
+    const bool is_first = answer.cells.empty();
+    for (int column = 0; column < sqlite3_column_count(row); ++column) {
+      if (is_first) {
+        const char* name = sqlite3_column_name(row, column);
+        if (name == nullptr) throw std::bad_alloc();
+        answer.names.emplace_back(name);
+      }
       if (sqlite3_column_type(row, column) == SQLITE_INTEGER) {
-        storage->cells.push_back({{}, sqlite3_column_int64(row, column), false});
+        answer.cells.push_back({{}, sqlite3_column_int64(row, column), false});
       } else {
         const auto bytes = column_bytes(row, column);
-        storage->cells.push_back({storage->text.keep(bytes.value_or("")), 0, !bytes});
+        answer.cells.push_back({copies->keep(bytes.value_or("")), 0, !bytes});
       }
     }
     return true;
   });
-  return sql::Result::of(storage->cells, width, sqlite3_changes(db_.get()), storage);
+  return sql::Result::of(std::move(answer), sqlite3_changes(db_.get()));
 }
 
 void Connection::run_script(std::string_view statements) {

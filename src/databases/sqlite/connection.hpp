@@ -6,15 +6,15 @@
 #include <string>
 #include <unordered_map>
 
-#include "databases/sql/connection.hpp"
 #include "databases/sqlite/write_pace.hpp"
+#include "sql/connection.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::sqlite {
 
 class Connection final : public sql::Connection {
  public:
-  Connection(std::string path, const sql::ConnectOptions& options);
+  Connection(std::string path, const ConnectOptions& options);
 
   sql::Result run(const sql::Statement& statement) override;
   void run_script(std::string_view statements) override;
@@ -34,7 +34,7 @@ class Connection final : public sql::Connection {
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
-  sql::ConnectOptions options_;
+  ConnectOptions options_;
   Instant deadline_;
   WritePace pace_;
   std::optional<Instant> write_began_;

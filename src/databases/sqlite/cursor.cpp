@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "core/overlong.hpp"
-#include "databases/sql/bookmark.hpp"
-#include "databases/sql/polling.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/event_table.hpp"
 #include "databases/sqlite/value_limit.hpp"
+#include "sources/managed/bookmark.hpp"
+#include "sources/managed/managed_table.hpp"
 
 namespace outferry::sqlite {
 namespace {
@@ -16,13 +16,13 @@ namespace {
 using namespace std::chrono_literals;
 
 // A table that was rebuilt without AUTOINCREMENT has no sequence, and continues from its highest row.
-constexpr sql::Bookmark::Counter counter{"seq", R"(
+constexpr managed::Bookmark::Counter counter{"seq", R"(
     SELECT max(coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = '{events}'), 0),
                coalesce((SELECT max(seq) FROM {events}), 0)))",
-                                         "CASE WHEN event_bytes('id', seq) <= 1024 THEN id ELSE '' END"};
+                                             "CASE WHEN event_bytes('id', seq) <= 1024 THEN id ELSE '' END"};
 
 std::int64_t last_seq(sql::Connection& connection) {
-  return connection.run("SELECT max(seq) FROM {events}").value().number;
+  return connection.select_number("SELECT max(seq) FROM {events}");
 }
 
 class CursorReader final : public Reader {
@@ -32,15 +32,17 @@ class CursorReader final : public Reader {
         cancel_(*start.connect.cancel),
         max_event_bytes_(start.max_event_bytes),
         value_limit_(connection_, max_value_bytes()),
-        bookmark_(connection_, counter, start.server, sql::counter_position(start.position)),
+        bookmark_(connection_, counter, start.server, managed::counter_position(start.position)),
         last_at_start_(last_seq(connection_)) {}
 
   Batch read(BatchLimits limits) override {
     Batch batch;
     // length() does not read a blob, so an oversize one never reaches memory. The value limit stops the rest.
     const sql::Statement select(
-        "SELECT seq, id, topic, key, type, content_type, ?, length(payload), "
-        "CASE WHEN length(payload) <= ? THEN payload END, headers FROM {events} WHERE seq > ? ORDER BY seq",
+        R"(
+        SELECT seq, id, topic, key, type, content_type, ?, length(payload),
+               CASE WHEN length(payload) <= ? THEN payload END, headers
+        FROM {events} WHERE seq > ? ORDER BY seq)",
         sql::Raw{created_us}, max_event_bytes_, bookmark_.number());
     try {
       connection_.for_each(select, [&](sqlite3_stmt* row) {
@@ -81,9 +83,9 @@ class CursorReader final : public Reader {
   // The next row, without the values that are over the limit.
   Record read_oversize_record(Batch& batch) {
     const auto seq =
-        connection_.run({"SELECT min(seq) FROM {events} WHERE seq > ?", bookmark_.number()}).value().number;
+        connection_.select_number({"SELECT min(seq) FROM {events} WHERE seq > ?", bookmark_.number()});
     const auto bytes_of = [&](const char* column) {
-      return connection_.run({"SELECT event_bytes(?, ?)", column, seq}).value().number;
+      return connection_.select_number({"SELECT event_bytes(?, ?)", column, seq});
     };
     std::int64_t bytes = bytes_of("payload") + bytes_of("headers") + bytes_of("created_at");
     bool has_stand_in = false;
@@ -108,14 +110,26 @@ class CursorReader final : public Reader {
   }
 
   Record read_record(sqlite3_stmt* row, Batch& batch) const {
-    const auto text = [&](int column) { return column_bytes(row, column).value_or(""); };
-    Record record{.id = text(1),
-                  .topic = text(2),
-                  .key = column_bytes(row, 3),
-                  .payload = column_bytes(row, 8),
-                  .type = text(4),
-                  .content_type = text(5),
-                  .headers = text(9),
+    enum Column : std::uint8_t {
+      seq,
+      id,
+      topic,
+      key,
+      type,
+      content_type,
+      created,
+      payload_bytes,
+      payload,
+      headers
+    };
+    const auto text = [&](Column column) { return column_bytes(row, column).value_or(""); };
+    Record record{.id = text(id),
+                  .topic = text(topic),
+                  .key = column_bytes(row, key),
+                  .payload = column_bytes(row, payload),
+                  .type = text(type),
+                  .content_type = text(content_type),
+                  .headers = text(headers),
                   .created_at = Timestamp(Duration(sqlite3_column_int64(row, 6))),
                   .seq = sqlite3_column_int64(row, 0)};
     const auto unread = record.payload ? 0 : sqlite3_column_int64(row, 7);
@@ -137,51 +151,39 @@ class CursorReader final : public Reader {
   const Wakeup& cancel_;
   std::int64_t max_event_bytes_;
   ValueLimit value_limit_;
-  sql::Bookmark bookmark_;
+  managed::Bookmark bookmark_;
   std::int64_t last_at_start_;
 };
 
-class CursorSource final : public Source {
+class CursorSource final : public managed::PollingSource {
  public:
-  explicit CursorSource(std::string path) : path_(std::move(path)) {}
+  CursorSource(sql::Connection& connection, std::string path)
+      : PollingSource(connection, event_table), path_(std::move(path)) {}
 
-  std::string present(sql::Connection& connection) const override {
-    return std::to_string(last_seq(connection));
+  std::vector<std::string> check(const std::string& /*pipeline*/) override { return {}; }
+
+  std::optional<std::string> head_position() override { return std::to_string(last_seq(connection())); }
+
+  std::string resume_position(const ShardId& /*shard*/, std::string stored) override {
+    return managed::resume_counter(stored, connection().select_number(counter.issued));
   }
 
-  // A table that was made anew counts from 1 again, and the stored position would skip its rows.
-  std::string adopt(sql::Connection& connection, const ShardId& /*shard*/,
-                    std::string stored) const override {
-    const auto issued = connection.run(counter.issued);
-    return issued.value().number < sql::counter_position(stored) ? "" : stored;
-  }
-
-  Backlog backlog(sql::Connection& connection, const ShardId& /*shard*/,
-                  const std::string& position) const override {
-    const auto last = sql::counter_position(position);
-    const auto first = connection.run(
-        {"SELECT seq, ? FROM {events} WHERE seq > ? ORDER BY seq LIMIT 1", sql::Raw{created_us}, last});
+  Backlog backlog(const ShardId& /*shard*/, const std::string& position) override {
+    const auto done = managed::counter_position(position);
+    const auto first =
+        connection().run({"SELECT seq, ? AS created FROM {events} WHERE seq > ? ORDER BY seq LIMIT 1",
+                          sql::Raw{created_us}, done});
     if (first.rows.empty()) return {};
-    Backlog backlog{.oldest = first.rows[0][1].maybe_time()};
-    const sql::Statement count("SELECT count(*) FROM (SELECT 1 FROM {events} WHERE seq > ? LIMIT ?)", last,
-                               Backlog::exact_up_to + 1);
-    backlog.events = connection.run(count).value().number;
-    backlog.is_estimate = backlog.events > Backlog::exact_up_to;
-    if (backlog.is_estimate) backlog.events = last_seq(connection) - first.value().number + 1;
-    return backlog;
+    Backlog pending{.oldest = first.rows[0]["created"].maybe_time()};
+    pending.events =
+        connection().select_number({"SELECT count(*) FROM (SELECT 1 FROM {events} WHERE seq > ? LIMIT ?)",
+                                    done, Backlog::exact_up_to + 1});
+    pending.is_estimate = pending.events > Backlog::exact_up_to;
+    if (pending.is_estimate) pending.events = last_seq(connection()) - first.rows[0]["seq"].number + 1;
+    return pending;
   }
 
-  sql::Statement passed(const std::string& position) const override {
-    return {"seq <= ?", sql::counter_position(position)};
-  }
-
-  bool can_be_sharded() const override { return true; }
-
-  std::optional<std::string> earliest(const std::string& one, const std::string& other) const override {
-    return sql::counter_position(one) < sql::counter_position(other) ? one : other;
-  }
-
-  std::unique_ptr<Reader> open(const ReaderStart& start) const override {
+  std::unique_ptr<Reader> open_reader(const ReaderStart& start) override {
     return std::make_unique<CursorReader>(path_, start);
   }
 
@@ -191,8 +193,8 @@ class CursorSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_cursor_source(std::string path) {
-  return std::make_unique<CursorSource>(std::move(path));
+std::unique_ptr<Source> open_cursor_source(sql::Connection& connection, std::string path) {
+  return std::make_unique<CursorSource>(connection, std::move(path));
 }
 
 }  // namespace outferry::sqlite

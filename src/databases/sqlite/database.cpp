@@ -1,14 +1,12 @@
-#include "databases/database.hpp"
-
 #include <utility>
 
+#include "databases/sql/sql_database.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/cursor.hpp"
-#include "databases/sqlite/event_table.hpp"
 #include "databases/sqlite/table_engine.hpp"
-#include "databases/table/marking_source.hpp"
 #include "sqlite_additions.hpp"
 #include "sqlite_migrations.hpp"
+#include "store/sql/privileges.hpp"
 #include "support/error.hpp"
 
 namespace outferry::sqlite {
@@ -20,30 +18,29 @@ bool has_wal_reset_fix(int version) {
          (version >= 3044006 && version < 3045000);
 }
 
-class SqliteDatabase final : public Database {
+class SqliteDatabase final : public sql::SqlDatabase {
  public:
-  explicit SqliteDatabase(std::string path) : path_(std::move(path)) {}
+  explicit SqliteDatabase(std::string path)
+      : SqlDatabase({embedded_migrations, embedded_additions}), path_(std::move(path)) {}
 
   std::string describe() const override { return "sqlite:" + path_; }
 
-  std::unique_ptr<sql::Connection> connect(const sql::ConnectOptions& options) const override {
+  std::unique_ptr<sql::Connection> open_connection(const ConnectOptions& options) const override {
     return std::make_unique<Connection>(path_, options);
   }
 
-  std::span<const Embedded> migrations() const override { return embedded_migrations; }
-  std::span<const Embedded> additions() const override { return embedded_additions; }
-
-  std::optional<std::string> find_remedy(sql::Connection& connection, const ColumnUse& use) const override {
+  std::optional<std::string> find_remedy(sql::Connection& connection,
+                                         const sql::ColumnUse& use) const override {
     const auto found = connection.run(
         {"SELECT 1 FROM pragma_table_info('outferry_' || ?) WHERE name = ?", use.table, use.column});
     return found.rows.empty() ? std::optional("run `outferry init`") : std::nullopt;
   }
 
-  std::string_view sinks_table() const override { return "sinks"; }
+  bool has_table_of_sinks() const override { return true; }
 
   std::vector<std::string> check(sql::Connection& connection) const override {
     // Fails if the file is read-only.
-    connection.run("DELETE FROM {intents} WHERE 0");
+    sql::rehearse_ledger_writes(connection);
     std::vector<std::string> warnings;
     if (connection.run("PRAGMA journal_mode").value().text != "wal") {
       warnings.emplace_back(
@@ -61,18 +58,15 @@ class SqliteDatabase final : public Database {
     return warnings;
   }
 
-  std::unique_ptr<Source> source(Options& options) const override {
-    if (options.choice("mode", {"poll", "cdc"}) == 1) options.refuse("mode", "can be cdc only on PostgreSQL");
-    options.boolean("bell");  // there is none, but a config may set it for all pipelines
-    if (auto marking = table::take_marking_source(*this, table_engine(), options)) return marking;
-    return make_cursor_source(path_);
+  sql::SourceFactory take_source_factory(Options& options) const override {
+    sql::require_plain_polling(options);
+    return take_polling_source(options, table_engine(), [this](sql::Connection& connection) {
+      return open_cursor_source(connection, path_);
+    });
   }
-
-  const EventTable* event_table() const override { return &event_table_; }
 
  private:
   std::string path_;
-  SqliteEventTable event_table_;
 };
 
 std::unique_ptr<Database> parse(std::string_view url) {
@@ -84,6 +78,6 @@ std::unique_ptr<Database> parse(std::string_view url) {
 
 }  // namespace
 
-DatabaseKind kind() { return {{"sqlite"}, parse}; }
+DatabaseKind kind() { return {{"sqlite"}, parse, sql::common_source_settings()}; }
 
 }  // namespace outferry::sqlite

@@ -1,21 +1,20 @@
 #pragma once
 
-#include "databases/event_table.hpp"
+#include "sources/managed/counter_position.hpp"
 
 namespace outferry::sqlite {
 
 // A time that SQLite cannot read becomes the present.
-inline constexpr const char* created_us =
-    "CAST(round((coalesce(julianday(created_at, 'auto'), julianday('now')) - 2440587.5) * 86400000) AS "
-    "INTEGER) * 1000";
+inline constexpr const char* created_us = R"(
+    CAST(round((coalesce(julianday(created_at, 'auto'), julianday('now')) - 2440587.5) * 86400000) AS INTEGER) * 1000)";
 
-// Any column may hold a value of any type.
-class SqliteEventTable final : public EventTable {
+// SQLite lets any column hold a value of any type, so values are cast where their type matters.
+class SqliteEventTable final : public managed::CountedEventTable {
  public:
-  sql::Statement created() const override { return created_us; }
-  sql::Statement created_before(Timestamp time) const override {
-    return {"? < ?", created(), time.time_since_epoch().count()};
+  sql::Statement delivered_predicate(const std::string& position) const override {
+    return {"seq <= ?", managed::counter_position(position)};
   }
+  sql::Statement created() const override { return created_us; }
   sql::Statement content_bytes() const override {
     return "coalesce(length(payload), 0) + coalesce(length(headers), 0)";
   }
@@ -24,5 +23,7 @@ class SqliteEventTable final : public EventTable {
   }
   sql::Statement as_text(const char* column) const override { return {"CAST(? AS TEXT)", sql::Raw{column}}; }
 };
+
+inline const SqliteEventTable event_table;
 
 }  // namespace outferry::sqlite

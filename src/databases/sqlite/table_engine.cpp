@@ -30,9 +30,11 @@ Kind kind_of(std::string_view declared) {
 // Some drivers store one as text, and others as its sixteen bytes.
 std::string uuid_as_text(std::string_view value) {
   return fmt::format(
-      "CASE WHEN typeof({0}) = 'blob' AND length({0}) = 16 THEN lower(hex(substr({0}, 1, 4)) || '-' || "
-      "hex(substr({0}, 5, 2)) || '-' || hex(substr({0}, 7, 2)) || '-' || hex(substr({0}, 9, 2)) || '-' || "
-      "hex(substr({0}, 11))) ELSE CAST({0} AS TEXT) END",
+      R"(
+      CASE WHEN typeof({0}) = 'blob' AND length({0}) = 16
+           THEN lower(hex(substr({0}, 1, 4)) || '-' || hex(substr({0}, 5, 2)) || '-' || hex(substr({0}, 7, 2))
+                      || '-' || hex(substr({0}, 9, 2)) || '-' || hex(substr({0}, 11)))
+           ELSE CAST({0} AS TEXT) END)",
       value);
 }
 
@@ -40,11 +42,10 @@ std::string uuid_as_text(std::string_view value) {
 // by.
 void add_rowid(Inspection& inspection, sql::Connection& connection, std::string_view definition) {
   const auto& name = inspection.table.name.name;
-  const auto alias =
-      connection.run({"SELECT name FROM pragma_table_info(?) WHERE pk = 1 AND NOT EXISTS (SELECT 1 FROM "
-                      "pragma_index_list(?) "
-                      "WHERE origin = 'pk')",
-                      name, name});
+  const auto alias = connection.run({R"(
+      SELECT name FROM pragma_table_info(?)
+      WHERE pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'))",
+                                     name, name});
   auto& columns = inspection.table.columns;
   const std::string rowid = alias.rows.empty() ? "rowid" : alias.value().string();
   for (auto& index : inspection.indexes) index.columns.push_back(rowid);
@@ -66,32 +67,32 @@ void add_rowid(Inspection& inspection, sql::Connection& connection, std::string_
 
 class SqliteEngine final : public table::Engine {
  public:
-  std::optional<Inspection> inspect(sql::Connection& connection,
-                                    const table::TableName& wanted) const override {
-    const auto found = connection.run(
-        {"SELECT l.name, l.type, l.wr, m.sql FROM pragma_table_list l JOIN sqlite_master m USING (name) "
-         "WHERE l.name = ? COLLATE NOCASE AND l.schema = 'main' AND lower(?) IN ('', 'main')",
-         wanted.name, wanted.schema});
+  std::optional<Inspection> inspect(sql::Connection& connection, const TableName& wanted) const override {
+    const auto found = connection.run({R"(
+        SELECT l.name AS name, l.type AS type, l.wr AS lacks_rowid, m.sql AS definition
+        FROM pragma_table_list l JOIN sqlite_master m USING (name)
+        WHERE l.name = ? COLLATE NOCASE AND l.schema = 'main' AND lower(?) IN ('', 'main'))",
+                                       wanted.name, wanted.schema});
     if (found.rows.empty()) return std::nullopt;
     const sql::Row row = found.rows[0];
-    if (row[1].text != "table")
+    if (row["type"].text != "table")
       throw ConfigError("{} is not a table; give --table the table behind it", wanted.text());
-    const auto name = row[0].string();
+    const auto name = row["name"].string();
     Inspection inspection{.table = {.name = {"", name}, .has_times_as_text = true}};
     const auto columns = connection.run({"SELECT name, type, \"notnull\" FROM pragma_table_xinfo(?)", name});
     for (const sql::Row column : columns.rows) {
-      inspection.table.columns.push_back(
-          {column[0].string(), column[1].string(), kind_of(column[1].text), false, column[2].number == 0});
+      inspection.table.columns.push_back({column["name"].string(), column["type"].string(),
+                                          kind_of(column["type"].text), false, !column["notnull"].is_true()});
     }
-    add_indexes(
-        inspection,
-        connection.run(
-            {"SELECT l.name, i.name, l.\"unique\" AND (c.\"notnull\" OR l.origin = 'pk'), CASE WHEN "
-             "l.partial THEN substr(m.sql, instr(upper(m.sql), 'WHERE')) END FROM pragma_index_list(?) l "
-             "JOIN pragma_index_info(l.name) i LEFT JOIN pragma_table_xinfo(?) c ON c.name = i.name "
-             "LEFT JOIN sqlite_master m ON m.name = l.name ORDER BY l.origin <> 'pk', l.name, i.seqno",
-             name, name}));
-    if (row[2].number == 0) add_rowid(inspection, connection, row[3].text);
+    add_indexes(inspection, connection.run({R"(
+        SELECT l.name AS index_name, i.name AS column_name,
+               l."unique" AND (c."notnull" OR l.origin = 'pk') AS is_unique,
+               CASE WHEN l.partial THEN substr(m.sql, instr(upper(m.sql), 'WHERE')) END AS predicate
+        FROM pragma_index_list(?) l JOIN pragma_index_info(l.name) i
+        LEFT JOIN pragma_table_xinfo(?) c ON c.name = i.name LEFT JOIN sqlite_master m ON m.name = l.name
+        ORDER BY l.origin <> 'pk', l.name, i.seqno)",
+                                            name, name}));
+    if (!row["lacks_rowid"].is_true()) add_rowid(inspection, connection, row["definition"].text);
     return inspection;
   }
 
@@ -109,8 +110,9 @@ class SqliteEngine final : public table::Engine {
         return column.kind == Kind::uuid ? uuid_as_text(value) : fmt::format("CAST({} AS TEXT)", value);
       case Reading::time:
         return fmt::format(
-            "CASE typeof({0}) WHEN 'integer' THEN {1} ELSE CAST(round((julianday({0}, 'auto') - 2440587.5) * "
-            "86400000) AS INTEGER) * 1000 END",
+            R"(
+            CASE typeof({0}) WHEN 'integer' THEN {1}
+            ELSE CAST(round((julianday({0}, 'auto') - 2440587.5) * 86400000) AS INTEGER) * 1000 END)",
             value, table::epoch_to_microseconds(value));
       case Reading::key_part:
         return fmt::format(

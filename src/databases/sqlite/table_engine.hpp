@@ -1,6 +1,6 @@
 #pragma once
 
-#include "databases/table/engine.hpp"
+#include "sources/table/engine.hpp"
 
 namespace outferry::sqlite {
 

@@ -102,9 +102,11 @@ void SchemaChecker::work() noexcept {
     std::unique_lock lock(mutex_);
     Instant slow_job_due;
     while (true) {
-      has_work_.wait(lock, [&] { return cancelled_ || !new_jobs_.waiting.empty() || !slow_jobs_.waiting.empty(); });
+      has_work_.wait(lock,
+                     [&] { return cancelled_ || !new_jobs_.waiting.empty() || !slow_jobs_.waiting.empty(); });
       if (cancelled_) return;
-      const bool is_slow = !slow_jobs_.waiting.empty() && (new_jobs_.waiting.empty() || Clock::now() >= slow_job_due);
+      const bool is_slow =
+          !slow_jobs_.waiting.empty() && (new_jobs_.waiting.empty() || Clock::now() >= slow_job_due);
       run_job(is_slow, lock);
       if (is_slow) slow_job_due = Clock::now() + turn_of_new_jobs;
     }

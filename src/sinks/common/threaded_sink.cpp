@@ -17,37 +17,37 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long after a job's timeout the link's thread, which should have reported it, counts as stuck.
+// How long after a job's timeout the channel's thread, which should have reported it, counts as stuck.
 constexpr Duration grace = 1s;
 // A broker that drops every connection is not sent a storm of new ones.
 constexpr std::size_t quick_reconnects = 8;
 constexpr Duration reconnect_pause = 100ms;
 constexpr Duration warning_interval = 10s;
 
-// False once the link is closed.
-bool await_jobs(Link& link) {
+// False once the channel is closed.
+bool await_jobs(WorkerChannel& channel) {
   while (true) {
-    if (const auto queue = link.take_jobs(); !queue || !queue->empty()) return static_cast<bool>(queue);
-    link.news().wait_until(Clock::now() + 1h);
+    if (const auto queue = channel.take_jobs(); !queue || !queue->empty()) return static_cast<bool>(queue);
+    channel.news().wait_until(Clock::now() + 1h);
   }
 }
 
-void serve_connections(const Serve& serve, const std::shared_ptr<Link>& link) {
+void serve_connections(const Serve& serve, const std::shared_ptr<WorkerChannel>& channel) {
   Instant next_warning;
-  while (await_jobs(*link)) {
+  while (await_jobs(*channel)) {
     std::optional<std::string> failure;
     try {
-      serve(link);
+      serve(channel);
     } catch (const ConfigError&) {
       throw;
     } catch (const Error& error) {
-      if (!link->is_connected()) throw;
+      if (!channel->is_connected()) throw;
       failure = error.what();
     }
-    link->note_disconnected();
+    channel->note_disconnected();
 
     bool pauses = false;
-    if (const auto queue = link->borrow()) {
+    if (const auto queue = channel->borrow()) {
       if (failure) queue->interrupt(Outcome::unavailable, *failure);
       pauses = queue->interruptions_in_a_row() > quick_reconnects;
     } else {
@@ -67,28 +67,28 @@ class ThreadedSink final : public Sink {
   ~ThreadedSink() override { stop_link(); }
 
   void send(std::span<const Delivery> deliveries) override {
-    if (!link_ && pending_.empty()) start_link();
+    if (!channel_ && pending_.empty()) start_channel();
     const auto now = Clock::now();
     jobs_.clear();
     for (const auto& delivery : deliveries) {
       pending_.emplace_hint(pending_.end(), next_job_, Pending{delivery.ticket, now + timeout_ + grace});
       jobs_.push_back({next_job_++, delivery.message, now, reports_seen_});
     }
-    if (link_) link_->add_jobs(jobs_);
+    if (channel_) channel_->add_jobs(jobs_);
   }
 
   void poll(Instant deadline, std::vector<Report>& reports) override {
-    if (!link_ && !pending_.empty()) return report_all(Outcome::down, start_failure_, reports);
+    if (!channel_ && !pending_.empty()) return report_all(Outcome::down, start_failure_, reports);
     if (!pending_.empty()) deadline = std::min(deadline, pending_.begin()->second.deadline);
-    const int answers = link_ ? link_->answers().descriptor() : -1;
+    const int answers = channel_ ? channel_->answers().descriptor() : -1;
     if (wakeup_.wait_with(answers, POLLIN, deadline).raised) wakeup_.clear();
-    if (!link_) return;
+    if (!channel_) return;
 
     if (const auto close_reason = collect(reports)) {
       report_all(Outcome::down, *close_reason, reports);
     } else if (!pending_.empty() && pending_.begin()->second.deadline <= Clock::now()) {
       // A write can block because of one large message, so only a failure to connect shows an outage.
-      const bool connected = link_->is_connected();
+      const bool connected = channel_->is_connected();
       report_all(connected ? Outcome::unavailable : Outcome::down,
                  fmt::format("no answer within {}: {}", format_duration(timeout_),
                              connected ? "the broker does not read what is sent" : "still connecting"),
@@ -104,19 +104,19 @@ class ThreadedSink final : public Sink {
     Instant deadline;
   };
 
-  // Leaves no link if the process is out of threads or descriptors.
-  void start_link() try {
-    auto link = std::make_shared<Link>(timeout_);
-    thread_ = std::thread([link, serve = serve_] {
+  // Leaves no channel if the process is out of threads or descriptors.
+  void start_channel() try {
+    auto channel = std::make_shared<WorkerChannel>(timeout_);
+    thread_ = std::thread([channel, serve = serve_] {
       try {
-        serve_connections(serve, link);
+        serve_connections(serve, channel);
       } catch (const std::exception& error) {
-        link->close(error.what());
+        channel->close(error.what());
       }
-      link->note_disconnected();
-      link->finish();
+      channel->note_disconnected();
+      channel->finish();
     });
-    link_ = std::move(link);
+    channel_ = std::move(channel);
     reports_seen_ = 0;
   } catch (const std::exception& error) {
     start_failure_ =
@@ -125,13 +125,13 @@ class ThreadedSink final : public Sink {
   }
 
   void stop_link() {
-    if (!link_) return;
-    if (link_->abandon()) {
+    if (!channel_) return;
+    if (channel_->abandon()) {
       thread_.join();
     } else {
       thread_.detach();
     }
-    link_.reset();
+    channel_.reset();
   }
 
   void report_all(Outcome outcome, const std::string& error, std::vector<Report>& reports) {
@@ -140,10 +140,10 @@ class ThreadedSink final : public Sink {
     pending_.clear();
   }
 
-  // Passes the link's reports on under the core's tickets.
+  // Passes the channel's reports on under the core's tickets.
   std::optional<std::string> collect(std::vector<Report>& reports) {
     const auto known = reports.size();
-    auto close_reason = link_->take_reports(reports);
+    auto close_reason = channel_->take_reports(reports);
     for (auto& report : std::span(reports).subspan(known)) {
       report.ticket = pending_.extract(report.ticket).mapped().ticket;
       ++reports_seen_;
@@ -154,10 +154,10 @@ class ThreadedSink final : public Sink {
   Serve serve_;
   Duration timeout_;
   Wakeup wakeup_;
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<WorkerChannel> channel_;
   std::thread thread_;
   std::string start_failure_;
-  std::map<Ticket, Pending> pending_;  // by the link's ticket, which is never used twice
+  std::map<Ticket, Pending> pending_;  // by the channel's ticket, which is never used twice
   Ticket next_job_ = 0;
   std::uint64_t reports_seen_ = 0;
   std::vector<SendQueue::Job> jobs_;

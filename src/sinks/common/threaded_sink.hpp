@@ -4,14 +4,14 @@
 #include <memory>
 
 #include "core/sink.hpp"
-#include "sinks/common/link.hpp"
+#include "sinks/common/worker_channel.hpp"
 
 namespace outferry {
 
-// Connects, calls Link::note_connected(), and does the link's jobs. It returns when the link closes or the
-// connection must be replaced, and throws if the connection fails. It may outlive the sink while it waits for
-// a name server or a handshake, so it must own what it uses.
-using Serve = std::function<void(const std::shared_ptr<Link>&)>;
+// Connects, calls WorkerChannel::note_connected(), and does the channel's jobs. It returns when the channel
+// closes or the connection must be replaced, and throws if the connection fails. It may outlive the sink
+// while it waits for a name server or a handshake, so it must own what it uses.
+using Serve = std::function<void(const std::shared_ptr<WorkerChannel>&)>;
 
 // A sink for a client library whose calls block. A thread runs `serve` again and again while there are jobs.
 // Losing a connection only interrupts the jobs, since one of them may be the cause. The sink is down when

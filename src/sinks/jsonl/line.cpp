@@ -1,5 +1,6 @@
 #include "sinks/jsonl/line.hpp"
 
+#include "support/encoding.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "sinks/common/tls.hpp"
-#include "sinks/common/url.hpp"
+#include "network/tls_files.hpp"
+#include "network/url.hpp"
 #include "support/error.hpp"
 #include "support/handle.hpp"
 #include "support/text.hpp"

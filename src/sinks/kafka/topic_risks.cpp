@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t max_topics = 500;
+constexpr std::size_t max_topics_examined = 500;
 constexpr std::size_t max_names_shown = 3;
 constexpr std::chrono::milliseconds request_timeout = 2s;
 // A backlog of this age must survive its arrival.
@@ -88,7 +88,7 @@ std::vector<std::string> find_topic_risks(const Producer& producer, const Settin
   std::map<std::string_view, bool> has_replicas;
   for (const auto& topic : std::span(cluster->topics, cluster->topic_cnt)) {
     // By convention, such a name marks a topic of Kafka's own or of its tools.
-    if (topic.topic[0] == '_' || names.size() == max_topics) continue;
+    if (topic.topic[0] == '_' || names.size() == max_topics_examined) continue;
     names.push_back(topic.topic);
     has_replicas[topic.topic] =
         std::ranges::all_of(std::span(topic.partitions, topic.partition_cnt),

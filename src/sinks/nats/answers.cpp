@@ -46,8 +46,9 @@ Request names_of_streams(std::string_view subject) {
 
 }  // namespace
 
-Answers::Answers(std::shared_ptr<Link> link, std::shared_ptr<Findings> findings, Duration request_timeout)
-    : link_(std::move(link)),
+Answers::Answers(std::shared_ptr<WorkerChannel> channel, std::shared_ptr<Findings> findings,
+                 Duration request_timeout)
+    : channel_(std::move(channel)),
       findings_(std::move(findings)),
       requests_(request_timeout),
       silence_(
@@ -55,7 +56,7 @@ Answers::Answers(std::shared_ptr<Link> link, std::shared_ptr<Findings> findings,
           "the subject") {}
 
 void Answers::on_reply(ReplyTo to, std::optional<std::string_view> body) {
-  const auto queue = link_->borrow();
+  const auto queue = channel_->borrow();
   if (!queue) return;
   const auto now = Clock::now();
   const bool could_start = queue->can_start(now);
@@ -68,7 +69,7 @@ void Answers::on_reply(ReplyTo to, std::optional<std::string_view> body) {
     }
   }
   if (requests_.has_outgoing() || !collisions_.empty() || (!could_start && queue->can_start(now))) {
-    link_->news().raise();
+    channel_->news().raise();
   }
 }
 
@@ -232,7 +233,7 @@ void Answers::warn_once(const std::string& warning) {
 
 // The server's complaints have no codes, and name a subject but no message.
 void Answers::on_complaint(std::string text) {
-  const auto queue = link_->borrow();
+  const auto queue = channel_->borrow();
   if (!queue) return;
   constexpr std::string_view about_publishing = "Violation for Publish to ";
   const auto place = text.find(about_publishing);
@@ -248,13 +249,13 @@ void Answers::on_complaint(std::string text) {
     // The library has cut the subject short, so its messages are left to time out.
     silence_ = std::move(explanation);
   }
-  link_->news().raise();
+  channel_->news().raise();
 }
 
 void Answers::on_close(std::string reason) {
-  const auto queue = link_->borrow();
+  const auto queue = channel_->borrow();
   close_reason_ = std::move(reason);
-  link_->news().raise();
+  channel_->news().raise();
 }
 
 const SendQueue::Job* Answers::take_collision(const SendQueue& queue) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "sinks/common/link.hpp"
+#include "sinks/common/worker_channel.hpp"
 #include "sinks/nats/api.hpp"
 #include "sinks/nats/connection.hpp"
 #include "sinks/nats/streams.hpp"
@@ -16,16 +16,17 @@
 namespace outferry::nats {
 
 // Turns what the server says on one connection into reports, and asks JetStream where an answer alone proves
-// too little. It never writes to the connection. All its state is guarded by Link::borrow().
+// too little. It never writes to the connection. All its state is guarded by WorkerChannel::borrow().
 class Answers final : public Listener {
  public:
-  Answers(std::shared_ptr<Link> link, std::shared_ptr<Findings> findings, Duration request_timeout);
+  Answers(std::shared_ptr<WorkerChannel> channel, std::shared_ptr<Findings> findings,
+          Duration request_timeout);
 
   void on_reply(ReplyTo to, std::optional<std::string_view> body) override;
   void on_complaint(std::string text) override;
   void on_close(std::string reason) override;
 
-  // For the thread that writes, which is woken through the link's news.
+  // For the thread that writes, which is woken through the channel's news.
 
   ApiRequests& requests() { return requests_; }
   // A job in flight that must be published again, under its content id.
@@ -59,7 +60,7 @@ class Answers final : public Listener {
   void check_listed(const Ack& ack, std::string_view subject);
   void warn_once(const std::string& warning);
 
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<WorkerChannel> channel_;
   std::shared_ptr<Findings> findings_;
   ApiRequests requests_;
   std::map<std::string, Stream> streams_;

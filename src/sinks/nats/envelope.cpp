@@ -6,6 +6,7 @@
 #include <iterator>
 #include <vector>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -56,11 +57,7 @@ std::string header_line(std::string_view name, std::string_view value) {
 
 // The headers that the server has not added, sorted, since the library writes them in no fixed order.
 std::vector<std::string> stored_header_lines(std::string_view base64) {
-  std::string block(base64.size(), '\0');
-  const int bytes =
-      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(block.data()),
-                      reinterpret_cast<const unsigned char*>(base64.data()), static_cast<int>(base64.size()));
-  block.resize(std::max(bytes, 0));
+  const auto block = from_base64(base64).value_or("");
   std::vector<std::string> lines;
   for (const auto line : split(block, '\n')) {
     const auto colon = line.find(':');
@@ -150,8 +147,7 @@ void Envelope::hash_field(std::string_view field) {
 std::string Envelope::finish_hash() {
   unsigned char digest[EVP_MAX_MD_SIZE];
   require(EVP_DigestFinal_ex(hash_.get(), digest, nullptr) == 1);
-  unsigned char base64[2 * deduplication_id_bytes];
-  return {base64, base64 + EVP_EncodeBlock(base64, digest, deduplication_id_bytes)};
+  return to_base64({reinterpret_cast<const char*>(digest), deduplication_id_bytes});
 }
 
 void Envelope::add_headers(natsMsg* copy, const Message& message, std::string_view deduplication_id) {

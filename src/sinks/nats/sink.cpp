@@ -20,24 +20,24 @@ constexpr std::size_t overhead_bytes = 512;
 constexpr Duration busy_interval = 100ms;
 constexpr Duration idle_interval = 1s;
 
-// Publishes a link's jobs on one connection. It writes only copies, and outside Link::borrow(), since
-// nothing can end a write that blocks inside the library.
+// Publishes a channel's jobs on one connection. It writes only copies, and outside WorkerChannel::borrow(),
+// since nothing can end a write that blocks inside the library.
 class Publisher {
  public:
-  Publisher(const Settings& settings, std::string_view source, const std::shared_ptr<Link>& link,
+  Publisher(const Settings& settings, std::string_view source, const std::shared_ptr<WorkerChannel>& channel,
             std::shared_ptr<Findings> findings)
-      : link_(*link),
-        answers_(std::make_shared<Answers>(link, std::move(findings), settings.request_timeout())),
+      : channel_(*channel),
+        answers_(std::make_shared<Answers>(channel, std::move(findings), settings.request_timeout())),
         connection_(settings, answers_),
         envelope_(source) {
-    link_.note_connected();
+    channel_.note_connected();
   }
 
   void run() {
     while (true) {
       Duration pause = idle_interval;
       bool has_more = false;
-      if (const auto queue = link_.take_jobs(); queue && answers_->review(*queue, Clock::now())) {
+      if (const auto queue = channel_.take_jobs(); queue && answers_->review(*queue, Clock::now())) {
         has_more = copy_burst(*queue);
         if (!queue->empty()) pause = busy_interval;
       } else {
@@ -45,9 +45,9 @@ class Publisher {
       }
       has_unflushed_ = has_unflushed_ || !burst_.empty();
       write_burst();
-      if (has_more || link_.news().is_raised()) continue;
+      if (has_more || channel_.news().is_raised()) continue;
       if (std::exchange(has_unflushed_, false)) connection_.flush();
-      link_.news().wait_until(Clock::now() + pause);
+      channel_.news().wait_until(Clock::now() + pause);
     }
   }
 
@@ -90,7 +90,7 @@ class Publisher {
   void write_burst() {
     for (const auto& [to, copy] : std::exchange(burst_, {})) {
       if (connection_.publish(copy.get()) || to.kind == ReplyTo::Kind::request) continue;
-      if (const auto queue = link_.borrow()) {
+      if (const auto queue = channel_.borrow()) {
         queue->finish({to.number, Outcome::rejected,
                        fmt::format("the payload and headers exceed the server's max_payload of {} bytes",
                                    connection_.max_payload())});
@@ -98,7 +98,7 @@ class Publisher {
     }
   }
 
-  Link& link_;
+  WorkerChannel& channel_;
   std::shared_ptr<Answers> answers_;
   Connection connection_;
   Envelope envelope_;
@@ -110,9 +110,11 @@ class Publisher {
 
 std::unique_ptr<Sink> make_sink(const Settings& settings, std::string_view source,
                                 std::shared_ptr<Findings> findings) {
-  return make_threaded_sink([settings, source = std::string(source), findings = std::move(findings)](
-                                const auto& link) { Publisher(settings, source, link, findings).run(); },
-                            settings.timeout);
+  return make_threaded_sink(
+      [settings, source = std::string(source), findings = std::move(findings)](const auto& channel) {
+        Publisher(settings, source, channel, findings).run();
+      },
+      settings.timeout);
 }
 
 }  // namespace outferry::nats

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "network/tls_context.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -104,17 +105,7 @@ amqp_socket_t* Connection::make_tls_socket(const HostPort& host) {
   auto* transport = amqp_ssl_socket_new(state_.get());
   if (transport == nullptr) throw Error("cannot set up TLS");
   auto* context = static_cast<SSL_CTX*>(amqp_ssl_socket_get_context(transport));
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-  const auto& files = settings_.tls;
-  if (files.ca_file.empty()) {
-    SSL_CTX_set_default_verify_paths(context);
-  } else if (amqp_ssl_socket_set_cacert(transport, files.ca_file.c_str()) != AMQP_STATUS_OK) {
-    throw ConfigError("cannot load ca_file; it must hold certificates in PEM format");
-  }
-  if (!files.cert_file.empty() &&
-      amqp_ssl_socket_set_key(transport, files.cert_file.c_str(), files.key_file.c_str()) != AMQP_STATUS_OK) {
-    throw ConfigError("cannot load cert_file and key_file; they must be a matching pair in PEM format");
-  }
+  configure_tls(context, settings_.tls);
   amqp_ssl_socket_set_verify_peer(transport, 1);
   // The library matches names only, so an IP address is left to OpenSSL's check of the chain.
   const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(SSL_CTX_get0_param(context), host.host.c_str()) == 1;

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "sinks/common/tls.hpp"
-#include "sinks/common/url.hpp"
+#include "network/tls_files.hpp"
+#include "network/url.hpp"
 
 namespace outferry::rabbitmq {
 

@@ -31,18 +31,19 @@ constexpr Duration ban_time = 3s;
 constexpr std::string_view silence =
     "RabbitMQ sent no confirm; check the network, the routing key's queues, and the memory and disk alarms";
 
-// Publishes a link's jobs on one connection and matches the broker's answers to them.
+// Publishes a WorkerChannel's jobs on one connection and matches the broker's answers to them.
 class Publisher {
  public:
-  Publisher(const Settings& settings, Link& link) : settings_(settings), link_(link), connection_(settings) {
-    link_.note_connected(connection_.socket());
+  Publisher(const Settings& settings, WorkerChannel& worker)
+      : settings_(settings), worker_(worker), connection_(settings) {
+    worker_.note_connected(connection_.socket());
   }
 
   void run() {
     short ready = POLLOUT;
     while (true) {
       short wanted = POLLIN;
-      if (const auto queue = link_.take_jobs()) {
+      if (const auto queue = worker_.take_jobs()) {
         if (!read_answers(*queue)) return;
         if (alarm_) {
           // The connection stays open: a new one would be blocked too, and add to the broker's load.
@@ -56,7 +57,7 @@ class Publisher {
       } else {
         break;
       }
-      ready = link_.news().wait_with(connection_.socket(), wanted, Clock::now() + idle_interval).events;
+      ready = worker_.news().wait_with(connection_.socket(), wanted, Clock::now() + idle_interval).events;
     }
     if (unconfirmed_.empty()) connection_.say_goodbye();
   }
@@ -233,7 +234,7 @@ class Publisher {
   }
 
   const Settings& settings_;
-  Link& link_;
+  WorkerChannel& worker_;
   Connection connection_;
   std::map<std::uint64_t, Ticket>
       unconfirmed_;  // by delivery tag; a job that timed out stays until its confirm
@@ -248,7 +249,7 @@ class Publisher {
 }  // namespace
 
 std::unique_ptr<Sink> make_sink(const Settings& settings) {
-  return make_threaded_sink([settings](const auto& link) { Publisher(settings, *link).run(); },
+  return make_threaded_sink([settings](const auto& worker) { Publisher(settings, *worker).run(); },
                             settings.timeout);
 }
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "core/time.hpp"
-#include "sinks/common/url.hpp"
+#include "network/url.hpp"
 #include "support/handle.hpp"
 #include "support/wakeup.hpp"
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "core/time.hpp"
-#include "sinks/common/tls.hpp"
-#include "sinks/common/url.hpp"
+#include "network/tls_files.hpp"
+#include "network/url.hpp"
 
 namespace outferry::redis {
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <span>
 
+#include "support/encoding.hpp"
 #include "support/text.hpp"
 
 namespace outferry::webhook {
@@ -37,7 +38,7 @@ std::string identity_of(const Settings& settings) {
   const auto text = fmt::format("{}{}?{}", lowercase(settings.origin), path, fmt::join(parameters, "&"));
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  return fmt::format("{}/#{:02x}", settings.origin, fmt::join(std::span(digest).first(digest_bytes), ""));
+  return settings.origin + "/#" + to_hex({reinterpret_cast<const char*>(digest.data()), digest_bytes});
 }
 
 }  // namespace outferry::webhook

@@ -4,6 +4,7 @@
 
 #include "sinks/common/headers.hpp"
 #include "sinks/webhook/signer.hpp"
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/handle.hpp"
 #include "support/text.hpp"

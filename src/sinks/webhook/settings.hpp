@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sinks/common/tls.hpp"
+#include "network/tls_files.hpp"
 
 namespace outferry::webhook {
 

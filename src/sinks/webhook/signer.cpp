@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 
 namespace outferry::webhook {
@@ -21,26 +22,11 @@ void require(bool succeeded) {
 
 }  // namespace
 
-std::string to_base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(buffer_of(text), bytes_of(bytes), static_cast<int>(bytes.size())));
-  return text;
-}
-
 std::optional<std::string> decode_secret(std::string_view secret) {
   constexpr std::string_view prefix = "whsec_";
   if (secret.starts_with(prefix)) secret.remove_prefix(prefix.size());
-  const auto digits = secret.substr(0, secret.find_last_not_of('=') + 1);
-  if (digits.empty() || digits.size() % 4 == 1 || digits.find('=') != std::string_view::npos)
-    return std::nullopt;
-  std::string padded(digits);
-  padded.resize((digits.size() + 3) / 4 * 4, '=');
-  std::string key(padded.size() / 4 * 3, '\0');
-  if (EVP_DecodeBlock(buffer_of(key), bytes_of(padded), static_cast<int>(padded.size())) < 0)
-    return std::nullopt;
-  // OpenSSL decodes the padding as zeros.
-  key.resize(digits.size() * 3 / 4);
-  return key;
+  const auto key = from_base64(secret);
+  return key == "" ? std::nullopt : key;
 }
 
 Signer::Signer(std::span<const std::string> keys) {

@@ -12,8 +12,6 @@
 
 namespace outferry::webhook {
 
-std::string to_base64(std::string_view bytes);
-
 // The key in a secret, which is base64 after an optional "whsec_".
 std::optional<std::string> decode_secret(std::string_view secret);
 

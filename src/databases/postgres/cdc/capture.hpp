@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "databases/postgres/cdc/position.hpp"
-#include "databases/postgres/connection.hpp"
-#include "databases/source.hpp"
+#include "databases/postgres/cdc/pgoutput.hpp"
+#include "databases/postgres/common/connection.hpp"
+#include "databases/postgres/common/log_position.hpp"
+#include "sources/source.hpp"
 
 namespace outferry::postgres::cdc {
 

@@ -4,7 +4,8 @@
 #include <thread>
 #include <utility>
 
-#include "databases/postgres/snapshot.hpp"
+#include "databases/postgres/common/snapshot.hpp"
+#include "sources/sql/polling.hpp"
 #include "support/log.hpp"
 
 namespace outferry::postgres::cdc {
@@ -14,7 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration idle_interval = 200ms;
 constexpr Duration sample_interval = 1s;
-constexpr Duration chore_interval = 1s;
+constexpr Duration upkeep_interval = 1s;
 constexpr Duration warning_interval = 1min;
 constexpr Duration shortest_pause = 50us;
 constexpr Duration longest_pause = 100ms;
@@ -34,37 +35,33 @@ bool have_all_finished(const std::vector<std::uint32_t>& transactions, const Sna
 
 }  // namespace
 
-LogReader::LogReader(const Address& address, ReaderStart start, const LinkSettings& settings,
+LogReader::LogReader(const Address& address, ReaderStart start, const SlotSettings& settings,
                      const MakeCapture& make_capture)
     : start_(std::move(start)),
       connection_(address, start_.connect, pinned_formats()),
       capture_(make_capture(connection_)),
-      link_(settings, connection_, *capture_, start_.shard),
+      slot_manager_(settings, connection_, *capture_, start_.shard),
       stream_(address, start_.connect) {
-  if (connection_.run("SELECT {server}").value().text != start_.server) {
-    throw Error("the database was restarted or replaced");
-  }
-  acknowledged_ = passed_on_ = link_.establish(address, start_, stream_);
+  sql::require_server(connection_, start_.server);
+  acknowledged_ = passed_on_ = slot_manager_.establish(address, start_, stream_);
   stream_.confirm(passed_on_.lsn);
   at_start_ = take_sample();
   // Only flushed log is sent, and a commit flushes it as far as the sample.
-  connection_.run({"UPDATE {leases} SET position = position {stamp} WHERE pipeline = ? AND shard = ?",
-                   start_.shard.pipeline, start_.shard.shard});
+  sql::touch_lease(connection_, start_.shard);
 }
 
 Sample LogReader::take_sample() {
   Sample sample = capture_->sample();
-  sample.lsn = connection_.run("SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint").value().number;
+  sample.lsn = connection_.select_number("SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint");
   sample_at_ = Clock::now() + sample_interval;
   return sample;
 }
 
 void LogReader::start_stream() {
-  stream_.start(passed_on_.slot, link_.publication().name, passed_on_.lsn, capture_->is_managed());
+  stream_.start(passed_on_.slot, slot_manager_.publication().name, passed_on_.lsn, capture_->is_managed());
   // Nobody else can move the slot now. The server would have started from beyond the position in silence.
-  link_.require_unbroken(passed_on_);
-  const auto table =
-      connection_.run({"SELECT to_regclass(?)::oid::bigint", capture_->table()}).value().number;
+  slot_manager_.require_unbroken(passed_on_);
+  const auto table = connection_.select_number({"SELECT to_regclass(?)::oid::bigint", capture_->table()});
   assembler_.emplace(*capture_, static_cast<std::uint32_t>(table), passed_on_, start_.shard.pipeline);
   assembler_->expect(at_start_);
 }
@@ -85,7 +82,7 @@ Batch LogReader::read_handover() {
 
 Batch LogReader::read(BatchLimits limits) {
   limits_ = limits;
-  do_chores();
+  do_upkeep();
   if (passed_on_.handover != LogPosition::none) return read_handover();
   if (!assembler_) start_stream();
   if (Clock::now() >= sample_at_) assembler_->expect(take_sample());
@@ -129,9 +126,9 @@ bool LogReader::receive() {
 // undo it, and a consumer that looks for its rows finds none.
 bool LogReader::may_pass_on() {
   const auto seen = connection_.run_prepared(
-      {"SELECT (?), pg_current_snapshot()::text", link_.publication().fingerprint()});
+      {"SELECT (?), pg_current_snapshot()::text", slot_manager_.publication().fingerprint()});
   if (field(seen.get(), 0, 0) != passed_on_.publication) {
-    throw Error("publication {} was dropped, recreated or altered", link_.publication().name);
+    throw Error("publication {} was dropped, recreated or altered", slot_manager_.publication().name);
   }
   const auto snapshot = Snapshot::from_server(field(seen.get(), 0, 1));
   if (!have_all_finished(assembler_->transactions(), snapshot)) return false;
@@ -155,28 +152,28 @@ void LogReader::wait() {
     return !assembler_->batch().events.empty() ||
            (!has_covered_start_ && assembler_->position().lsn >= at_start_.lsn);
   };
-  const auto is_busy = [&] { return is_decoding(connection_, link_.slot()); };
+  const auto is_busy = [&] { return is_decoding(connection_, slot_manager_.slot()); };
   while (!receive() && !has_news() && Clock::now() < deadline) stream_.wait(deadline, is_busy);
 }
 
 void LogReader::rest() {
   stream_.rest();
-  do_chores();
+  do_upkeep();
 }
 
-void LogReader::do_chores() {
+void LogReader::do_upkeep() {
   const Instant now = Clock::now();
-  if (now < chores_at_) return;
-  chores_at_ = now + chore_interval;
+  if (now < upkeep_at_) return;
+  upkeep_at_ = now + upkeep_interval;
   std::unique_lock lock(mutex_);
   const LogPosition acknowledged = acknowledged_;
   lock.unlock();
   capture_->release(acknowledged);
 
   // A reader with no room for events would not see its stream end.
-  const auto slot = find_slot(connection_, link_.slot());
-  if (!slot || slot->is_lost) throw Error("slot {} was dropped or invalidated", link_.slot());
-  if (const auto danger = find_slot_danger(link_.slot(), *slot); danger && now >= warn_at_) {
+  const auto slot = find_slot(connection_, slot_manager_.slot());
+  if (!slot || slot->is_lost) throw Error("slot {} was dropped or invalidated", slot_manager_.slot());
+  if (const auto danger = find_slot_danger(slot_manager_.slot(), *slot); danger && now >= warn_at_) {
     warn_at_ = now + warning_interval;
     log::write(log::Level::warn, *danger, start_.shard.pipeline);
   }

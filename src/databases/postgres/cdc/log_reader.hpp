@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "databases/postgres/cdc/assembler.hpp"
-#include "databases/postgres/cdc/link.hpp"
+#include "databases/postgres/cdc/slot_manager.hpp"
 
 namespace outferry::postgres::cdc {
 
@@ -15,7 +15,7 @@ using MakeCapture = std::function<std::unique_ptr<Capture>(sql::Connection&)>;
 // Reads the rows that are older than the slot, and then the slot. A second connection watches the catalog.
 class LogReader final : public Reader {
  public:
-  LogReader(const Address& address, ReaderStart start, const LinkSettings& settings,
+  LogReader(const Address& address, ReaderStart start, const SlotSettings& settings,
             const MakeCapture& make_capture);
 
   Batch read(BatchLimits limits) override;
@@ -30,13 +30,13 @@ class LogReader final : public Reader {
   bool receive();
   bool is_full() const;
   bool may_pass_on();
-  void do_chores();
+  void do_upkeep();
   Batch stand_still() const;
 
   ReaderStart start_;
   Connection connection_;
   std::unique_ptr<Capture> capture_;
-  Link link_;
+  SlotManager slot_manager_;
   Stream stream_;
   Decoder decoder_;
   LogPosition passed_on_;  // after the last batch
@@ -50,7 +50,7 @@ class LogReader final : public Reader {
   bool awaits_visibility_ = false;
   Instant sample_at_;
   Instant look_for_row_at_;
-  Instant chores_at_;
+  Instant upkeep_at_;
   Instant warn_at_;
 
   std::mutex mutex_;

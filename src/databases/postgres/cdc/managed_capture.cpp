@@ -4,7 +4,7 @@
 
 #include "databases/postgres/cdc/publication.hpp"
 #include "databases/postgres/cdc/slot.hpp"
-#include "databases/postgres/cursor_source.hpp"
+#include "databases/postgres/polling/cursor_source.hpp"
 #include "support/text.hpp"
 
 namespace outferry::postgres::cdc {
@@ -34,20 +34,6 @@ bool is_storable(const Value& value) { return !value || is_storable_text(*value)
 
 }  // namespace
 
-std::int64_t count_log_only(sql::Connection& connection) {
-  return connection.run("SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM {log_only}")
-      .value()
-      .number;
-}
-
-bool has_managed_slot(sql::Connection& connection) {
-  return !connection
-              .run({"SELECT 1 FROM pg_replication_slots WHERE starts_with(slot_name, ?) AND "
-                    "database = current_database()",
-                    managed_slot_prefix})
-              .rows.empty();
-}
-
 Record emitted_record(const LogicalMessage& message, Timestamp committed_at, Batch& owner) {
   Decoder decoder;
   std::span<const Value> fields;
@@ -68,9 +54,9 @@ void ManagedCapture::check() {
   connection_.run("SELECT FROM {events} LIMIT 0");
   require_rows_in_log(connection_, table());
   const auto triggers = connection_.run(
-      "SELECT count(*) FROM pg_trigger WHERE tgrelid = '{events}'::regclass AND tgenabled <> 'D' AND tgname "
-      "IN "
-      "('count_early_deletion', 'count_truncation')");
+      R"(
+      SELECT count(*) FROM pg_trigger
+      WHERE tgrelid = '{events}'::regclass AND tgenabled <> 'D' AND tgname IN ('count_early_deletion', 'count_truncation'))");
   if (triggers.value().number == 2) return;
   throw ConfigError(
       "outferry.events lacks the triggers that tell whether a lost slot lost events; run the output of "
@@ -89,15 +75,16 @@ std::string ManagedCapture::find_missing(const LogPosition& position) {
 Sample ManagedCapture::sample() {
   const auto count = count_log_only();
   // nextval() locks the sequence until its transaction has written the commit record.
-  if (count != settled_ &&
-      connection_
-          .run("SELECT 1 FROM pg_locks WHERE relation = '{log_only}'::regclass AND mode = 'RowExclusiveLock' "
-               "AND "
-               "database = (SELECT oid FROM pg_database WHERE datname = current_database()) LIMIT 1")
-          .rows.empty()) {
+  if (count != settled_ && connection_
+                               .run(R"(
+      SELECT 1 FROM pg_locks
+      WHERE relation = '{log_only}'::regclass AND mode = 'RowExclusiveLock'
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      LIMIT 1)")
+                               .rows.empty()) {
     settled_ = count;
   }
-  return {settled_, CursorSource(address_, false).present(connection_)};
+  return {settled_, cursor_at_head(connection_)};
 }
 
 // Transactions that rolled back can leave a slot's snapshot with its bounds crossed.
@@ -105,9 +92,10 @@ void ManagedCapture::begin_handover(Connection& at_slot, const std::string& /*pi
                                     LogPosition& position) {
   position.handover = at_slot
                           .run(
-                              "SELECT CASE WHEN pg_snapshot_xmin(s) > pg_snapshot_xmax(s) THEN "
-                              "pg_snapshot_xmin(s) || ':' || pg_snapshot_xmin(s) || ':' ELSE s::text END "
-                              "FROM pg_current_snapshot() AS s")
+                              R"(
+      SELECT CASE WHEN pg_snapshot_xmin(s) > pg_snapshot_xmax(s)
+                  THEN pg_snapshot_xmin(s) || ':' || pg_snapshot_xmin(s) || ':' ELSE s::text END
+      FROM pg_current_snapshot() AS s)")
                           .value()
                           .string();
   position.ahead = 0;
@@ -115,13 +103,11 @@ void ManagedCapture::begin_handover(Connection& at_slot, const std::string& /*pi
 
 // A commit is in the log, and so before the slot, while it still waits for a synchronous standby.
 bool ManagedCapture::sees_all_of(const std::string& snapshot) {
-  return connection_
-             .run({"SELECT pg_snapshot_xmax(own) >= pg_snapshot_xmax(wanted) AND NOT EXISTS (SELECT FROM "
-                   "pg_snapshot_xip(own) AS running WHERE pg_visible_in_snapshot(running, wanted)) "
-                   "FROM pg_current_snapshot() AS own, CAST(? AS pg_snapshot) AS wanted",
-                   snapshot})
-             .value()
-             .number != 0;
+  return connection_.select_number({R"(
+      SELECT pg_snapshot_xmax(own) >= pg_snapshot_xmax(wanted) AND NOT EXISTS (
+               SELECT FROM pg_snapshot_xip(own) AS running WHERE pg_visible_in_snapshot(running, wanted))
+      FROM pg_current_snapshot() AS own, CAST(? AS pg_snapshot) AS wanted)",
+                                    snapshot}) != 0;
 }
 
 Batch ManagedCapture::read_handover(const ReaderStart& start, BatchLimits limits, LogPosition& position) {

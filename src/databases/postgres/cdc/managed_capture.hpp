@@ -4,15 +4,10 @@
 #include <optional>
 
 #include "databases/postgres/cdc/capture.hpp"
-#include "databases/postgres/cursor_reader.hpp"
+#include "databases/postgres/common/log_only.hpp"
+#include "databases/postgres/polling/cursor_reader.hpp"
 
 namespace outferry::postgres::cdc {
-
-// The value of the sequence outferry.log_only.
-std::int64_t count_log_only(sql::Connection& connection);
-
-// Whether a pipeline reads the managed table through a slot.
-bool has_managed_slot(sql::Connection& connection);
 
 // The event in a message from outferry.emit(). A malformed one keeps its bytes and has no topic.
 Record emitted_record(const LogicalMessage& message, Timestamp committed_at, Batch& owner);
@@ -31,7 +26,7 @@ class ManagedCapture final : public Capture {
   bool is_managed() const override { return true; }
   void check() override;
 
-  std::int64_t count_log_only() override { return cdc::count_log_only(connection_); }
+  std::int64_t count_log_only() override { return postgres::count_log_only(connection_); }
   std::string find_missing(const LogPosition& position) override;
   Sample sample() override;
 

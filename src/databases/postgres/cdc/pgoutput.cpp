@@ -1,8 +1,5 @@
 #include "databases/postgres/cdc/pgoutput.hpp"
 
-#include <charconv>
-#include <limits>
-
 #include "support/error.hpp"
 
 namespace outferry::postgres::cdc {
@@ -135,12 +132,6 @@ Frame read_frame(Input& input, std::vector<Value>& values) {
   return read_change(input, values);
 }
 
-std::optional<std::uint32_t> parse_hex(std::string_view text) {
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, 16);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
-}
-
 }  // namespace
 
 Frame Decoder::decode(std::string_view copy_data) {
@@ -164,18 +155,6 @@ std::string encode_feedback(Lsn confirmed, bool wants_reply) {
     for (int shift = 56; shift >= 0; shift -= 8) message += static_cast<char>(field >> shift);
   }
   return message + static_cast<char>(wants_reply);
-}
-
-std::string format_lsn(Lsn lsn) {
-  return fmt::format("{:X}/{:X}", lsn >> 32, lsn & std::numeric_limits<std::uint32_t>::max());
-}
-
-std::optional<Lsn> parse_lsn(std::string_view text) {
-  const auto slash = text.find('/');
-  if (slash == std::string_view::npos) return std::nullopt;
-  const auto high = parse_hex(text.substr(0, slash));
-  const auto low = parse_hex(text.substr(slash + 1));
-  return high && low ? std::optional(Lsn{*high} << 32 | *low) : std::nullopt;
 }
 
 }  // namespace outferry::postgres::cdc

@@ -8,10 +8,11 @@
 #include <variant>
 #include <vector>
 
+#include "databases/postgres/common/lsn.hpp"
+
 // PostgreSQL's logical replication messages, protocol version 1. No I/O. Views point into the input.
 namespace outferry::postgres::cdc {
 
-using Lsn = std::uint64_t;
 using Value = std::optional<std::string_view>;
 
 struct Keepalive {
@@ -67,9 +68,5 @@ class Decoder {
 
 // A standby status update.
 std::string encode_feedback(Lsn confirmed, bool wants_reply);
-
-// As in "16/B374D848".
-std::string format_lsn(Lsn lsn);
-std::optional<Lsn> parse_lsn(std::string_view text);
 
 }  // namespace outferry::postgres::cdc

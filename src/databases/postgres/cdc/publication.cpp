@@ -14,22 +14,22 @@ std::string create_statement(std::string_view name, std::string_view table) {
 
 sql::Statement with_table(const Publication& publication) {
   return {
-      "pg_publication AS p LEFT JOIN pg_publication_rel AS r ON r.prpubid = p.oid AND r.prrelid = "
-      "to_regclass(?) WHERE p.pubname = ?",
+      R"(
+      pg_publication AS p LEFT JOIN pg_publication_rel AS r ON r.prpubid = p.oid AND r.prrelid = to_regclass(?)
+      WHERE p.pubname = ?)",
       publication.table, publication.name};
 }
 
 // pg_publication_tables has the names under which rows are sent. PostgreSQL 15 added row filters and column
 // lists.
 bool is_complete(sql::Connection& connection, const Publication& publication) {
-  return !connection
-              .run({"SELECT 1 FROM ? AND pubinsert AND (puballtables OR r.oid IS NOT NULL) AND "
-                    "to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL AND EXISTS ("
-                    "SELECT FROM pg_publication_tables AS sent WHERE sent.pubname = p.pubname AND "
-                    "format('%I.%I', schemaname, tablename) = (pg_identify_object('pg_class'::regclass, "
-                    "to_regclass(?), 0)).identity)",
-                    with_table(publication), publication.table})
-              .rows.empty();
+  return connection.has_rows({R"(
+      SELECT 1 FROM ? AND pubinsert AND (puballtables OR r.oid IS NOT NULL)
+        AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL
+        AND EXISTS (SELECT FROM pg_publication_tables AS sent
+                    WHERE sent.pubname = p.pubname AND format('%I.%I', schemaname, tablename)
+                        = (pg_identify_object('pg_class'::regclass, to_regclass(?), 0)).identity))",
+                              with_table(publication), publication.table});
 }
 
 }  // namespace
@@ -47,10 +47,10 @@ void Publication::check(sql::Connection& connection) const {
         "--publication out, or make one like this: {}",
         name, table, create_statement("outferry", table));
   }
-  const auto may_create = connection.run(
-      {"SELECT has_database_privilege(current_database(), 'CREATE') AND pg_has_role(relowner, 'usage') "
-       "FROM pg_class WHERE oid = to_regclass(?)",
-       table});
+  const auto may_create = connection.run({R"(
+      SELECT has_database_privilege(current_database(), 'CREATE') AND pg_has_role(relowner, 'usage')
+      FROM pg_class WHERE oid = to_regclass(?))",
+                                          table});
   if (may_create.value().number != 0) return;
   throw ConfigError(
       "only the owner of {}, with CREATE on the database, can publish it; give --publication outferry after "
@@ -68,19 +68,20 @@ bool Publication::repair(sql::Connection& connection) const {
 }
 
 void require_rows_in_log(sql::Connection& connection, const std::string& table) {
-  const auto unlogged =
-      connection.run({"SELECT oid::regclass::text FROM pg_class WHERE relkind <> 'p' AND (relkind <> 'r' OR "
-                      "relpersistence <> 'p') AND oid IN (SELECT to_regclass(?) UNION SELECT relid FROM "
-                      "pg_partition_tree(to_regclass(?))) LIMIT 1",
-                      table, table});
+  const auto unlogged = connection.run({R"(
+      SELECT oid::regclass::text FROM pg_class
+      WHERE relkind <> 'p' AND (relkind <> 'r' OR relpersistence <> 'p')
+        AND oid IN (SELECT to_regclass(?) UNION SELECT relid FROM pg_partition_tree(to_regclass(?)))
+      LIMIT 1)",
+                                        table, table});
   if (!unlogged.rows.empty()) {
     throw ConfigError("the log has no rows of {0}; run ALTER TABLE {0} SET LOGGED, or use --mode poll",
                       unlogged.value().text);
   }
-  const auto heirs =
-      connection.run({"SELECT oid::regclass::text FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE "
-                      "inhparent = to_regclass(?) AND NOT relispartition LIMIT 1",
-                      table});
+  const auto heirs = connection.run({R"(
+      SELECT oid::regclass::text FROM pg_inherits JOIN pg_class ON oid = inhrelid
+      WHERE inhparent = to_regclass(?) AND NOT relispartition LIMIT 1)",
+                                     table});
   if (heirs.rows.empty()) return;
   throw ConfigError(
       "{} inherits from {}, and the log has its rows under its own name; use declarative partitions, or "

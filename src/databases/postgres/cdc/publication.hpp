@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "databases/sql/connection.hpp"
+#include "sql/connection.hpp"
 
 namespace outferry::postgres::cdc {
 

@@ -5,13 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "databases/postgres/cdc/capture.hpp"
+#include "databases/postgres/common/log_position.hpp"
+#include "store/sql/store_hooks.hpp"
 
 // Replication slots, as the catalog shows them. Only the present database's are ever seen or touched.
 namespace outferry::postgres::cdc {
 
-// The trigger on outferry.events knows this too.
-inline constexpr std::string_view managed_slot_prefix = "outferry_events_";
 // The advisory lock that makes outferry.emit() write rows while a relay holds it.
 inline constexpr const char* emit_lock = "1869968486, 3";
 
@@ -31,8 +30,6 @@ std::optional<Slot> find_slot(sql::Connection& connection, const std::string& na
 // Ends the session that has the slot, such as that of a frozen relay.
 void free_slot(sql::Connection& connection, const std::string& name);
 void drop_slot(sql::Connection& connection, const std::string& name);
-// For a pipeline that has been removed: drops the slots that name_slot() can have given it.
-void drop_slots_named_after(sql::Connection& connection, const std::string& pipeline);
 
 // Whether the session that has the slot is at work, rather than waiting for the log or for its client.
 bool is_decoding(sql::Connection& connection, const std::string& name);
@@ -43,7 +40,6 @@ std::optional<std::string> find_slot_danger(const std::string& name, const Slot&
 // Throws ConfigError, with the fix, unless the server and the role allow logical replication.
 void require_logical_replication(sql::Connection& connection);
 
-// See sql::Connection::leave_log().
-std::string leave_log(sql::Connection& connection, std::string position, sql::Connection::Leaving how);
+const sql::SlotCleanup& slot_cleanup();
 
 }  // namespace outferry::postgres::cdc

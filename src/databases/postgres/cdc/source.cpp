@@ -1,71 +1,80 @@
 #include "databases/postgres/cdc/source.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "databases/postgres/cdc/log_reader.hpp"
 #include "databases/postgres/cdc/managed_capture.hpp"
 #include "databases/postgres/cdc/table_capture.hpp"
-#include "databases/postgres/cursor_source.hpp"
-#include "databases/postgres/table_engine.hpp"
-#include "databases/table/marking_reader.hpp"
-#include "databases/table/marking_source.hpp"
+#include "databases/postgres/common/table_engine.hpp"
+#include "databases/postgres/polling/cursor_source.hpp"
+#include "databases/sql/sql_database.hpp"
+#include "sources/log_slot.hpp"
+#include "sources/table/marking_source.hpp"
+#include "store/sql/positions.hpp"
 
 namespace outferry::postgres::cdc {
 namespace {
 
 constexpr std::size_t max_name_bytes = 63;
 
-LinkSettings take_link_settings(Options& options, bool is_managed) {
-  LinkSettings link{options.text("slot").value_or(""), options.text("publication").value_or("")};
-  if (link.publication.size() > max_name_bytes) options.refuse("publication", "is too long for PostgreSQL");
-  if (const auto gap = options.text("accept_gap")) {
-    link.accepted_gap = parse_lsn(*gap);
-    if (!link.accepted_gap)
-      options.refuse("accept_gap", "must be the position that the error named, such as 0/1A2B3C8");
+const Setting publication_setting{"publication", "NAME",
+                                  "With CDC, read this publication instead of making one"};
+const Setting slot_setting{"slot", "NAME",
+                           "With CDC and --table, take over another program's replication slot"};
+const Setting accept_gap_setting{
+    "accept_gap", "LSN", "With CDC, go on from the table though the events an error named are missing"};
+
+SlotSettings take_slot_settings(Options& options, bool is_managed) {
+  SlotSettings given{options.text(slot_setting).value_or(""), options.text(publication_setting).value_or("")};
+  if (given.publication.size() > max_name_bytes)
+    options.refuse(publication_setting, "is too long for PostgreSQL");
+  if (const auto gap = options.text(accept_gap_setting)) {
+    given.accepted_gap = parse_lsn(*gap);
+    if (!given.accepted_gap)
+      options.refuse(accept_gap_setting, "must be the position that the error named, such as 0/1A2B3C8");
   }
-  if (link.slot.empty()) return link;
-  if (is_managed) options.refuse("slot", "takes over another program's slot, so it needs --table");
-  if (link.publication.empty())
-    options.refuse("slot", "needs --publication, the one that was read through it");
-  if (link.slot.size() > max_name_bytes || link.slot.starts_with("outferry_") ||
-      link.slot.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-    options.refuse("slot", "must be the name of another program's replication slot");
+  if (given.slot.empty()) return given;
+  if (is_managed) options.refuse(slot_setting, "takes over another program's slot, so it needs --table");
+  if (given.publication.empty())
+    options.refuse(slot_setting, "needs --publication, the one that was read through it");
+  if (given.slot.size() > max_name_bytes || given.slot.starts_with("outferry_") ||
+      given.slot.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    options.refuse(slot_setting, "must be the name of another program's replication slot");
   }
-  return link;
+  return given;
 }
 
+// Whether a pipeline has already taken over this slot from another program.
 bool was_taken_over(sql::Connection& connection, const std::string& slot) {
-  const auto leases =
-      connection.run({"SELECT position FROM {leases} WHERE split_part(position, ' ', 2) = ?", slot});
-  return std::ranges::any_of(leases.rows, [&](const sql::Row row) {
-    const auto position = LogPosition::parse(row[0].text);
-    return position && position->slot == slot && position->has_slot();
-  });
+  return std::ranges::any_of(
+      sql::positions_starting_with(connection, LogPosition::start_of_text(slot)),
+      [](const std::string& stored) { return LogPosition::parse(stored)->has_slot(); });
 }
 
-// What both kinds of table share.
-class LogSource : public Source {
+// A position that a polling source stored becomes one with no slot yet.
+LogPosition position_of(const std::string& stored) {
+  return LogPosition::parse(stored).value_or(
+      LogPosition{.handover = std::string(LogPosition::all_rows), .polling = stored});
+}
+
+// What the managed table and a user's table have in common under CDC.
+class LogSource : public Source, protected LogSlot {
  public:
-  LogSource(const Address& address, LinkSettings link) : address_(address), link_(std::move(link)) {}
+  LogSource(sql::Connection& connection, const Address& address, SlotSettings settings,
+            MakeCapture make_capture)
+      : connection_(connection),
+        address_(address),
+        settings_(std::move(settings)),
+        make_capture_(std::move(make_capture)) {}
 
-  bool reads_log() const final { return true; }
-
-  std::map<std::string, std::string> settings() const override {
-    std::map<std::string, std::string> settings{{"mode", "cdc"}};
-    if (!link_.slot.empty()) settings["slot"] = link_.slot;
-    if (!link_.publication.empty()) settings["publication"] = link_.publication;
-    return settings;
-  }
-
-  std::vector<std::string> check(sql::Connection& connection) const override {
-    require_logical_replication(connection);
-    const auto made = capture(connection);
-    made->check();
-    Publication{link_.publication, made->table(), link_.publication.empty()}.check(connection);
-    if (!link_.slot.empty() && !was_taken_over(connection, link_.slot)) {
-      require_slot_to_take(link_.slot, find_slot(connection, link_.slot));
+  std::vector<std::string> check(const std::string& pipeline) override {
+    require_logical_replication(connection_);
+    const auto capture = make_capture_(connection_);
+    capture->check();
+    Publication{settings_.publication, capture->table(), settings_.publication.empty()}.check(connection_);
+    if (!settings_.slot.empty() && !was_taken_over(connection_, settings_.slot)) {
+      require_slot_to_take(settings_.slot, find_slot(connection_, settings_.slot));
     }
     try {
       const Stream can_connect(address_, {.timeout = std::chrono::seconds(30)});
@@ -75,198 +84,179 @@ class LogSource : public Source {
           "{}",
           error.what());
     }
-    return {};
+    return SlotManager(settings_, connection_, *capture, {pipeline}).check();
   }
 
-  std::vector<std::string> check_position(sql::Connection& connection, const ShardId& shard) const final {
-    return Link(link_, connection, *capture(connection), shard).check();
-  }
-
-  std::unique_ptr<Reader> open(const ReaderStart& start) const final {
-    return std::make_unique<LogReader>(address_, start, link_,
-                                       [this](sql::Connection& connection) { return capture(connection); });
+  std::unique_ptr<Reader> open_reader(const ReaderStart& start) final {
+    return std::make_unique<LogReader>(address_, start, settings_, make_capture_);
   }
 
  protected:
-  virtual std::unique_ptr<Capture> capture(sql::Connection& connection) const = 0;
-
-  // A polling reader's position is one with no slot yet.
-  static LogPosition position_of(const std::string& stored) {
-    return LogPosition::parse(stored).value_or(
-        LogPosition{.handover = std::string(LogPosition::all_rows), .polling = stored});
+  SlotStatus slot_status(const std::string& stored) override {
+    const LogPosition position = position_of(stored);
+    SlotStatus status{.retained_bytes =
+                          find_slot(connection_, position.slot).value_or(Slot{}).retained_bytes};
+    if (!position.has_slot()) return status;
+    status.log_end = connection_.select_number("SELECT (pg_current_wal_lsn() - '0/0')::bigint");
+    status.lag_bytes = std::max<std::int64_t>(status.log_end - static_cast<std::int64_t>(position.lsn), 0);
+    return status;
   }
 
-  static Backlog with_slot_figures(Backlog backlog, sql::Connection& connection,
-                                   const LogPosition& position) {
-    backlog.log_end = connection.run("SELECT (pg_current_wal_lsn() - '0/0')::bigint").value().number;
-    const auto lag = backlog.log_end - static_cast<std::int64_t>(position.lsn);
-    backlog.slot_lag_bytes = position.has_slot() ? std::max<std::int64_t>(lag, 0) : 0;
-    if (!position.has_slot()) backlog.log_end = 0;
-    backlog.retained_wal_bytes = find_slot(connection, position.slot).value_or(Slot{}).retained_bytes;
-    return backlog;
-  }
-
-  const Address& address() const { return address_; }
-  const LinkSettings& link() const { return link_; }
+  sql::Connection& connection() const { return connection_; }
+  const SlotSettings& slot_settings() const { return settings_; }
 
  private:
+  sql::Connection& connection_;
   const Address& address_;
-  LinkSettings link_;
+  SlotSettings settings_;
+  MakeCapture make_capture_;
 };
 
-class ManagedSource final : public LogSource {
+// The managed table. Its log position carries a polling position, which answers every question about the
+// table.
+class ManagedLogSource final : public LogSource {
  public:
-  using LogSource::LogSource;
+  ManagedLogSource(sql::Connection& connection, const Address& address, SlotSettings settings)
+      : LogSource(
+            connection, address, std::move(settings),
+            [&address](sql::Connection& own) { return std::make_unique<ManagedCapture>(address, own); }),
+        polling_(connection, address, false) {}
 
-  std::string present(sql::Connection& connection) const override { return cursor_.present(connection); }
+  SourceFeatures features() override {
+    SourceFeatures offered = polling_.features();
+    offered.sharding = nullptr;
+    offered.log_slot = this;
+    return offered;
+  }
 
-  std::string adopt(sql::Connection& connection, const ShardId& shard, std::string stored) const override {
+  std::optional<std::string> head_position() override { return polling_.head_position(); }
+
+  std::string resume_position(const ShardId& shard, std::string stored) override {
     LogPosition position = position_of(stored);
-    position.polling = cursor_.adopt(connection, shard, position.polling);
+    position.polling = polling_.resume_position(shard, position.polling);
     if (position.slot == LogPosition::none) {
-      position.slot = name_slot(connection, shard.pipeline, "");
-      position.log_only = count_log_only(connection);
+      position.slot = name_slot(connection(), shard.pipeline, "");
+      position.log_only = count_log_only(connection());
     }
     return position.text();
   }
 
-  Backlog backlog(sql::Connection& connection, const ShardId& shard,
-                  const std::string& stored) const override {
+  Backlog backlog(const ShardId& shard, const std::string& stored) override {
     const LogPosition position = position_of(stored);
-    Backlog backlog = cursor_.backlog(connection, shard, position.polling);
-    backlog.events = std::max<std::int64_t>(backlog.events - position.ahead, 0);
-    if (backlog.events == 0) backlog.oldest.reset();
-    return with_slot_figures(backlog, connection, position);
-  }
-
-  sql::Statement passed(const std::string& stored) const override {
-    return cursor_.passed(position_of(stored).polling);
+    Backlog pending = polling_.backlog(shard, position.polling);
+    pending.events = std::max<std::int64_t>(pending.events - position.ahead, 0);
+    if (pending.events == 0) pending.oldest.reset();
+    return pending;
   }
 
  private:
-  std::unique_ptr<Capture> capture(sql::Connection& connection) const override {
-    return std::make_unique<ManagedCapture>(address(), connection);
-  }
-
-  CursorSource cursor_{address(), false};
+  CursorSource polling_;
 };
 
-// Where rows are marked, the polling source does that, so a pipeline can go from either mode to the other.
-class TableSource final : public LogSource {
+// A user's table. If its rows are marked, the marking source does that, so a pipeline can switch between CDC
+// and polling in either direction.
+class TableLogSource final : public LogSource {
  public:
-  TableSource(const Database& database, const Address& address, LinkSettings link, TableSettings table,
-              bool is_filtered)
-      : LogSource(address, std::move(link)), table_(std::move(table)), is_filtered_(is_filtered) {
-    Options options;
-    for (const auto& [name, value] : table_.mapping.settings())
-      options.set(name, value, "the table's mapping");
-    polling_ = table::take_marking_source(database, table_engine(), options);
+  TableLogSource(sql::Connection& connection, const Address& address, SlotSettings settings,
+                 TableSettings table, const sql::Connect& connect)
+      : LogSource(connection, address, std::move(settings),
+                  [this](sql::Connection& own) { return std::make_unique<TableCapture>(own, table_); }),
+        table_(std::move(table)),
+        marking_(table::open_marking_source(connection, table_engine(), table_.mapping, connect)) {}
+
+  SourceFeatures features() override {
+    SourceFeatures offered = capture().marks_rows() ? marking_->features() : SourceFeatures();
+    offered.log_slot = this;
+    if (capture().layout().is_routed) {
+      const bool has_time = table_.router.columns.contains(table::Role::created_at);
+      offered.envelope_style = has_time ? EnvelopeStyle::bare_with_time : EnvelopeStyle::bare;
+    }
+    return offered;
   }
 
-  std::map<std::string, std::string> settings() const override {
-    auto settings = LogSource::settings();
-    settings.merge(table_.mapping.settings());
-    settings.insert(table_.router.given.begin(), table_.router.given.end());
-    return settings;
-  }
-
-  std::vector<std::string> check(sql::Connection& connection) const override {
-    if (is_filtered_ && inspect(connection)->marks_rows()) {
+  std::vector<std::string> check(const std::string& pipeline) override {
+    if (table_.is_filtered && capture().marks_rows()) {
       throw ConfigError(
           "a filter would mark rows that are never sent; leave them alone with --column published_at=");
     }
-    return LogSource::check(connection);
+    return LogSource::check(pipeline);
   }
 
-  Form form(sql::Connection& connection) const override {
-    if (!inspect(connection)->layout().is_routed) return Form::full;
-    return table_.router.columns.contains(table::Role::created_at) ? Form::bare_with_time : Form::bare;
+  std::optional<std::string> head_position() override {
+    return capture().marks_rows() ? marking_->head_position() : LogPosition().text();
   }
 
-  std::string present(sql::Connection& connection) const override {
-    return inspect(connection)->marks_rows() ? polling_->present(connection) : LogPosition().text();
-  }
-
-  std::string adopt(sql::Connection& connection, const ShardId& shard, std::string stored) const override {
+  std::string resume_position(const ShardId& shard, std::string stored) override {
     LogPosition position = position_of(stored);
-    if (!position.polling.empty() && !position.polling.starts_with(table::position_prefix)) {
+    if (!position.polling.empty() && !table::is_marking_position(position.polling)) {
       throw ConfigError(
           "the stored position is damaged, or belongs to another kind of reader; use a new pipeline name");
     }
     position.polling.clear();
-    const auto name = inspect(connection)->table();
+    // The table may have been altered since it was last looked at.
+    capture_.reset();
+    if (capture().marks_rows()) marking_->resume_position(shard, "");
     if (position.slot == LogPosition::none) {
-      position.slot = link().slot.empty() ? name_slot(connection, shard.pipeline, name) : link().slot;
+      const std::string& given = slot_settings().slot;
+      position.slot = given.empty() ? name_slot(connection(), shard.pipeline, capture().table()) : given;
     }
     return position.text();
   }
 
-  // Without marks, nothing in the table says which rows the log has yet to bring.
-  Backlog backlog(sql::Connection& connection, const ShardId& shard,
-                  const std::string& stored) const override {
-    const LogPosition position = position_of(stored);
-    Backlog backlog =
-        marks_rows_ ? polling_->backlog(connection, shard, "") : TableCapture::backlog(connection, position);
-    backlog.counts_none_in_log = !marks_rows_;
-    return with_slot_figures(backlog, connection, position);
+  Backlog backlog(const ShardId& shard, const std::string& stored) override {
+    return capture().marks_rows() ? marking_->backlog(shard, "")
+                                  : TableCapture::backlog(connection(), position_of(stored));
   }
-
-  sql::Statement passed(const std::string& /*stored*/) const override { return "false"; }
-
-  std::optional<SearchView> search_view(sql::Connection& connection,
-                                        const std::string& pipeline) const override {
-    return inspect(connection)->marks_rows() ? polling_->search_view(connection, pipeline) : std::nullopt;
-  }
-
-  const Marker* marker() const override { return marks_rows_ ? polling_->marker() : nullptr; }
 
  private:
-  std::unique_ptr<TableCapture> inspect(sql::Connection& connection) const {
-    auto made = std::make_unique<TableCapture>(connection, table_);
-    marks_rows_ = made->marks_rows();
-    return made;
+  // Without marks, nothing in the table says which rows the log has yet to bring.
+  SlotStatus slot_status(const std::string& stored) override {
+    SlotStatus status = LogSource::slot_status(stored);
+    status.backlog_misses_log = !capture().marks_rows();
+    return status;
   }
 
-  std::unique_ptr<Capture> capture(sql::Connection& connection) const override { return inspect(connection); }
+  const TableCapture& capture() { return capture_ ? *capture_ : capture_.emplace(connection(), table_); }
 
   TableSettings table_;
-  bool is_filtered_;
-  std::unique_ptr<Source> polling_;
-  mutable std::atomic<bool> marks_rows_ = false;  // known from the first check() or adopt() on
+  std::unique_ptr<Source> marking_;
+  std::optional<TableCapture> capture_;  // only consulted here; the reader makes its own
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const Database& database, const Address& address, Options& options) {
-  options.ignore("bell");
+SettingList declared_settings() {
+  return {publication_setting, slot_setting, accept_gap_setting, debezium::options_setting};
+}
+
+sql::SourceFactory take_source(Options& options, const Address& address, const sql::Connect& connect) {
+  options.ignore(sql::bell_setting);
   auto mapping = table::Mapping::take(options);
-  auto link = take_link_settings(options, !mapping);
-  auto router = RouterOptions::take(options);
-  if (mapping) {
-    // The rows that another program sent were never marked.
-    TableSettings table{std::move(*mapping), std::move(router), link.slot.empty()};
-    return std::make_unique<TableSource>(database, address, std::move(link), std::move(table),
-                                         options.has("topics") || options.has("types"));
-  }
-  if (!router.given.empty()) {
-    throw ConfigError("{} is for a table of your own; name it with --table", router.given.begin()->first);
-  }
-  return std::make_unique<ManagedSource>(address, std::move(link));
-}
+  const auto slot = take_slot_settings(options, !mapping);
+  auto router = debezium::RouterOptions::take(options);
 
-void refuse_settings(const Options& options) {
-  for (const auto& name : options.remaining()) {
-    if (name == "slot" || name == "publication" || name == "accept_gap" || name.starts_with("debezium.")) {
-      options.refuse(name, "needs --mode cdc");
+  SourceSettings settings{{{"mode", "cdc"}}};
+  if (!slot.slot.empty()) settings.stored["slot"] = slot.slot;
+  if (!slot.publication.empty()) settings.stored["publication"] = slot.publication;
+  if (!mapping) {
+    if (!router.given.empty()) {
+      throw ConfigError("{} is for a table of your own; name it with --table", router.given.begin()->first);
     }
+    return {settings, [&address, slot](sql::Connection& connection) {
+              return std::make_unique<ManagedLogSource>(connection, address, slot);
+            }};
   }
+  settings.user_table = mapping->table.text();
+  settings.stored.merge(mapping->settings());
+  settings.stored.insert(router.given.begin(), router.given.end());
+  // A slot that another program read has passed rows that were never marked, so marks would mean nothing.
+  const TableSettings table{std::move(*mapping), std::move(router), slot.slot.empty(),
+                            options.has("topics") || options.has("types")};
+  return {settings, [&address, slot, table, connect](sql::Connection& connection) {
+            return std::make_unique<TableLogSource>(connection, address, slot, table, connect);
+          }};
 }
 
-std::vector<std::string> warn_of_log_only_events(sql::Connection& connection) {
-  if (!has_managed_slot(connection) || count_log_only(connection) == 0) return {};
-  return {
-      "a pipeline in CDC mode has had events that are in no table; outferry.emit() writes rows "
-      "while a pipeline polls, but polling misses rows that the application deletes at once"};
-}
+void refuse_settings(const Options& options) { refuse_any(options, declared_settings(), "needs --mode cdc"); }
 
 }  // namespace outferry::postgres::cdc

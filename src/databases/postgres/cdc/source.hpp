@@ -1,20 +1,18 @@
 #pragma once
 
-#include <memory>
+#include "databases/postgres/common/address.hpp"
+#include "sources/sql/source_factory.hpp"
+#include "support/setting.hpp"
 
-#include "databases/database.hpp"
-#include "databases/postgres/address.hpp"
-#include "support/options.hpp"
-
+// CDC, change data capture, reads events from PostgreSQL's write-ahead log through a replication slot.
 namespace outferry::postgres::cdc {
 
-// The source for --mode cdc. It refers to the database and the address.
-std::unique_ptr<Source> make_source(const Database& database, const Address& address, Options& options);
+// The source for --mode cdc. The address must outlive it.
+sql::SourceFactory take_source(Options& options, const Address& address, const sql::Connect& connect);
 
-// Throws ConfigError for a setting that only that source takes.
+// The settings that only this source takes.
+SettingList declared_settings();
+// Throws ConfigError if one of them is given.
 void refuse_settings(const Options& options);
-
-// For a polling pipeline on the managed table: a warning if there are events that it cannot see.
-std::vector<std::string> warn_of_log_only_events(sql::Connection& connection);
 
 }  // namespace outferry::postgres::cdc

@@ -7,17 +7,17 @@
 #include <string_view>
 
 #include "databases/postgres/cdc/pgoutput.hpp"
-#include "databases/postgres/connection.hpp"
+#include "databases/postgres/common/connection.hpp"
 
 namespace outferry::postgres::cdc {
 
 // Output functions follow the session, so every connection that renders a row's values sets these.
-const Settings& pinned_formats();
+const ServerSettings& pinned_formats();
 
 // A replication connection. One thread uses it, except for confirm().
 class Stream {
  public:
-  Stream(const Address& address, const sql::ConnectOptions& options);
+  Stream(const Address& address, const ConnectOptions& options);
   // Tells the server what was confirmed last, if it will listen at once.
   ~Stream();
   Stream(const Stream&) = delete;
@@ -49,15 +49,11 @@ class Stream {
  private:
   PgResult command(
       const std::string& text, Duration timeout, const std::function<void()>& waiting = [] {});
-  short wait_for_socket(Instant deadline);
-  void require(int succeeded) const;
   void say_goodbye();
 
-  std::string description_;
-  sql::ConnectOptions options_;
-  Wakeup never_cancelled_;
+  ConnectOptions options_;
   std::string fatal_notice_;
-  PgConnection connection_;
+  Socket socket_;
   Handle<char, PQfreemem> frame_;
   bool streaming_ = false;
   bool heard_ = false;

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "databases/postgres/cdc/publication.hpp"
-#include "databases/postgres/table_engine.hpp"
-#include "databases/sql/odd_answer.hpp"
+#include "databases/postgres/common/table_engine.hpp"
+#include "sources/sql/polling.hpp"
+#include "sql/odd_answer.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
@@ -62,7 +63,7 @@ TableCapture::TableCapture(sql::Connection& connection, const TableSettings& set
       mapping_(settings.mapping),
       router_(settings.router),
       description_(describe(connection, mapping_)),
-      mapper_(RowLayout::resolve(description_, mapping_, router_), router_) {
+      decoder_(debezium::RowLayout::resolve(description_, mapping_, router_), router_) {
   const bool may_mark = settings.may_mark && !layout().is_routed;
   if (mapping_.deletes && !may_mark) {
     throw ConfigError(
@@ -71,7 +72,7 @@ TableCapture::TableCapture(sql::Connection& connection, const TableSettings& set
   }
   const bool has_marker =
       layout().layout.find(Role::published) != nullptr || layout().layout.find(Role::published_at) != nullptr;
-  if (may_mark && (has_marker || mapping_.deletes)) marks_.emplace(mapping_, connection);
+  if (may_mark && (has_marker || mapping_.deletes)) row_ids_.emplace(mapping_, connection);
 }
 
 std::string TableCapture::table() const { return table::sql_name(description_.name); }
@@ -80,15 +81,15 @@ void TableCapture::check() {
   require_rows_in_log(connection_, table());
   connection_.run("EXPLAIN INSERT INTO {handover} SELECT * FROM {handover}");
   connection_.run("EXPLAIN DELETE FROM {handover}");
-  if (marks_) marks_->table().rehearse(connection_);
+  if (row_ids_) row_ids_->table().rehearse(connection_);
   const auto generated = connection_.run(
       {"SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(?) AND attgenerated <> ''",
        table()});
-  for (const sql::Row row : generated.rows) {
-    if (!layout().uses(row[0].text)) continue;
+  for (const auto& name : generated.texts()) {
+    if (!layout().uses(name)) continue;
     throw ConfigError(
         "column \"{}\" of {} is generated, so the log does not have it; map another, or use --mode poll",
-        row[0].text, table());
+        name, table());
   }
   connection_.run({"SELECT * FROM ? LIMIT 0", sql::Raw{table()}});
 }
@@ -96,14 +97,10 @@ void TableCapture::check() {
 // The table is not ours to put a trigger on, so this goes by the statistics. A truncation changes the file.
 std::int64_t TableCapture::count_log_only() {
   if (mapping_.deletes) return 0;
-  return connection_
-      .run({"SELECT (sum(pg_stat_get_tuples_deleted(part)) + "
-            "min(pg_relation_filenode(part)::bigint))::bigint FROM "
-            "(SELECT to_regclass(?) UNION SELECT relid FROM pg_partition_tree(to_regclass(?))) AS parts "
-            "(part)",
-            table(), table()})
-      .value()
-      .number;
+  return connection_.select_number({R"(
+      SELECT (sum(pg_stat_get_tuples_deleted(part)) + min(pg_relation_filenode(part)::bigint))::bigint
+      FROM (SELECT to_regclass(?) UNION SELECT relid FROM pg_partition_tree(to_regclass(?))) AS parts (part))",
+                                    table(), table()});
 }
 
 std::string TableCapture::find_missing(const LogPosition& position) {
@@ -123,19 +120,17 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
   Remaining remaining = Remaining::of(position);
   at_slot.run({"DELETE FROM {handover} WHERE slot = ? AND ordinal > ?", position.slot, remaining.last});
   // Ordinals start from the log's position, so that a replaced leader never releases a later copy.
-  const auto first =
-      at_slot.run({"SELECT greatest((pg_current_wal_insert_lsn() - '0/0')::bigint, ?)", remaining.last})
-          .value()
-          .number;
+  const auto first = at_slot.select_number(
+      {"SELECT greatest((pg_current_wal_insert_lsn() - '0/0')::bigint, ?)", remaining.last});
   const table::Column* order = layout().layout.find(Role::order);
   const auto copied = at_slot.run(
-      {"INSERT INTO {handover} (slot, ordinal, bytes, cells) SELECT ?, ? + number, "
-       "octet_length(cells::text), cells "
-       "FROM (SELECT row_number() OVER (ORDER BY ? age(xmin) DESC, ctid) AS number, ? AS cells FROM ? OFFSET "
-       "0) AS old",
+      {R"(
+      INSERT INTO {handover} (slot, ordinal, bytes, cells)
+      SELECT ?, ? + number, octet_length(cells::text), cells
+      FROM (SELECT row_number() OVER (ORDER BY ? age(xmin) DESC, ctid) AS number, ? AS cells FROM ? OFFSET 0) AS old)",
        position.slot, first, sql::Raw{order != nullptr ? table::sql_name(order->name) + "," : ""},
        cells_of(description_),
-       marks_ ? marks_->table().pending_rows(pipeline) : sql::Statement("?", sql::Raw{table()})});
+       row_ids_ ? row_ids_->table().pending_rows(pipeline) : sql::Statement("?", sql::Raw{table()})});
   // The copy's own look at the row policies had the slot's snapshot, which may miss the newest of them.
   connection_.run({"SELECT FROM ? LIMIT 0", sql::Raw{table()}});
   if (copied.changed > 0) remaining = {remaining.last == 0 ? first : remaining.done, first + copied.changed};
@@ -146,25 +141,28 @@ Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limi
   const Remaining remaining = Remaining::of(position);
   last_copied_ = remaining.last;
   const auto cell = [](const table::Column& column) { return sql::Statement("cells ->> ?", column.name); };
-  const auto found =
-      connection_.run({"SELECT ordinal, copied_at, ? FROM (SELECT *, sum(bytes) OVER (ORDER BY ordinal) AS "
-                       "total FROM (SELECT * FROM ? "
-                       "ORDER BY ordinal LIMIT ?) AS next) AS sized WHERE total - bytes < ? ORDER BY ordinal",
-                       sql::join(description_.columns, ", ", cell), remaining.rows(position.slot),
-                       limits.events, limits.bytes});
+  const auto found = connection_.run({R"(
+      SELECT ordinal, copied_at, ?
+      FROM (SELECT *, sum(bytes) OVER (ORDER BY ordinal) AS total
+            FROM (SELECT * FROM ? ORDER BY ordinal LIMIT ?) AS next) AS sized
+      WHERE total - bytes < ? ORDER BY ordinal)",
+                                      sql::join(description_.columns, ", ", cell),
+                                      remaining.rows(position.slot), limits.events, limits.bytes});
   if (found.rows.empty()) throw Error("rows that were copied to outferry.handover are gone from it");
-  sql::require_ascending(found, 0);
+  sql::require_ascending(found, "ordinal");
 
   std::vector<std::string_view> names;
   for (const auto& column : description_.columns) names.emplace_back(column.name);
-  mapper_.bind(names);
+  decoder_.bind(names);
   Batch batch;
   std::vector<std::int64_t> ordinals;
   std::vector<Value> values(names.size());
   for (const sql::Row row : found.rows) {
-    std::ranges::transform(row.subspan(2), values.begin(), &sql::Cell::maybe_text);
-    batch.events.push_back({map_row(values, Timestamp(Duration(row[1].number)), batch)});
-    ordinals.push_back(row[0].number);
+    // The table's own columns follow `ordinal` and `copied_at`.
+    for (std::size_t column = 0; column < values.size(); ++column)
+      values[column] = row[2 + column].maybe_text();
+    batch.events.push_back({map_row(values, row["copied_at"].time(), batch)});
+    ordinals.push_back(row["ordinal"].number);
   }
   complete(batch);
   batch.more = true;
@@ -182,44 +180,40 @@ void TableCapture::release(const LogPosition& position) {
   const auto done = position.handover == LogPosition::none
                         ? std::max(last_copied_, static_cast<std::int64_t>(position.lsn))
                         : Remaining::of(position).done;
-  connection_.run(
-      {"DELETE FROM {handover} WHERE slot = ? AND ordinal IN (SELECT ordinal FROM ? ORDER BY ordinal LIMIT "
-       "100000)",
-       position.slot, Remaining{0, done}.rows(position.slot)});
+  connection_.run({R"(
+      DELETE FROM {handover}
+      WHERE slot = ? AND ordinal IN (SELECT ordinal FROM ? ORDER BY ordinal LIMIT 100000))",
+                   position.slot, Remaining{0, done}.rows(position.slot)});
 }
 
 Backlog TableCapture::backlog(sql::Connection& connection, const LogPosition& position) {
-  const auto found =
-      connection.run({"SELECT count(*), min(copied_at) FROM (SELECT copied_at FROM ? LIMIT ?) AS pending",
-                      Remaining::of(position).rows(position.slot), Backlog::exact_up_to + 1});
-  return {.events = found.value().number,
-          .is_estimate = found.value().number > Backlog::exact_up_to,
-          .oldest = found.rows[0][1].maybe_time()};
+  return sql::count_backlog(
+      connection, {"SELECT copied_at AS created FROM ?", Remaining::of(position).rows(position.slot)});
 }
 
 // Columns that are missing now were changed since the start. Otherwise the rows are older than that change.
 void TableCapture::bind(const Relation& relation) {
-  if (mapper_.bind(relation.columns)) return;
-  if (RowLayout::resolve(describe(connection_, mapping_), mapping_, router_) != layout()) {
+  if (decoder_.bind(relation.columns)) return;
+  if (debezium::RowLayout::resolve(describe(connection_, mapping_), mapping_, router_) != layout()) {
     throw Error("the columns of {} have changed", table());
   }
 }
 
 Record TableCapture::map_row(std::span<const Value> row, Timestamp committed_at, Batch& owner) {
-  const Record record = mapper_.record_of(row, committed_at, owner);
-  if (marks_) marks_->add(mapper_);
+  const Record record = decoder_.record_of(row, committed_at, owner);
+  if (row_ids_) row_ids_->add(decoder_);
   return record;
 }
 
 void TableCapture::complete(Batch& batch) {
-  if (marks_) marks_->name_rows(connection_, batch);
+  if (row_ids_) row_ids_->resolve(connection_, batch);
 }
 
 Record TableCapture::record_of(std::span<const Value> row, Timestamp committed_at, Batch& owner) {
   const Record record = map_row(row, committed_at, owner);
   last_key_.clear();
   for (const auto& name : description_.unique_key) {
-    if (const auto value = mapper_.value_of(name)) last_key_.emplace_back(*value);
+    if (const auto value = decoder_.text_of(name)) last_key_.emplace_back(*value);
   }
   return record;
 }

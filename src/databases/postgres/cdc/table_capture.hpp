@@ -5,14 +5,15 @@
 #include <vector>
 
 #include "databases/postgres/cdc/capture.hpp"
-#include "databases/postgres/cdc/marks.hpp"
+#include "databases/postgres/cdc/row_id_resolver.hpp"
 
 namespace outferry::postgres::cdc {
 
 struct TableSettings {
   table::Mapping mapping;
-  RouterOptions router;
+  debezium::RouterOptions router;
   bool may_mark = true;
+  bool is_filtered = false;  // the pipeline sends only some topics or types
 };
 
 // A user's own table. It has no cursor, so the rows that are older than the slot are copied to
@@ -22,8 +23,8 @@ class TableCapture final : public Capture {
   // Throws ConfigError if the table is missing or does not fit.
   TableCapture(sql::Connection& connection, const TableSettings& settings);
 
-  const RowLayout& layout() const { return mapper_.layout(); }
-  bool marks_rows() const { return marks_.has_value(); }
+  const debezium::RowLayout& layout() const { return decoder_.layout(); }
+  bool marks_rows() const { return row_ids_.has_value(); }
 
   // The rows that the position has yet to hand over.
   static Backlog backlog(sql::Connection& connection, const LogPosition& position);
@@ -50,10 +51,10 @@ class TableCapture final : public Capture {
 
   sql::Connection& connection_;
   const table::Mapping& mapping_;
-  const RouterOptions& router_;
+  const debezium::RouterOptions& router_;
   table::Description description_;
-  RowMapper mapper_;
-  std::optional<Marks> marks_;
+  RowDecoder decoder_;
+  std::optional<RowIdResolver> row_ids_;
   std::vector<std::string> last_key_;
   std::int64_t last_copied_ = 0;
 };

@@ -1,0 +1,13 @@
+#include "admin/listen.hpp"
+
+namespace outferry::admin {
+
+bool has_server() { return false; }
+
+std::unique_ptr<Listener> listen(const ListenSettings& /*settings*/,
+                                 const std::vector<MonitoredPipeline>& /*pipelines*/,
+                                 Duration /*stall_timeout*/) {
+  return nullptr;
+}
+
+}  // namespace outferry::admin

@@ -1,0 +1,176 @@
+#include "cli/program.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "built_in.hpp"
+#include "cli/catalog.hpp"
+#include "cli/completion.hpp"
+#include "cli/manual.hpp"
+#include "support/allocator.hpp"
+#include "support/error.hpp"
+#include "support/exhaustion.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+
+namespace outferry::cli {
+namespace {
+
+CLI::App* declare(CLI::App& program, const Command& command) {
+  CLI::App* parent = &program;
+  if (!command.group.empty()) {
+    const auto existing =
+        program.get_subcommands([&](CLI::App* app) { return app->get_name() == command.group; });
+    parent = !existing.empty()
+                 ? existing[0]
+                 : program.add_subcommand(std::string(command.group), group_help(command.group));
+  }
+  CLI::App* app = parent->add_subcommand(std::string(command.name), std::string(command.help));
+  for (const Setting& flag : command.flags) {
+    if (flag.value.empty()) {
+      app->add_flag(flag_name(flag))->description(std::string(flag.help));
+    } else {
+      app->add_option(flag_name(flag))
+          ->description(std::string(flag.help))
+          ->type_name(std::string(flag.value))
+          ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    }
+  }
+  if (!command.arguments.empty())
+    app->add_option(std::string(command.arguments))->expected(0, -1)->allow_extra_args();
+  return app;
+}
+
+// CLI11's own message would repeat the arguments, and one of them may hold a password.
+void refuse_extras(const CLI::App& app, const std::vector<std::string>& known) {
+  for (const auto& extra : app.remaining()) {
+    const auto word = extra.substr(0, extra.find('='));
+    if (word == "--") continue;
+    if (word.find_first_of(":@") != std::string::npos)
+      throw ConfigError("a URL needs --db or --to before it");
+    // A flag before the command, or a bare word among flags, is no slip of a name that could stand there.
+    if (word.starts_with("--") != known.front().starts_with("--")) {
+      throw ConfigError("unexpected argument \"{}\"; write outferry COMMAND --FLAG VALUE, and see --help",
+                        printable(word, 60));
+    }
+    throw ConfigError("unexpected argument \"{}\"; the nearest is \"{}\", and --help lists them all",
+                      printable(word, 60), nearest(word, known));
+  }
+}
+
+void set_value(Options& options, const Setting& flag, std::string_view value, const std::string& origin) {
+  if (flag.kind != Setting::Kind::pairs)
+    return options.set(std::string(flag.name), std::string(value), origin);
+  const auto equals = value.find('=');
+  if (equals == std::string_view::npos) throw ConfigError("{} takes NAME=VALUE", origin);
+  options.set(std::string(flag.section).append(value.substr(0, equals)),
+              std::string(value.substr(equals + 1)), origin);
+}
+
+void read_variable(Options& options, const Setting& flag) {
+  if (flag.kind == Setting::Kind::argument || flag.kind == Setting::Kind::list) return;
+  const auto name = variable_name(flag);
+  const char* text = std::getenv(name.c_str());
+  if (text == nullptr || *text == '\0') return;
+  if (flag.kind != Setting::Kind::pairs) return set_value(options, flag, text, name);
+  for (const auto line : split(text, '\n')) {
+    if (!trim(line).empty()) set_value(options, flag, trim(line), name);
+  }
+}
+
+void read_flag(Options& options, const Setting& flag, const std::vector<std::string>& values) {
+  const auto name = flag_name(flag);
+  if (values.size() > 1 && (flag.kind == Setting::Kind::list || flag.kind == Setting::Kind::patterns)) {
+    return options.set_list(std::string(flag.name), values, name);
+  }
+  // Otherwise the pipeline would move past events that the first sink never got.
+  if (values.size() > 1 && flag.name == "to") {
+    throw ConfigError(
+        "--to takes one sink; to fan out, run a pipeline for each, with --pipeline or --config");
+  }
+  for (const auto& value : values) set_value(options, flag, value, name);
+}
+
+Invocation read_invocation(const CLI::App& app, const Command& command) {
+  Invocation invocation;
+  std::vector<std::string> known;
+  for (const Setting& flag : command.flags) {
+    read_variable(invocation.environment, flag);
+    read_flag(invocation.flags, flag, app.get_option(known.emplace_back(flag_name(flag)))->results());
+  }
+  refuse_extras(app, known);
+  if (!command.arguments.empty())
+    invocation.arguments = app.get_option(std::string(command.arguments))->results();
+  return invocation;
+}
+
+int dispatch(int argc, char** argv) {
+  // For the files in packaging/, so the help leaves these two out.
+  const std::vector<std::string_view> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && (words[0] == "__complete" || words[0] == "__manual")) {
+    fmt::print("{}", words[0] == "__manual" ? manual_of_commands() : complete(std::span(words).subspan(1)));
+    return done;
+  }
+
+  CLI::App program("Carries events from a transactional outbox to a broker.", "outferry");
+  program.set_version_flag("--version", "outferry " OUTFERRY_VERSION);
+  program.allow_extras()->require_subcommand(0, 1);
+  const auto commands = all_commands();
+  std::vector<CLI::App*> apps;
+  apps.reserve(commands.size());
+  for (const Command& command : commands) apps.push_back(declare(program, command));
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return program.exit(help);
+  } catch (const CLI::ParseError& error) {
+    throw ConfigError("{}; see --help", error.what());
+  }
+
+  CLI::App* chosen = &program;
+  while (true) {
+    if (const auto found = std::ranges::find(apps, chosen); found != apps.end()) {
+      const Command& command = commands[found - apps.begin()];
+      return command.run(read_invocation(*chosen, command));
+    }
+    std::vector<std::string> names;
+    for (const CLI::App* app : chosen->get_subcommands({})) names.push_back(app->get_name());
+    refuse_extras(*chosen, names);
+    if (chosen->get_subcommands().empty()) break;
+    chosen = chosen->get_subcommands()[0];
+  }
+  std::fputs(program.help().c_str(), stderr);
+  return wrong_usage;
+}
+
+int fail(const std::exception& error, ExitStatus status) {
+  try {
+    log::last_words(explain(error));
+  } catch (const std::exception&) {
+    // Memory has run out, or standard error is closed. The exit status must still be ours.
+    std::fputs(explain(error), stderr);
+  }
+  return status;
+}
+
+}  // namespace
+
+int run_program(int argc, char** argv) {
+  tune_allocator();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = dispatch(argc, argv);
+    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    return status;
+  } catch (const ConfigError& error) {
+    return fail(error, wrong_usage);
+  } catch (const std::exception& error) {
+    return fail(error, failure);
+  }
+}
+
+}  // namespace outferry::cli

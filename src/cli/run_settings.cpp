@@ -1,0 +1,123 @@
+#include "cli/run_settings.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "cli/adapters.hpp"
+#include "cli/config_file.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+
+namespace outferry::cli {
+namespace {
+
+const Setting config_setting{"config", "FILE", "A TOML file of databases and pipelines"};
+const TextSetting name_setting({"pipeline", "NAME",
+                                "The pipeline's name; with --config, the only one to run"},
+                               default_pipeline_name);
+const Setting once_setting{"once", "", "Exit when all that is committed now is delivered or dead"};
+const DurationSetting stall_setting =
+    stall_timeout_setting("No progress for this long is a stall, which ends --once and fails /readyz");
+const ChoiceSetting log_level_setting({"log_level", "debug|info|warn|error",
+                                       "The least important lines to log"},
+                                      log::Level::info);
+const ChoiceSetting log_format_setting({"log_format", "text|json", "How to write log lines"},
+                                       log::Format::text);
+
+std::string take_name(Options& options) {
+  auto name = name_setting.take(options);
+  const auto is_allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+  };
+  if (name.empty() || name.size() > 48 || !std::ranges::all_of(name, is_allowed)) {
+    options.refuse(name_setting,
+                   "needs a name of 1 to 48 ASCII letters, digits, dots, hyphens or underscores");
+  }
+  return name;
+}
+
+Pipeline take_pipeline(Options& options, bool once) {
+  Pipeline pipeline{take_name(options), take_database(options)};
+  pipeline.destination = take_destination(options);
+  pipeline.take_settings(options, once);
+  return pipeline;
+}
+
+// Without one of these keys nothing else is read, so a slip in it would be reported as its absence.
+void refuse_misspelt_keys(const Options& pipeline) {
+  std::vector<std::string> known{"name", "sink", "headers", "columns"};
+  for (const Setting& flag : RunSettings::declared_settings()) known.emplace_back(flag.name);
+  for (const auto& key : pipeline.remaining()) {
+    const auto meant = nearest(key, known);
+    const bool is_slip = meant != key && key.size() <= meant.size() + 1;
+    if (is_slip && (meant == "name" || meant == "db" || meant == "to")) {
+      pipeline.refuse(key, fmt::format("is not a setting; the nearest is \"{}\"", meant));
+    }
+  }
+}
+
+void take_process_settings(Options& options, RunSettings& settings) {
+  log::set_format(log_format_setting.take(options));
+  settings.once = is_set(options, once_setting);
+  settings.stall_timeout = stall_setting.take(options);
+  settings.listen = admin::ListenSettings::take(options, admin::has_server());
+  log::set_level(log_level_setting.take(options));
+}
+
+}  // namespace
+
+SettingList RunSettings::declared_settings() {
+  return concatenate(
+      {{config_setting, db_flag, to_flag, sink_option_flag, name_setting, once_setting, stall_setting},
+       source_settings(),
+       Pipeline::declared_settings(),
+       admin::ListenSettings::declared_settings(),
+       {log_level_setting, log_format_setting}});
+}
+
+RunSettings RunSettings::read(const Invocation& invocation) {
+  RunSettings settings;
+  Options given = invocation.options();
+  const auto path = given.text(config_setting);
+  if (!path) {
+    take_process_settings(given, settings);
+    settings.pipelines.push_back(take_pipeline(given, settings.once));
+    given.refuse_unknown();
+    return settings;
+  }
+
+  ConfigFile file = read_config_file(*path);
+  const auto only = given.text(name_setting);
+  const auto layered = [&](const Options& own) {
+    Options options = invocation.environment;
+    options.override_with(file.top_level);
+    options.override_with(own);
+    options.override_with(invocation.flags);
+    options.text(config_setting);
+    return options;
+  };
+  Options process = layered({});
+  take_process_settings(process, settings);
+  for (Options& own : file.pipelines) {
+    if (Options untaken = own; only && name_setting.take(untaken) != *only) continue;
+    Options options = layered(own);
+    for (const auto& name : process.asked_for()) {
+      if (own.has(name)) own.refuse(name, "is for the whole process; move it above the first table");
+      options.ignore(name);
+    }
+    refuse_misspelt_keys(own);
+    file.resolve_database(options);
+    Pipeline pipeline = take_pipeline(options, settings.once);
+    options.refuse_unknown();
+    if (std::ranges::count(settings.pipelines, pipeline.name, &Pipeline::name) > 0) {
+      options.refuse(name_setting, "repeats another pipeline's name; give each its own `name`");
+    }
+    settings.pipelines.push_back(std::move(pipeline));
+  }
+  if (settings.pipelines.empty())
+    given.refuse(name_setting, fmt::format("is not among the pipelines in {}", *path));
+  return settings;
+}
+
+}  // namespace outferry::cli

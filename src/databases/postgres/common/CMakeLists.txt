@@ -1,0 +1,1 @@
+outferry_folder(USES databases/sql EXPORTS PkgConfig::libpq)

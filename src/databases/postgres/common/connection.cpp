@@ -1,0 +1,360 @@
+#include "databases/postgres/common/connection.hpp"
+
+#include <endian.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+
+#include "databases/postgres/common/row_policies.hpp"
+#include "sql/lock_timeout.hpp"
+#include "sql/shared_rows.hpp"
+#include "support/encoding.hpp"
+#include "support/units.hpp"
+
+namespace outferry::postgres {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr sql::Dialect dialect{
+    .table_prefix = "outferry.",
+    .parameter_prefix = "$",
+    .now = "(date_part('epoch', clock_timestamp()) * 1e6)::bigint",
+    // The start time tells servers apart. The row is gone after a crash, and has another xmin after a
+    // restore.
+    .server =
+        R"(
+        (SELECT (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint::text || '/' || xmin::text
+         FROM outferry.incarnation))",
+    .has_schema = "to_regclass('outferry.migrations') IS NOT NULL",
+    .skip_locked = "FOR UPDATE SKIP LOCKED",
+    .or_nothing = "ON CONFLICT DO NOTHING",
+    .stamp = ", written_by = pg_current_xact_id()",
+};
+
+constexpr const char* begin_statement = "BEGIN ISOLATION LEVEL READ COMMITTED";
+constexpr const char* select_server = "SELECT pg_is_in_recovery(), pg_postmaster_start_time()";
+constexpr int binary = 1;
+
+enum Type : Oid {
+  any_type = 0,
+  bool_type = 16,
+  bytea_type = 17,
+  int8_type = 20,
+  int2_type = 21,
+  int4_type = 23,
+  text_type = 25,
+  timestamptz_type = 1184,
+};
+
+// A statement's parameters in the arrays that libpq takes.
+struct Parameters {
+  std::vector<Oid> types;
+  std::vector<const char*> values;
+  std::vector<int> lengths;
+  std::deque<std::uint64_t> numbers;
+
+  void add(Type type, const char* value, std::size_t length) {
+    types.push_back(type);
+    values.push_back(value);
+    lengths.push_back(static_cast<int>(length));
+  }
+  void operator()(std::monostate /*null*/) { add(any_type, nullptr, 0); }
+  void operator()(std::int64_t number) {
+    add(int8_type, reinterpret_cast<const char*>(&numbers.emplace_back(htobe64(number))), sizeof number);
+  }
+  // A null pointer would bind NULL.
+  void operator()(std::string_view text) { add(text_type, text.empty() ? "" : text.data(), text.size()); }
+  void operator()(sql::Blob blob) {
+    add(bytea_type, blob.bytes.empty() ? "" : blob.bytes.data(), blob.bytes.size());
+  }
+};
+
+sql::Cell cell_at(const PGresult* result, int row, int column) {
+  if (PQgetisnull(result, row, column) != 0) return {};
+  const auto bytes = field(result, row, column);
+  switch (PQftype(result, column)) {
+    case bool_type:
+    case int2_type:
+    case int4_type:
+    case int8_type:
+      return {{}, integer_from(bytes), false};
+    case timestamptz_type:
+      return {{}, time_from(integer_from(bytes)).time_since_epoch().count(), false};
+    default:
+      return {bytes, 0, false};
+  }
+}
+
+sql::Statement set_all(const ServerSettings& settings, bool local) {
+  return {"?, ?", sql::Raw{select_server}, sql::join(settings, ", ", [&](const auto& setting) {
+            return sql::Statement("set_config(?, ?, ?)", setting.first, setting.second,
+                                  sql::Raw{local ? "true" : "false"});
+          })};
+}
+
+}  // namespace
+
+std::int64_t integer_from(std::string_view big_endian) {
+  if (std::uint64_t whole = 0; big_endian.size() == sizeof whole) {
+    std::memcpy(&whole, big_endian.data(), sizeof whole);
+    return static_cast<std::int64_t>(be64toh(whole));
+  }
+  if (big_endian.empty()) sql::refuse_answer("a value missing");
+  std::uint64_t value = static_cast<signed char>(big_endian[0]) < 0 ? ~std::uint64_t{0} : 0;
+  for (const char byte : big_endian) value = value << 8 | static_cast<unsigned char>(byte);
+  return static_cast<std::int64_t>(value);
+}
+
+Timestamp time_from(std::int64_t microseconds_since_2000) {
+  using namespace std::chrono;
+  // 'infinity' is the largest integer, and would overflow.
+  constexpr Duration limit = years(7999);
+  return sys_days(2000y / 1 / 1) + std::clamp(Duration(microseconds_since_2000), -limit, limit);
+}
+
+void throw_if_failed(const PGresult* result, const PGconn* connection, std::string_view description) {
+  if (PQresultStatus(result) != PGRES_FATAL_ERROR) return;
+  const char* code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  if (code == nullptr) throw Error("{}: {}", description, last_error(connection));
+  const std::string_view state = code;
+  const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+  const char* routine = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+  // A new session will find out whether the new policy hides anything, so this is no ConfigError.
+  if (state == "42501" && is_policy_routine(routine != nullptr ? routine : "")) {
+    throw Error("{}: {}; give the role \"{}\" BYPASSRLS, or a policy with USING (true)", description, message,
+                PQuser(connection));
+  }
+  if (state == "42501") {
+    throw ConfigError("{}: {}; GRANT it to the role \"{}\"", description, message, PQuser(connection));
+  }
+  if (state == "25006") throw ConfigError("{}: {}; connect to a writable primary", description, message);
+  if (state.starts_with("42") || state == "3F000") throw ConfigError("{}: {}", description, message);
+  if (state == "55P03" || state == "40P01") throw sql::LockTimeout("{}: {}", description, message);
+  if (state == "57014") throw Timeout("{}: {}", description, message);
+  throw Error("{}: {}", description, message);
+}
+
+Connection::Connection(const Address& address, const ConnectOptions& options, ServerSettings settings)
+    : address_(address), options_(options), socket_(address, options.cancel) {
+  const auto server =
+      execute({"?, pg_backend_pid(), ?", sql::Raw{select_server}, sql::Raw{is_bound_by_policies}}, false);
+  started_at_ = field(server.get(), 0, 1);
+  require_same_primary(server);
+  checks_policies_ = integer_from(field(server.get(), 0, 3)) != 0;
+  const auto timeout = std::to_string(options.timeout / 1ms);
+  settings.insert({{"statement_timeout", timeout},
+                   {"idle_in_transaction_session_timeout", timeout},
+                   {"jit", "off"},
+                   {"row_security", checks_policies_ ? "on" : "off"},
+                   {"lock_timeout", "0"}});
+  // A pooler announces a process id of its own.
+  pooled_ = integer_from(field(server.get(), 0, 2)) != PQbackendPID(socket_.get());
+  if (pooled_) {
+    local_settings_ = set_all(settings, true);
+  } else {
+    settings.emplace("default_transaction_isolation", "read committed");
+    run(set_all(settings, false));
+  }
+}
+
+// A pooler may give each transaction another server, and a standby lacks the newest rows.
+void Connection::require_same_primary(const PgResult& server) const {
+  if (integer_from(field(server.get(), 0, 0)) != 0) {
+    throw ConfigError("{} is a standby; connect to the primary, or list both hosts in the URL",
+                      socket_.description());
+  }
+  if (field(server.get(), 0, 1) != started_at_) throw Error("the database was restarted or replaced");
+}
+
+void Connection::require_no_hiding_policy(const PgResult& found) const {
+  if (PQntuples(found.get()) == 0) return;
+  refuse_hiding_policy(field(found.get(), 0, 0), field(found.get(), 0, 1), PQuser(socket_.get()));
+}
+
+PgResult Connection::next_result_or_error() {
+  while (socket_.flush() || PQisBusy(socket_.get()) != 0) {
+    if (!socket_.wait_and_read(deadline_)) {
+      throw Timeout("{} gave no answer within {}", socket_.description(), format_duration(options_.timeout));
+    }
+  }
+  return PgResult(PQgetResult(socket_.get()));
+}
+
+PgResult Connection::next_result() {
+  auto result = next_result_or_error();
+  if (!result) return result;
+  throw_if_failed(result.get(), socket_.get(), socket_.description());
+  if (const int rows = PQntuples(result.get());
+      PQresultStatus(result.get()) == PGRES_TUPLES_OK &&
+      parse_integer(PQcmdTuples(result.get())).value_or(rows) != rows) {
+    sql::refuse_answer("fewer or more rows than it counted");
+  }
+  return result;
+}
+
+PgResult Connection::finish_statement() {
+  PgResult last;
+  while (auto result = next_result()) last = std::move(result);
+  return last;
+}
+
+void Connection::send(const sql::Statement& statement, bool prepare) {
+  const auto rendered = statement.render(dialect);
+  Parameters parameters;
+  for (const sql::Value* value : rendered.parameters) std::visit(parameters, *value);
+  const auto count = static_cast<int>(parameters.values.size());
+  const std::vector<int> formats(count, binary);
+  if (!prepare) {
+    socket_.require(PQsendQueryParams(socket_.get(), rendered.text.c_str(), count, parameters.types.data(),
+                                      parameters.values.data(), parameters.lengths.data(), formats.data(),
+                                      binary));
+    return;
+  }
+  auto& name = prepared_names_[rendered.text];
+  if (name.empty()) {
+    name = fmt::format("outferry_{}", prepared_names_.size());
+    socket_.require(
+        PQsendPrepare(socket_.get(), name.c_str(), rendered.text.c_str(), count, parameters.types.data()));
+    finish_statement();
+  }
+  socket_.require(PQsendQueryPrepared(socket_.get(), name.c_str(), count, parameters.values.data(),
+                                      parameters.lengths.data(), formats.data(), binary));
+}
+
+// Through a pooler, settings last only for a transaction. A pipeline keeps that transaction, and the look at
+// the row policies, to one round trip.
+PgResult Connection::execute(const sql::Statement& statement, bool prepare) {
+  start_clock();
+  const bool needs_settings = pooled_ && PQtransactionStatus(socket_.get()) == PQTRANS_IDLE;
+  const auto guard = checks_policies_ ? find_hiding_policy(statement.render(dialect).text) : std::nullopt;
+  if (!needs_settings && !guard) {
+    send(statement, prepare);
+    return finish_statement();
+  }
+  socket_.require(PQenterPipelineMode(socket_.get()));
+  if (needs_settings) {
+    send(begin_statement, false);
+    send(local_settings_, false);
+  }
+  send(statement, false);
+  if (guard) send(*guard, false);
+  if (needs_settings) send("COMMIT", false);
+  socket_.require(PQpipelineSync(socket_.get()));
+  if (needs_settings) {
+    finish_statement();
+    require_same_primary(finish_statement());
+  }
+  auto result = finish_statement();
+  if (guard) require_no_hiding_policy(finish_statement());
+  if (needs_settings) finish_statement();
+  next_result();
+  socket_.require(PQexitPipelineMode(socket_.get()));
+  return result;
+}
+
+sql::Result Connection::run(const sql::Statement& statement) {
+  const std::shared_ptr<PGresult> owner = execute(statement, false);
+  PGresult* result = owner.get();
+  const int width = PQnfields(result);
+  sql::Cells answer{.text = owner};
+  for (int column = 0; column < width; ++column) answer.names.emplace_back(PQfname(result, column));
+  answer.cells.reserve(static_cast<std::size_t>(PQntuples(result)) * width);
+  for (int row = 0; row < PQntuples(result); ++row) {
+    for (int column = 0; column < width; ++column) answer.cells.push_back(cell_at(result, row, column));
+  }
+  return sql::Result::of(std::move(answer), parse_integer(PQcmdTuples(result)).value_or(0));
+}
+
+void Connection::run_script(std::string_view statements) {
+  start_clock();
+  socket_.require(PQsendQuery(socket_.get(), std::string(statements).c_str()));
+  finish_statement();
+}
+
+void Connection::begin(Purpose purpose) {
+  run_script(begin_statement);
+  if (pooled_) require_same_primary(execute(local_settings_, false));
+  if (purpose != Purpose::migrate) return;
+  // No notices, since a client that has stopped reading them could stall the server while it holds locks.
+  run_script(fmt::format(
+      R"(
+      SET LOCAL client_min_messages = error; SET LOCAL idle_in_transaction_session_timeout = {};
+      SELECT pg_advisory_xact_lock(1869968486, 0); SET LOCAL lock_timeout = {})",
+      sql::migration_idle_timeout / 1ms, sql::migration_lock_timeout / 1ms));
+}
+
+void Connection::commit() {
+  if (PQtransactionStatus(socket_.get()) != PQTRANS_IDLE) run_script("COMMIT");
+}
+
+// With the type that the value has as a parameter.
+std::string Connection::literal(const sql::Value& value) const {
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return fmt::format("'{}'::bigint", *number);
+  if (const auto* blob = std::get_if<sql::Blob>(&value)) {
+    return fmt::format("decode('{}', 'hex')", to_hex(blob->bytes));
+  }
+  const auto text = sql::text_in(value);
+  if (!text) return "NULL";
+  const Handle<char, PQfreemem> quoted(PQescapeLiteral(socket_.get(), text->data(), text->size()));
+  socket_.require(quoted != nullptr);
+  return fmt::format("{}::text", quoted.get());
+}
+
+// Only a query without parameters can carry its COMMIT in the same message. An error releases the
+// transaction's locks at once, and a subquery that gives two rows is such an error.
+std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_rows) {
+  constexpr const char* script = R"(SET LOCAL lock_timeout = '50ms';
+      WITH changed AS ({} RETURNING 1)
+      SELECT n, (SELECT 1 UNION ALL SELECT 2 WHERE n > {}) FROM (SELECT count(*) AS n FROM changed) AS counted;
+      COMMIT)";
+  const auto text = write.render(dialect, [&](const sql::Value& value) { return literal(value); });
+  if (const auto guard = checks_policies_ ? find_hiding_policy(text) : std::nullopt)
+    require_no_hiding_policy(execute(*guard, false));
+  start_clock();
+  socket_.require(PQsendQuery(socket_.get(), fmt::format(script, text, max_rows).c_str()));
+  std::int64_t changed = 0;
+  while (const auto result = next_result_or_error()) {
+    const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
+    const std::string_view state = code != nullptr ? code : "";
+    if (state == "21000") throw sql::TooManyRows();
+    if (state == "55P03" || state == "40P01") {
+      finish_statement();
+      run_script("ROLLBACK");
+      throw sql::RowsLocked("{}: another transaction keeps rows of the outbox locked; end it",
+                            socket_.description());
+    }
+    throw_if_failed(result.get(), socket_.get(), socket_.description());
+    if (PQntuples(result.get()) == 1) changed = parse_integer(field(result.get(), 0, 0)).value_or(0);
+  }
+  return changed;
+}
+
+std::string Connection::identify_server() {
+  if (const auto known = run("SELECT {server}"); !known.value().is_null) return known.value().string();
+  run("INSERT INTO {incarnation} DEFAULT VALUES {or_nothing}");
+  return run("SELECT {server}").value().string();
+}
+
+// The idle-in-transaction timeout ends such a session too, but later, and not if it froze in mid-message.
+// A session that is at work is spared, or two relays whose claims are slow would end each other's for ever.
+void Connection::evict_locker(const sql::Statement& rows) {
+  run({R"(
+      SELECT pg_terminate_backend(a.pid)
+      FROM (SELECT xmax AS locker FROM ?) AS locked JOIN pg_stat_activity a ON a.backend_xid = locker
+      WHERE a.usename = current_user AND a.wait_event_type = 'Client'
+        AND a.state_change < clock_timestamp() - interval '500 ms')",
+       rows});
+}
+
+bool Connection::wait_for_notification(Instant deadline) {
+  bool notified = false;
+  do {
+    while (Handle<PGnotify, PQfreemem>(PQnotifies(socket_.get()))) notified = true;
+  } while (!notified && socket_.wait_and_read(deadline));
+  return notified;
+}
+
+}  // namespace outferry::postgres

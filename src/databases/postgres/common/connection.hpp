@@ -1,0 +1,88 @@
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <map>
+#include <string>
+
+#include "databases/postgres/common/socket.hpp"
+#include "sql/connection.hpp"
+#include "sql/odd_answer.hpp"
+#include "support/error.hpp"
+
+namespace outferry::postgres {
+
+using PgResult = Handle<PGresult, PQclear>;
+using ServerSettings = std::map<std::string, std::string>;
+
+// A connection to a primary, direct or through a transaction pooler. Results are binary, so a statement
+// must select only integers, booleans, text, json, bytea and timestamptz (as a number).
+class Connection final : public sql::Connection {
+ public:
+  // The settings hold for every statement, whatever the server's defaults are.
+  Connection(const Address& address, const ConnectOptions& options, ServerSettings settings = {});
+
+  sql::Result run(const sql::Statement& statement) override;
+  void run_script(std::string_view statements) override;
+  void begin(Purpose purpose) override;
+  void commit() override;
+  std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
+  bool has_lateral_joins() const override { return true; }
+  std::string identify_server() override;
+  void evict_locker(const sql::Statement& rows) override;
+
+  // For a hot path: keeps the plan where it can, and leaves the rows where libpq put them.
+  PgResult run_prepared(const sql::Statement& statement) { return execute(statement, !pooled_); }
+
+  // True if a notification arrived since the last call, or does by the deadline.
+  bool wait_for_notification(Instant deadline);
+
+  // Session state, such as locks and LISTEN, does not work through a pooler.
+  bool is_pooled() const { return pooled_; }
+
+  // A further session with the same database.
+  std::unique_ptr<Connection> open_another() const {
+    return std::make_unique<Connection>(address_, options_);
+  }
+
+ private:
+  PgResult execute(const sql::Statement& statement, bool prepare);
+  void send(const sql::Statement& statement, bool prepare);
+  void start_clock() { deadline_ = Clock::now() + options_.timeout; }
+  std::string literal(const sql::Value& value) const;
+  PgResult next_result_or_error();
+  PgResult next_result();
+  PgResult finish_statement();
+  void require_same_primary(const PgResult& server) const;
+  void require_no_hiding_policy(const PgResult& found) const;
+
+  Address address_;
+  ConnectOptions options_;
+  Socket socket_;
+  Instant deadline_;
+  bool pooled_ = false;
+  bool checks_policies_ = false;  // see row_policies.hpp
+  std::string started_at_;        // of the server
+  sql::Statement local_settings_;
+  std::map<std::string, std::string> prepared_names_;
+};
+
+class Timeout : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws the server's error in the result, if it has one.
+void throw_if_failed(const PGresult* result, const PGconn* connection, std::string_view description);
+
+// Binary values.
+std::int64_t integer_from(std::string_view big_endian);
+Timestamp time_from(std::int64_t microseconds_since_2000);
+
+inline std::string_view field(const PGresult* result, int row, int column) {
+  const char* value = PQgetvalue(result, row, column);
+  if (value == nullptr) sql::refuse_answer("a row or a column missing");
+  return {value, static_cast<std::size_t>(PQgetlength(result, row, column))};
+}
+
+}  // namespace outferry::postgres

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "databases/table/engine.hpp"
-
-namespace outferry::postgres {
-
-const table::Engine& table_engine();
-
-}  // namespace outferry::postgres

@@ -1,0 +1,4 @@
+find_package(ZLIB REQUIRED)
+find_package(simdjson REQUIRED)
+
+outferry_folder(USES support LIBRARIES ZLIB::ZLIB simdjson::simdjson)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/event.hpp"
+
+// A folder of gzip JSON Lines files, one for each pruned batch. A file never changes once it has its name.
+namespace outferry::history {
+
+// What a file's name says of its events. A file that was renamed may hold anything.
+struct ArchiveFile {
+  std::filesystem::path path;
+  std::string outbox_id;
+  Timestamp oldest = Timestamp::min();
+  Timestamp newest = Timestamp::max();
+  std::int64_t first_seq = 0;
+  std::int64_t last_seq = std::numeric_limits<std::int64_t>::max();
+};
+
+// Returns once the file and its name are on disk. After a failure, nothing of it is left.
+void write_archive_file(const std::filesystem::path& folder, const std::string& outbox_id,
+                        std::span<const Event> events);
+
+// This outbox's files in a folder, or those of the only outbox there, or one file. By first_seq.
+std::vector<ArchiveFile> list_archive_files(const std::filesystem::path& path, const std::string& outbox_id);
+
+// Throws if the file is damaged, which may show only at its end: trust no line before this returns.
+// An event that is well over max_event_bytes comes as oversize, without having been in memory.
+void read_archive_file(const std::filesystem::path& path, std::int64_t max_event_bytes,
+                       const std::function<void(const Record&, std::string_view line)>& visit);
+
+void sync_folder(const std::filesystem::path& folder);
+
+}  // namespace outferry::history

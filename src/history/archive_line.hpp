@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/event.hpp"
+
+// One event as a line of an archive. Every field comes back byte for byte.
+namespace outferry::history {
+
+void append_archive_line(std::string& out, const Record& record);
+
+// Puts a line together from pieces, in bounded memory. The line of an event that is over the limit loses its
+// payload or headers, and then parses as an oversize record.
+class ArchiveLineAssembler {
+ public:
+  explicit ArchiveLineAssembler(std::int64_t max_event_bytes) : max_event_bytes_(max_event_bytes) {}
+
+  // Throws Error as soon as the pieces cannot be those of an event.
+  void append(std::string_view piece);
+  bool is_empty() const { return line_.empty(); }
+  std::string finish() &&;
+
+ private:
+  void begin_string();
+  void add_to_string(char c);
+  std::int64_t event_bytes() const { return quarter_bytes_ / 4; }
+
+  std::int64_t max_event_bytes_;
+  std::string line_;
+  std::size_t bytes_outside_strings_ = 0;
+  std::int64_t quarter_bytes_ = 0;  // of all strings once decoded; a base64 digit stands for three quarters
+  bool has_dropped_ = false;
+
+  struct OpenString {
+    std::size_t start;
+    bool is_content;  // the payload or the headers
+    bool is_base64;
+    bool is_dropped = false;
+    bool is_escaped = false;
+    int hex_digits_left = 0;
+  };
+  std::optional<OpenString> string_;
+};
+
+class ArchiveLineParser {
+ public:
+  ArchiveLineParser();
+  ~ArchiveLineParser();
+
+  // The record's views last until the next call. Throws Error for a line that it cannot understand.
+  Record parse(std::string_view line);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace outferry::history

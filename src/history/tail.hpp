@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "history/stored_events.hpp"
+
+namespace outferry::history {
+
+// Follows an outbox by plain reads: no lock, no write, no state in the database. It remembers the gaps in the
+// sequence, where a transaction that is still open may yet commit, but only so many of them. So it is good
+// enough for watching events, and must never be used to deliver them.
+class Tail {
+ public:
+  // Starts after all that is committed now.
+  explicit Tail(StoredEvents& events);
+
+  // The events that have committed since the last call. After an exception, go on with a new connection.
+  Batch read(StoredEvents& events, std::int64_t max_event_bytes);
+
+ private:
+  SeqRanges ranges_to_probe();
+  void see(std::int64_t seq);
+
+  SeqRanges unseen_;  // the last range has no end
+  std::int64_t next_old_gap_ = 0;
+};
+
+}  // namespace outferry::history

@@ -1,0 +1,123 @@
+#include "operations/reports.hpp"
+
+#include "operations/json.hpp"
+#include "support/encoding.hpp"
+#include "support/json_validator.hpp"
+#include "support/text.hpp"
+#include "support/units.hpp"
+
+namespace outferry::operations {
+namespace {
+
+// JSON is embedded byte for byte. Anything else goes in <name>_base64.
+void append_member(std::string& object, std::string_view name, std::optional<std::string_view> bytes) {
+  object.append(",\"").append(name);
+  if (!bytes || JsonValidator().accepts(*bytes)) {
+    object.append("\":").append(bytes.value_or("null"));
+  } else {
+    append_base64(object += R"(_base64":")", *bytes);
+    object += '"';
+  }
+}
+
+}  // namespace
+
+Json describe(const PipelineReport& pipeline) {
+  const auto& status = pipeline.status;
+  Json shard_leaders = Json::array();
+  for (const auto& leader : status.shard_leaders) shard_leaders.push_back(text_or_null(leader.value_or("")));
+  // A broken pipeline's pending events are null, because zero would say that all is well.
+  const auto unless_broken = [&](auto figure) { return pipeline.is_broken() ? Json() : Json(figure); };
+  const auto& sink = pipeline.sink;
+  return {{"name", pipeline.name},
+          {"state", pipeline.state()},
+          {"paused", pipeline.paused},
+          {"leader", text_or_null(status.leader.value_or(""))},
+          {"pending", unless_broken(status.pending.events)},
+          {"pending_is_estimate", status.pending.is_estimate},
+          {"oldest_pending_seconds", unless_broken(seconds(status.oldest_pending))},
+          {"slot_lag_bytes", status.slot ? Json(status.slot->lag_bytes) : Json()},
+          {"retained_wal_bytes", number_or_null(status.slot ? status.slot->retained_bytes : std::nullopt)},
+          {"retrying", status.retrying},
+          {"oldest_retrying_seconds", seconds(status.oldest_retrying)},
+          {"held", status.held},
+          {"dead", status.dead},
+          {"parked_is_capped", status.parked_is_capped},
+          {"queued_requests", status.intents},
+          {"published", status.published},
+          {"problem", text_or_null(pipeline.is_broken() ? pipeline.defect : status.problem)},
+          {"shard_leaders", shard_leaders},
+          {"unfinished_replays", status.replays},
+          {"sink", text_or_null(sink.current)},
+          {"previous_sink", text_or_null(sink.previous)},
+          {"sink_changed_at", sink.changed_at ? Json(rfc3339(*sink.changed_at)) : Json()}};
+}
+
+std::string pipelines_json(const std::vector<PipelineReport>& pipelines) {
+  Json list = Json::array();
+  for (const PipelineReport& pipeline : pipelines) list.push_back(describe(pipeline));
+  return dump({{"pipelines", list}});
+}
+
+Json describe(const ParkedEvent& event) {
+  const Record& record = event.record;
+  return {{"pipeline", event.pipeline},
+          {"id", record.id},
+          {"topic", record.topic},
+          {"key", record.key ? Json(*record.key) : Json()},
+          {"type", text_or_null(record.type)},
+          {"content_type", text_or_null(record.content_type)},
+          {"created_at", rfc3339(record.created_at)},
+          {"parked_at", rfc3339(event.parked_at)},
+          {"state", event.state},
+          {"attempts", event.attempts},
+          {"last_error", event.last_error},
+          {"held", event.held_behind},
+          {"queued_request", text_or_null(event.intent)}};
+}
+
+std::string parked_event_json(const ParkedEvent& event, Content content) {
+  const Record& record = event.record;
+  auto text = dump(describe(event));
+  if (content == Content::omit) return text;
+
+  text.pop_back();
+  append_member(text, "headers", record.headers.empty() ? "{}" : record.headers);
+  if (record.oversize == 0) append_member(text, "payload", record.payload);
+  return text + '}';
+}
+
+std::string repair_json(const Repair& repair) {
+  auto text = dump({{"pipeline", repair.pipeline},
+                    {"id", repair.id},
+                    {"error", repair.error},
+                    {"requested_at", rfc3339(repair.requested_at)},
+                    {"applied_at", repair.applied_at ? Json(rfc3339(*repair.applied_at)) : Json()}});
+  text.pop_back();
+  append_member(text, "old_payload", repair.old_payload);
+  append_member(text, "new_payload", repair.new_payload);
+  return text + '}';
+}
+
+std::string replays_json(const std::vector<Replay>& replays) {
+  Json list = Json::array();
+  for (const Replay& replay : replays) {
+    list.push_back({{"number", replay.id.number},
+                    {"state", replay.state_name()},
+                    {"done", replay.progress.events},
+                    {"total", replay.total},
+                    {"queued_at", rfc3339(replay.queued_at)},
+                    {"filter", replay.selection.filter.describe()},
+                    {"from", text_or_null(replay.selection.archive.place)},
+                    {"last_error", text_or_null(replay.last_error)}});
+  }
+  return dump({{"replays", list}});
+}
+
+std::string queued_replay_json(const QueuedReplay& queued) {
+  return dump({{"number", number_or_null(queued.number)},
+               {"events", queued.count.events},
+               {"parked", queued.count.parked}});
+}
+
+}  // namespace outferry::operations

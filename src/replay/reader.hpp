@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "databases/database.hpp"
+
+namespace outferry::replay {
+
+// Reads a replay's events from its stored position, on a connection of its own. Its last batch has
+// `covers_start` set. The database and the replay must outlive it.
+std::unique_ptr<Reader> open_reader(const Database& database, const Replay& replay, const ReaderStart& start);
+
+}  // namespace outferry::replay

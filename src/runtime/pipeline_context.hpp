@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "config/pipeline.hpp"
+#include "runtime/candidacy.hpp"
+#include "runtime/monitor.hpp"
+#include "support/time_source.hpp"
+
+namespace outferry {
+
+// What all the threads that serve one pipeline in this process share. The referents outlive those threads.
+struct PipelineContext {
+  const Pipeline& pipeline;
+  Monitor& monitor;
+  Candidacy& candidacy;
+  const TimeSource& time;
+  const std::string& relay_name;  // how leases name this relay
+  bool once;                      // serving ends when the work that existed at its start is finished
+
+  // A statement that takes longer than the lease would lose the lease anyway, so that is the timeout.
+  OutboxConnection connect() const { return pipeline.connect({.timeout = pipeline.policy.lease}); }
+
+  LeaseTerms lease_terms() const {
+    return {relay_name, pipeline.policy.lease, pipeline.max_event_bytes,
+            [&own = candidacy] { return own.may_take_offer(); }};
+  }
+
+  // While this relay stands by after giving its lease away, shows what is still wrong with it.
+  void show_fault() const {
+    if (!candidacy.is_withdrawn()) return;
+    if (const auto fault = candidacy.find_fault())
+      monitor.on_obstacle("standing by, unable to lead: " + *fault);
+  }
+};
+
+}  // namespace outferry

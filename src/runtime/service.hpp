@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "runtime/pipeline_runner.hpp"
+#include "runtime/retention_worker.hpp"
+#include "runtime/worker_thread.hpp"
+
+namespace outferry {
+
+// A name for this process that no other relay has.
+std::string unique_relay_name();
+
+// A pipeline, and what it is doing in this process.
+struct MonitoredPipeline {
+  const Pipeline& pipeline;
+  Monitor& monitor;
+};
+
+// How a run with `once` ended.
+struct RunSummary {
+  bool has_dead_events = false;
+  bool has_unknown_result = false;  // a pipeline finished, but its dead events could not be counted
+  std::vector<std::string> stalls;  // for each pipeline that did not finish, a sentence with the cause
+};
+
+// Starts, supervises and stops a process's pipelines, each on a thread of its own, and prunes their outboxes.
+// One pipeline's failure never affects another. One thread calls it, in the order of the methods below.
+class Service {
+ public:
+  // Raising `stop` asks every pipeline to finish, and the service raises it too when it shuts down. The
+  // pipelines, `stop` and `time` must outlive the service.
+  Service(const std::vector<Pipeline>& pipelines, RunOptions options, const Wakeup& stop,
+          const TimeSource& time = real_time());
+
+  // If there is only one pipeline, throws unless it can start. Among several, each keeps trying on its own
+  // thread.
+  void check_lone_pipeline();
+
+  std::vector<MonitoredPipeline> pipelines();
+
+  // For a service without `once`. Returns when `stop` is raised.
+  void run_until_stopped();
+
+  // For a service with `once`. Returns when `stop` is raised, or when every pipeline has finished or stalled.
+  // If `show_progress` is set, the work is counted first, and the function is called several times a second.
+  using ShowProgress = std::function<void(std::int64_t done, std::int64_t total)>;
+  void run_until_done(const ShowProgress& show_progress = {});
+  // Follows run_until_done(), unless `stop` was raised. Prunes where a retention was given, and logs each
+  // result.
+  RunSummary summarize();
+
+  enum class Shutdown : std::uint8_t {
+    clean,
+    // All progress is recorded, but pruning or a check still waits for a server, and so would the destructor.
+    // Both can safely be cut off.
+    still_waiting,
+    // A pipeline did not stop in time, so some of its events will be sent again. The destructor would wait
+    // for it.
+    unrecorded,
+  };
+  Shutdown shut_down();
+
+ private:
+  struct Supervised {
+    Supervised(const Pipeline& pipeline, Service& service);
+
+    PipelineRunner runner;
+    std::atomic<std::int64_t> total_work = 0;
+    std::int64_t progress = 0;
+    Instant progressed_at;
+    WorkerThread thread;  // last, so that it ends before the runner is destroyed
+  };
+
+  void start_pipelines();
+  std::vector<const PipelineRunner*> runners() const;
+  bool wait_for(const WorkerThread& thread, Instant deadline);
+
+  const RunOptions options_;
+  const Wakeup& stop_;
+  const TimeSource& time_;
+  Wakeup thread_finished_;
+  bool counts_work_ = false;
+  std::list<Supervised> pipelines_;
+  std::optional<RetentionWorker> retention_;
+  WorkerThread retention_thread_;
+};
+
+}  // namespace outferry

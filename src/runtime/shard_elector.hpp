@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runtime/pipeline_context.hpp"
+
+namespace outferry {
+
+class Resharded : public Error {
+ public:
+  Resharded() : Error("the number of shards has changed") {}
+};
+
+// Tries for one shard's lease on behalf of this relay, and leads the shard while it holds the lease. Its
+// calls throw if the database fails, if the lease is lost, or if the pipeline no longer has that many shards.
+class ShardElector {
+ public:
+  ShardElector(const PipelineContext& context, ShardFilter shard) : context_(context), shard_(shard) {}
+
+  // Leads until stopped or done. Returns false if another relay holds the lease, or takes it when it is
+  // offered.
+  bool try_lead(const OutboxConnection& outbox, const Wakeup& stop);
+
+  // The same, but stands by for as long as another relay leads.
+  void lead(const OutboxConnection& outbox, const Wakeup& stop);
+
+ private:
+  // Leader sessions that failed in a row, none of which recorded any progress.
+  struct Failures {
+    Instant since;  // the first of them, or else the latest offer of the lease
+    Instant latest;
+    std::string problem;
+  };
+
+  void run_session(const OutboxConnection& outbox, Lease& lease, Claim claim, Instant claimed_at,
+                   const Wakeup& stop);
+  void offer_lease(Lease& lease, const Wakeup& stop);
+  bool is_done_by_others(const OutboxConnection& outbox);
+  void log(std::string_view text) const;
+
+  PipelineContext context_;
+  ShardFilter shard_;
+  Instant created_at_ = Clock::now();
+  int failed_first_reads_ = 0;
+  std::optional<Failures> failures_;
+  std::int64_t log_end_at_start_ = 0;
+  std::int64_t done_by_others_ = 0;
+};
+
+}  // namespace outferry

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace outferry {
+
+// Places in the database's log are counted in bytes from its start.
+struct SlotStatus {
+  std::int64_t log_end = 0;    // zero until the pipeline has a slot
+  std::int64_t lag_bytes = 0;  // from the position to `log_end`
+  std::optional<std::int64_t>
+      retained_bytes;               // of log that the server keeps for the slot, if the slot exists
+  bool backlog_misses_log = false;  // Source::backlog() cannot count the events that wait in the log
+};
+
+// The feature of a source that reads the database's log, through a slot in which the server keeps unread log.
+class LogSlot {
+ public:
+  virtual ~LogSlot() = default;
+
+  virtual SlotStatus slot_status(const std::string& position) = 0;
+};
+
+}  // namespace outferry

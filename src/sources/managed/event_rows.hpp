@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/event.hpp"
+#include "sources/managed/event_table.hpp"
+
+// Events in {events} or {archive}, by their sequence numbers.
+namespace outferry::managed {
+
+// The condition that picks exactly these rows. The numbers ascend, and there is at least one.
+sql::Statement among(std::span<const std::int64_t> seqs);
+
+// An outline is a record without its payload and headers. It has their size as `oversize`.
+sql::Statement outline_columns(const EventTable& table);
+Record outline_from(sql::Row row);
+
+// The rows that still exist, in order. An event of more than max_event_bytes is left an outline.
+Batch read_events(sql::Connection& connection, const EventTable& table, const sql::Statement& from,
+                  std::span<const std::int64_t> seqs, std::int64_t max_event_bytes);
+
+}  // namespace outferry::managed

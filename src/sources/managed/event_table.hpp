@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sources/sharding.hpp"
+#include "sql/connection.hpp"
+
+namespace outferry::managed {
+
+// The rows created in a range of time, as a table that can be dropped.
+struct Partition {
+  std::string name;  // quoted for SQL
+  std::optional<Timestamp> begin;
+  Timestamp end;
+
+  bool covers(Timestamp time) const { return time >= begin && time < end; }
+};
+
+struct PartitionContents {
+  std::int64_t rows;
+  std::string checksum;  // of the rows' seqs
+};
+
+// The steps of one transaction that drops a partition of {events}. None of them holds up a writer.
+class Partitions {
+ public:
+  virtual ~Partitions() = default;
+
+  // The partitions that this connection may drop, oldest first.
+  virtual std::vector<Partition> list(sql::Connection& connection) const = 0;
+
+  // Keeps others from dropping the partition. False if it is gone already.
+  virtual bool pin(sql::Connection& connection, const Partition& partition) const = 0;
+  // Empty if any row meets `must_stay`.
+  virtual std::optional<PartitionContents> examine(sql::Connection& connection, const Partition& partition,
+                                                   const sql::Statement& must_stay) const = 0;
+  // Commits. Drops nothing if the contents have changed since examine(), or if a writer would have to wait.
+  virtual bool try_drop(sql::Connection& connection, const Partition& partition,
+                        const PartitionContents& examined) const = 0;
+};
+
+// What differs between SQL databases in the managed table, {events}, and in its archive, {archive}. Each
+// database has one immutable instance. Its methods understand the position of every source that reads
+// {events}.
+class EventTable : public Sharding {
+ public:
+  // A condition that holds only for rows which the position has passed.
+  virtual sql::Statement delivered_predicate(const std::string& position) const = 0;
+
+  // When the row was created. Selected, it gives microseconds since 1970.
+  virtual sql::Statement created() const = 0;
+  virtual sql::Statement created_before(Timestamp time) const {
+    return {"? < ?", created(), time.time_since_epoch().count()};
+  }
+  // The size of the payload and the headers, without reading the payload.
+  virtual sql::Statement content_bytes() const = 0;
+  virtual sql::Statement payload() const { return "payload"; }
+  virtual sql::Statement as_text(const char* column) const { return column; }
+
+  // Deletes the rows that `chosen` picks, whose numbers are `seqs`, and waits for no writer.
+  virtual sql::Statement remove(const sql::Statement& chosen, std::span<const std::int64_t> /*seqs*/) const {
+    return {"DELETE FROM {events} WHERE ?", chosen};
+  }
+
+  // Whether a large DELETE with a condition neither waits for writers nor makes them wait.
+  virtual bool can_delete_by_range() const { return false; }
+
+  // Null if the database has no partitioned tables.
+  virtual const Partitions* partitions() const { return nullptr; }
+};
+
+}  // namespace outferry::managed

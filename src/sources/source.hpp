@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/reader.hpp"
+#include "core/shard.hpp"
+#include "sources/envelope_style.hpp"
+#include "support/connect_options.hpp"
+#include "support/options.hpp"
+
+namespace outferry {
+
+namespace history {
+class StoredEvents;
+}
+class EventSearch;
+class LogSlot;
+class Pruning;
+class RowMarker;
+class Sharding;
+
+// Which outbox a pipeline reads, and how. A database validates these settings without connecting.
+struct SourceSettings {
+  // Kept with the pipeline, so that commands such as `status` can open the source without the relay's config.
+  std::map<std::string, std::string> stored;
+  std::optional<std::string> user_table;  // empty for the managed table, which outferry itself creates
+  bool can_be_sharded = false;
+  Options options;  // as the user gave them; Session::open_source() takes them again
+};
+
+struct ReaderStart {
+  ShardId shard;
+  std::string position;
+  std::string server;  // the identity of the server that granted the lease; no other may be read
+  std::int64_t max_event_bytes;
+  ConnectOptions connect;
+};
+
+// The events that a position has not passed.
+struct Backlog {
+  // A count stops at this many events, which bounds its cost.
+  static constexpr std::int64_t exact_up_to = 1'000'000;
+
+  std::int64_t events = 0;
+  bool is_estimate = false;
+  std::optional<Timestamp> oldest;
+};
+
+// What only some sources can do. A pointer is null where the source cannot, and lasts as long as the source.
+struct SourceFeatures {
+  const Sharding* sharding = nullptr;
+  RowMarker* marker = nullptr;
+  Pruning* pruning = nullptr;
+  EventSearch* search = nullptr;
+  history::StoredEvents* history = nullptr;
+  LogSlot* log_slot = nullptr;
+  EnvelopeStyle envelope_style = EnvelopeStyle::full;
+};
+
+// One outbox, read in one way, through the connection of the Session that opened it. Only that session's
+// thread may call it, with the one exception below.
+//
+// A position is text that only the source understands. The empty position lies before the oldest event.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual SourceFeatures features() = 0;
+
+  // Throws ConfigError if the pipeline could not read the outbox this way. Returns warnings. Changes nothing.
+  virtual std::vector<std::string> check(const std::string& pipeline) = 0;
+
+  // The position that has passed all that is committed now. Empty if the outbox marks its delivered events
+  // itself, so that no position can skip them.
+  virtual std::optional<std::string> head_position() = 0;
+
+  // The position to go on from, given the shard's stored one, which may predate a restore. Changes nothing.
+  virtual std::string resume_position(const ShardId& shard, std::string stored) = 0;
+
+  // `position` comes from resume_position().
+  virtual Backlog backlog(const ShardId& shard, const std::string& position) = 0;
+
+  // The reader has a connection of its own. The thread that will read may call this, once the lease is
+  // claimed.
+  virtual std::unique_ptr<Reader> open_reader(const ReaderStart& start) = 0;
+};
+
+}  // namespace outferry

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "sources/source.hpp"
+#include "sql/connection.hpp"
+
+namespace outferry::sql {
+
+// Opens another connection to the same database, for a reader.
+using Connect = std::function<std::unique_ptr<Connection>(const ConnectOptions&)>;
+
+// A source's validated settings, and the way to open it on a connection.
+struct SourceFactory {
+  SourceSettings settings;  // `options` is filled in by the caller
+  std::function<std::unique_ptr<Source>(Connection&)> open;
+};
+
+}  // namespace outferry::sql

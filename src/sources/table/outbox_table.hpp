@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "sources/source.hpp"
+#include "sources/table/engine.hpp"
+
+namespace outferry::table {
+
+// Rows as fetch() found them.
+struct Fetched {
+  std::vector<sql::Result> results;
+  std::unordered_map<std::string_view, sql::Row> by_row_id;
+};
+
+// Throws ConfigError if there is no such table.
+Inspection inspect(const Engine& engine, const TableName& name, sql::Connection& connection);
+
+// A user's table as it was when this object was made, and every statement on it. Immutable.
+//
+// A row is pending while it is unpublished and its pipeline has not set it aside.
+class OutboxTable {
+ public:
+  // Throws ConfigError if the table is missing or cannot be served.
+  OutboxTable(const Engine& engine, Mapping mapping, sql::Connection& connection);
+
+  const Engine& engine() const { return engine_; }
+  const Mapping& mapping() const { return mapping_; }
+  const Inspection& inspection() const { return inspection_; }
+  const Layout& layout() const { return layout_; }
+  std::string name() const { return inspection_.table.name.text(); }
+  bool is_same_as(const OutboxTable& other) const;
+
+  const Column& order() const { return layout_.columns.at(Role::order); }
+  // The column that tells unpublished rows, if any does, and the condition on it.
+  const Column* marker() const;
+  std::string is_unpublished(std::string_view column) const;
+  // Not the opposite of is_unpublished(): a row with some third status was never sent.
+  sql::Statement is_published() const;
+
+  // The table for a FROM clause, with the alias `t`. The second form suits a statement that finds rows by
+  // key.
+  const sql::Raw& name_with_alias() const { return table_; }
+  const sql::Raw& name_for_key_lookup() const { return keyed_table_; }
+  // A condition for the rows with the keys in these row ids.
+  sql::Statement has_key(std::span<const std::string_view> row_ids) const;
+  // Selects the row's creation time, or NULL.
+  std::string created_at() const;
+
+  // What follows FROM to find the pending rows, and the expression for a row's id.
+  sql::Statement pending_rows(const std::string& pipeline) const;
+  const sql::Raw& row_id_sql() const { return row_id_; }
+
+  // The first pending rows in order: each one's id, and its order if that is a number or a time.
+  enum ScanColumn : std::uint8_t { scanned_id, scanned_order };
+  sql::Result scan(sql::Connection& connection, const std::string& pipeline,
+                   std::optional<std::int64_t> after, std::size_t limit) const;
+  // That order value of the last unpublished row.
+  std::optional<std::int64_t> last_in_order(sql::Connection& connection) const;
+  Backlog backlog(sql::Connection& connection, const std::string& pipeline) const;
+
+  // Adds those of the rows that are still unpublished, with their content if it is within the limit.
+  void fetch(sql::Connection& connection, const std::vector<std::string_view>& row_ids,
+             std::int64_t max_content_bytes, Fetched& fetched) const;
+  static std::int64_t content_bytes(sql::Row fetched);
+  static bool has_content(sql::Row fetched);
+  // Copies a fetched row into the batch's memory.
+  Record to_record(sql::Row fetched, Batch& batch, std::int64_t max_event_bytes) const;
+
+  // Throws unless exactly the rows that were unpublished are now marked, or deleted.
+  void mark(sql::Connection& connection, const std::vector<std::string_view>& row_ids) const;
+  void note_failure(sql::Connection& connection, const std::vector<std::string_view>& row_ids,
+                    std::int64_t attempts, const std::string& error) const;
+
+  // Throws if the database would refuse any of these statements. Changes nothing.
+  void rehearse(sql::Connection& connection) const;
+  // Throws the ConfigError for a key that names several rows, or none.
+  [[noreturn]] void refuse_key(std::string_view problem) const;
+
+ private:
+  std::string read(Role role, Engine::Reading reading = Engine::Reading::bytes) const;
+  std::string order_as_number() const;
+  sql::Raw published_value() const;
+  sql::Statement unpublished_with_key(std::span<const std::string_view> row_ids) const;
+  sql::Statement exactly(std::span<const std::string_view> row_ids) const;
+  sql::Statement select_content(const sql::Statement& condition, std::int64_t max_content_bytes) const;
+  sql::Statement marking(const sql::Statement& condition) const;
+  std::optional<sql::Statement> noting(const sql::Statement& condition, std::int64_t attempts,
+                                       const std::string& error) const;
+
+  const Engine& engine_;
+  Mapping mapping_;
+  Inspection inspection_;
+  Layout layout_;
+  std::string tag_;
+  sql::Raw table_;
+  sql::Raw keyed_table_;
+  sql::Raw row_id_;
+  sql::Raw unpublished_;
+};
+
+}  // namespace outferry::table

@@ -1,0 +1,91 @@
+// The part of OutboxTable that writes to rows.
+
+#include <algorithm>
+#include <limits>
+
+#include "sources/table/outbox_table.hpp"
+#include "sql/shared_rows.hpp"
+#include "support/error.hpp"
+#include "support/units.hpp"
+
+namespace outferry::table {
+namespace {
+
+using sql::Raw;
+using sql::Statement;
+
+// A note that does not fit its column would fail the whole commit.
+std::size_t room_in(const Column& text) {
+  const auto open = text.type.find('(');
+  if (open == std::string::npos) return text.type == "tinytext" ? 255 : std::string::npos;
+  return parse_integer(text.type.substr(open + 1, text.type.find(')') - open - 1)).value_or(255);
+}
+
+std::int64_t largest_in(const Column& integer) {
+  return integer.type.starts_with("tinyint") ? 127 : integer.type.starts_with("smallint") ? 32767 : 1 << 22;
+}
+
+Statement assign(const Column& column, const Statement& value) {
+  return {"? = ?", Raw{sql_name(column.name)}, value};
+}
+
+}  // namespace
+
+Statement OutboxTable::marking(const Statement& condition) const {
+  if (mapping_.deletes) {
+    return {"? FROM ? WHERE ?", Raw{std::string(engine_.traits().delete_prefix)}, keyed_table_, condition};
+  }
+  std::vector<Statement> assignments;
+  if (const Column* flag = layout_.find(Role::published)) {
+    assignments.push_back(assign(*flag, {"?", published_value()}));
+  }
+  if (const Column* time = layout_.find(Role::published_at)) {
+    const Statement now("?", Raw{std::string(engine_.traits().now)});
+    assignments.push_back(assign(*time, time->kind == Kind::integer ? "{now} / 1000000" : now));
+  }
+  return {"UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition};
+}
+
+// Only SQLite takes more than one statement for the rows of a call, and there none of them commits.
+void OutboxTable::mark(sql::Connection& connection, const std::vector<std::string_view>& row_ids) const {
+  sql::in_chunks(row_ids, engine_.traits().rows_per_statement, [&](auto chunk) {
+    const Statement delivered = exactly(chunk);
+    std::int64_t marked = 0;
+    try {
+      marked = connection.run_last(marking(delivered), std::ssize(chunk));
+    } catch (const sql::TooManyRows&) {
+      refuse_key("several rows have the same key");
+    }
+    if (marked == std::ssize(chunk)) return;
+    // Someone else may have marked or deleted a row, but one that is left would be sent for ever.
+    if (connection.select_number({"SELECT count(*) FROM ? WHERE ?", keyed_table_, delivered}) > 0) {
+      throw ConfigError("delivered rows of table {} stay unpublished; look for a trigger or a row policy",
+                        name());
+    }
+  });
+}
+
+std::optional<Statement> OutboxTable::noting(const Statement& condition, std::int64_t attempts,
+                                             const std::string& error) const {
+  std::vector<Statement> assignments;
+  if (const Column* column = layout_.find(Role::attempts)) {
+    assignments.push_back(assign(*column, {"?", std::min(attempts, largest_in(*column))}));
+  }
+  if (const Column* column = layout_.find(Role::last_error)) {
+    assignments.push_back(assign(*column, {"?", error.substr(0, room_in(*column))}));
+  }
+  if (assignments.empty()) return std::nullopt;
+  return Statement("UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition);
+}
+
+void OutboxTable::note_failure(sql::Connection& connection, const std::vector<std::string_view>& row_ids,
+                               std::int64_t attempts, const std::string& error) const {
+  sql::in_chunks(row_ids, engine_.traits().rows_per_statement, [&](auto chunk) {
+    const auto update = noting(exactly(chunk), attempts, error);
+    if (!update) return;
+    sql::shared_rows_transaction(
+        connection, [&] { connection.run_last(*update, std::numeric_limits<std::int64_t>::max()); });
+  });
+}
+
+}  // namespace outferry::table

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "sql/result.hpp"
+#include "sql/statement.hpp"
+#include "support/connect_options.hpp"
+
+namespace outferry::sql {
+
+// A connection that reads committed data. One thread uses it at a time. A failure is an Error or a
+// ConfigError.
+class Connection {
+ public:
+  virtual ~Connection() = default;
+
+  // Outside a transaction, the statement commits by itself.
+  virtual Result run(const Statement& statement) = 0;
+  virtual void run_script(std::string_view statements) = 0;
+
+  // Migrations exclude one another, and throw LockTimeout rather than queue for a table. A connection that
+  // has migrated must not be used for anything else.
+  enum class Purpose : std::uint8_t { write, migrate };
+  virtual void begin(Purpose purpose) = 0;
+  virtual void commit() = 0;
+
+  // The last statement of a transaction, for an UPDATE or DELETE of rows that the application may write too.
+  // Returns how many rows it changed. A server gets the statement and the commit in one message, so a relay
+  // that freezes or is cut off leaves no row locked; commit() then has nothing to do. Nor does the statement
+  // wait for one row while it holds others. See shared_rows.hpp for its errors.
+  virtual std::int64_t run_last(const Statement& write, std::int64_t max_rows) = 0;
+
+  // The present value of {server}, which Dialect describes.
+  virtual std::string identify_server() = 0;
+
+  virtual bool has_lateral_joins() const { return false; }
+
+  // Ends the session of a frozen client that keeps these rows locked, where the database allows that. `rows`
+  // is what follows FROM in a SELECT of one table.
+  virtual void evict_locker(const Statement& /*rows*/) {}
+
+  bool has_rows(const Statement& select) { return !run(select).rows.empty(); }
+  // Runs a statement that selects one integer.
+  std::int64_t select_number(const Statement& select) { return run(select).value().number; }
+};
+
+// A failure before commit() leaves the transaction to be rolled back when its connection closes, so a
+// connection is never used again after an exception, unless the exception says otherwise.
+template <typename Work>
+void transaction(Connection& connection, Work work,
+                 Connection::Purpose purpose = Connection::Purpose::write) {
+  connection.begin(purpose);
+  work();
+  connection.commit();
+}
+
+}  // namespace outferry::sql

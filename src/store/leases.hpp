@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/ledger.hpp"
+#include "sources/source.hpp"
+#include "support/error.hpp"
+
+namespace outferry {
+
+// How a relay asks for a lease.
+struct LeaseTerms {
+  std::string holder;  // the relay's name
+  Duration length;
+  std::int64_t max_event_bytes;
+  std::function<bool()> takes_offers;  // asked when another relay has its lease on offer
+  std::string problem;                 // what operators see from the claim until the first commit
+};
+
+class LeaseLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// The ledger of one shard or replay, with what its leader needs beyond the core's part.
+class Lease : public Ledger {
+ public:
+  // Lets another relay claim the lease, until the next write.
+  virtual void offer() = 0;
+  // Throws LeaseLost if the offer was taken.
+  virtual void withdraw_offer() = 0;
+
+  // The identity of the server that granted the claim.
+  virtual std::string server() const = 0;
+};
+
+struct ShardState {
+  std::int64_t shard = 0;
+  std::optional<std::string> position;  // empty if it is too large to be a position
+  std::int64_t epoch = 0;               // rises with each claim
+  std::optional<std::string> leader;    // empty unless a relay holds a lease that has not expired
+  bool is_offered = false;
+  std::int64_t published = 0;
+  std::string problem;  // what the latest leader said holds it up
+
+  // Throws ConfigError if `position` is empty.
+  const std::string& stored_position() const;
+};
+
+// Each shard of a pipeline has a lease. The number of shards changes only while no lease is held.
+class Leases {
+ public:
+  virtual ~Leases() = default;
+
+  // In the order of their numbers. None for a pipeline that does not exist.
+  virtual std::vector<ShardState> shards(const std::string& pipeline) = 0;
+  virtual std::int64_t count_shards(const std::string& pipeline) = 0;
+
+  // The pipelines whose first shard this relay leads.
+  virtual std::set<std::string> pipelines_led_by(const std::string& relay) = 0;
+
+  // Claims nothing yet. The store and the source, which belongs to the same session, must outlive the lease.
+  virtual std::unique_ptr<Lease> open(const ShardId& shard, Source& source, LeaseTerms terms) = 0;
+
+  // Starts that many shards from the slowest of the present ones, so events may repeat but none is skipped.
+  // Throws ConfigError, with nothing changed, while a shard is led or has parked events.
+  virtual void reshard(const std::string& pipeline, Source& source, std::int64_t shards) = 0;
+};
+
+// Source::resume_position() for each of the pipeline's shards. Throws ConfigError if a position is damaged.
+std::vector<std::string> resume_positions(Leases& leases, const std::string& pipeline, Source& source);
+
+}  // namespace outferry

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "store/parked_events.hpp"
+
+namespace outferry {
+
+struct Repair {
+  std::string_view pipeline;
+  std::string_view id;
+  std::string_view error;  // why the event was dead
+  Timestamp requested_at;
+  std::optional<Timestamp> applied_at;
+  std::optional<std::string_view> old_payload;  // known once the repair is applied
+  std::string_view new_payload;
+};
+
+// A repair replaces a dead event's payload. An operator queues it beside a retry, the lease's holder applies
+// both together, and the repair stays stored as the record of the change.
+class Repairs {
+ public:
+  virtual ~Repairs() = default;
+
+  // The filter must match one event. Replaces a repair of that event that still waits.
+  virtual void add(const ParkedFilter& filter, std::string_view payload) = 0;
+
+  // Oldest first. A filter of ids also finds the repairs of events that have since been delivered.
+  virtual void visit(const ParkedFilter& filter, std::int64_t limit,
+                     const std::function<void(const Repair&)>& use) = 0;
+};
+
+}  // namespace outferry

@@ -1,0 +1,3 @@
+find_package(nlohmann_json REQUIRED)
+
+outferry_folder(USES store sql LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,0 +1,69 @@
+#include "store/sql/parked_rows.hpp"
+
+#include <array>
+
+#include "core/overlong.hpp"
+#include "support/text.hpp"
+
+namespace outferry::sql {
+namespace {
+
+constexpr std::size_t max_error_bytes = 1000;
+
+}  // namespace
+
+Statement record_columns(std::int64_t max_name_bytes, Content content) {
+  const std::array names{"id", "topic", "event_key", "type", "content_type"};
+  const auto is_long = [&](const char* column) {
+    return Statement("length(?) > ?", Raw{column}, literal(max_name_bytes));
+  };
+  const auto bounded = [&](const char* column) {
+    return Statement("CASE WHEN ? THEN '?' ELSE ? END AS ?", is_long(column),
+                     Raw{std::string(overlong::stand_in)}, Raw{column}, Raw{column});
+  };
+  return {
+      "?, ?, created_us, seq, row_id, CASE WHEN ? THEN ? ELSE oversize END AS oversize, resend, "
+      "partition_number",
+      join(names, ", ", bounded),
+      Raw{content == Content::include ? "payload, headers" : "NULL AS payload, NULL AS headers"},
+      join(names, " OR ", is_long), literal(overlong::size)};
+}
+
+Record record_from(Row row) {
+  const auto partition = row["partition_number"].maybe_number();
+  return {.id = row["id"].text,
+          .topic = row["topic"].text,
+          .key = row["event_key"].maybe_text(),
+          .payload = row["payload"].maybe_text(),
+          .type = row["type"].text,
+          .content_type = row["content_type"].text,
+          .headers = row["headers"].text,
+          .created_at = Timestamp(Duration(row["created_us"].number)),
+          .seq = row["seq"].number,
+          .row_id = row["row_id"].text,
+          .oversize = row["oversize"].number,
+          .resend = row["resend"].number,
+          .partition = partition ? std::optional(static_cast<std::int32_t>(*partition)) : std::nullopt};
+}
+
+Statement bounded_error_column() {
+  return {"substr(last_error, 1, ?) AS last_error", literal(max_error_bytes)};
+}
+
+std::string storable_error(const Parked& row) { return printable_ascii(row.last_error, max_error_bytes); }
+
+Statement matching(const ParkedFilter& filter) {
+  Statement condition("1 = 1");
+  if (filter.pipeline) condition.add(" AND p.pipeline = ?", *filter.pipeline);
+  if (!filter.states.empty()) condition.add(" AND p.state IN (?)", join(filter.states, ", ", name_of));
+  if (!filter.ids.empty()) condition.add(" AND p.id IN (?)", list(filter.ids));
+  if (filter.key) condition.add(" AND p.event_key = ?", *filter.key);
+  return condition;
+}
+
+Statement same_event_as(Row row) {
+  return {"pipeline = ? AND shard = ? AND ordinal = ?", row["pipeline"].text, row["shard"].number,
+          row["ordinal"].number};
+}
+
+}  // namespace outferry::sql

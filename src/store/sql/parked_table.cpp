@@ -1,0 +1,203 @@
+#include "store/sql/parked_table.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "core/overlong.hpp"
+#include "store/sql/parked_rows.hpp"
+#include "store/sql/repairs.hpp"
+#include "support/error.hpp"
+
+namespace outferry::sql {
+namespace {
+
+constexpr std::size_t rows_per_statement = 128;
+constexpr std::size_t ordinals_per_statement = 1024;
+constexpr std::int64_t rows_per_page = 5000;
+constexpr std::int64_t intents_per_call = 1000;
+
+// A dead row in a negative lane holds up nothing, and stays unread until an operator retries it.
+constexpr const char* waits_its_turn = "(lane > 0 OR state <> 'dead')";
+
+ParkedState state_named(std::string_view name) {
+  return name == "dead" ? ParkedState::dead : name == "held" ? ParkedState::held : ParkedState::retrying;
+}
+
+std::pair<Lane, Ordinal> lane_and_ordinal(Row row) { return {row["lane"].number, row["ordinal"].number}; }
+
+Statement values_of(const LeaseKey& key, const Commit::NewRow& parked) {
+  const Parked& row = parked.row;
+  const Record& record = *parked.record;
+  const auto payload = record.payload ? std::optional(Blob{*record.payload}) : std::nullopt;
+  Statement values("(?, ?, ?, ?, ?, ?, {now} + ?, {now}, ?, ", key.values(), row.ordinal, row.lane,
+                   name_of(row.state), row.attempts, storable_error(row), row.next_try_in.count(),
+                   record.bytes());
+  return values.add("?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", record.id, record.topic, record.key, payload,
+                    record.type, record.content_type, record.headers,
+                    record.created_at.time_since_epoch().count(), record.seq, record.row_id, record.oversize,
+                    record.resend, record.partition);
+}
+
+}  // namespace
+
+ParkedTable::ParkedTable(Connection& connection, LeaseKey key)
+    : connection_(connection), key_(std::move(key)), of_lease_(key_.condition()) {}
+
+Statement ParkedTable::among(std::span<const Ordinal> ordinals) const {
+  return {"? AND ordinal IN (?)", of_lease_, list(ordinals)};
+}
+
+// Each page starts after the last lane seen, so the rows held in a long lane are never all read.
+bool ParkedTable::read_more_heads(std::vector<Parked>& heads) {
+  const Lane after = heads.empty() ? std::numeric_limits<Lane>::min() : heads.back().lane;
+  const auto page = connection_.run({R"(
+      SELECT ordinal, lane, state, next_try_us - {now} AS wait_us FROM {parked}
+      WHERE ? AND lane > ? AND ? ORDER BY lane, ordinal LIMIT ?)",
+                                     of_lease_, after, Raw{waits_its_turn}, rows_per_page});
+  if (!std::ranges::is_sorted(page.rows, {}, lane_and_ordinal)) refuse_answer("rows out of order");
+  for (const Row row : page.rows) {
+    if (!heads.empty() && heads.back().lane == row["lane"].number) continue;
+    heads.push_back({.ordinal = row["ordinal"].number,
+                     .lane = row["lane"].number,
+                     .state = state_named(row["state"].text),
+                     .next_try_in = Duration(std::max<std::int64_t>(row["wait_us"].number, 0))});
+  }
+  return std::ssize(page.rows) == rows_per_page;
+}
+
+// Selects the sizes of the first rows of each lane. A lateral join is used where there is one, since
+// PostgreSQL would take longer to plan a branch for each lane than to run it.
+Statement ParkedTable::select_sizes(std::span<const Lane> lanes, std::size_t rows_per_lane) const {
+  const auto first_rows = [&](const Statement& lane) -> Statement {
+    return {
+        R"((SELECT lane, ordinal, bytes, oversize FROM {parked}
+            WHERE ? AND lane = ? AND ? ORDER BY lane, ordinal LIMIT ?) AS first_rows)",
+        of_lease_, lane, Raw{waits_its_turn}, rows_per_lane};
+  };
+  if (connection_.has_lateral_joins()) {
+    return {"SELECT first_rows.* FROM unnest(ARRAY[?]) AS wanted, LATERAL ?", list(lanes),
+            first_rows("wanted")};
+  }
+  return join(lanes, " UNION ALL ", [&](Lane lane) {
+    return Statement("SELECT * FROM ?", first_rows({"?", lane}));
+  });
+}
+
+// Sizes come first, so that only the payloads that fit the limit are read.
+Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int64_t max_event_bytes) {
+  const std::size_t per_lane = std::max<std::size_t>(limits.events / lanes.size(), 1);
+  const auto sizes = connection_.run({"? ORDER BY ordinal", select_sizes(lanes, per_lane + 1)});
+  require_ascending(sizes, "ordinal");
+
+  Load load;
+  std::vector<Ordinal> chosen;
+  std::map<Lane, std::size_t> seen;
+  std::size_t bytes = 0;
+  for (const Row row : sizes.rows) {
+    const Lane lane = row["lane"].number;
+    if (++seen[lane] <= per_lane && bytes < limits.bytes) {
+      chosen.push_back(row["ordinal"].number);
+      const std::int64_t unread = row["oversize"].number;
+      bytes += row["bytes"].number + (unread <= max_event_bytes ? unread : 0);
+    } else if (std::ranges::count(load.unfinished, lane) == 0) {
+      load.unfinished.push_back(lane);
+    }
+  }
+  if (chosen.empty()) return load;
+
+  const auto found = connection_.run(
+      {"SELECT ordinal, lane, state, attempts, ?, ? FROM {parked} WHERE ?", bounded_error_column(),
+       record_columns(overlong::max_name_bytes(max_event_bytes), Content::include), among(chosen)});
+  if (found.rows.size() != chosen.size()) throw Error("parked events were changed by another relay");
+  auto rows = found.rows;
+  std::ranges::sort(rows, {}, lane_and_ordinal);
+  load.batch.storage = found.storage;
+  for (const Row row : rows) {
+    load.rows.push_back({row["ordinal"].number, row["lane"].number, state_named(row["state"].text),
+                         static_cast<std::int32_t>(row["attempts"].number), row["last_error"].string()});
+    load.batch.bytes += load.batch.events.emplace_back(Event{record_from(row)}).record.bytes();
+  }
+  return load;
+}
+
+std::vector<Intent> ParkedTable::intents() {
+  const auto found = connection_.run({R"(
+      SELECT ordinal, action,
+             (SELECT lane FROM {parked} p
+              WHERE p.pipeline = i.pipeline AND p.shard = i.shard AND p.ordinal = i.ordinal) AS lane
+      FROM {intents} i WHERE ? ORDER BY ordinal LIMIT ?)",
+                                      of_lease_, intents_per_call});
+  std::vector<Intent> intents;
+  for (const Row row : found.rows) {
+    const Ordinal ordinal = row["ordinal"].number;
+    // An intent that arrived after its row had left is cleared by discarding that row again.
+    const auto lane = row["lane"].maybe_number();
+    const auto action =
+        lane && row["action"].text == "retry" ? Intent::Action::retry : Intent::Action::discard;
+    intents.push_back({ordinal, lane.value_or(-ordinal), action});
+  }
+  return intents;
+}
+
+std::map<Ordinal, std::string> ParkedTable::row_ids(const std::vector<Ordinal>& ordinals) {
+  std::map<Ordinal, std::string> ids;
+  in_chunks(ordinals, ordinals_per_statement, [&](auto chunk) {
+    const auto found = connection_.run({"SELECT ordinal, row_id FROM {parked} WHERE ?", among(chunk)});
+    for (const Row row : found.rows) ids[row["ordinal"].number] = row["row_id"].text;
+  });
+  return ids;
+}
+
+bool ParkedTable::is_repaired(Ordinal ordinal) { return was_repaired(connection_, among({&ordinal, 1})); }
+
+void ParkedTable::insert(const std::vector<Commit::NewRow>& rows) {
+  in_chunks(rows, rows_per_statement, [&](auto chunk) {
+    connection_.run({R"(
+        INSERT INTO {parked} (pipeline, shard, ordinal, lane, state, attempts, last_error, next_try_us, parked_us,
+                              bytes, id, topic, event_key, payload, type, content_type, headers, created_us, seq,
+                              row_id, oversize, resend, partition_number)
+        VALUES ?)",
+                     join(chunk, ", ", [&](const auto& row) { return values_of(key_, row); })});
+  });
+}
+
+void ParkedTable::update(const std::vector<Parked>& rows) {
+  in_chunks(rows, rows_per_statement, [&](auto chunk) {
+    const auto each = [&](auto value_of) -> Statement {
+      const auto branch = [&](const Parked& row) {
+        return Statement("WHEN ? THEN ?", row.ordinal, value_of(row));
+      };
+      return {"CASE ordinal ? END", join(chunk, " ", branch)};
+    };
+    std::vector<Ordinal> ordinals;
+    for (const Parked& row : chunk) ordinals.push_back(row.ordinal);
+    connection_.run({R"(
+        UPDATE {parked} SET lane = ?, state = ?, attempts = ?, last_error = ?, next_try_us = {now} + ?
+        WHERE ?)",
+                     each([](const Parked& row) { return row.lane; }),
+                     each([](const Parked& row) { return name_of(row.state); }),
+                     each([](const Parked& row) { return row.attempts; }), each(storable_error),
+                     each([](const Parked& row) { return row.next_try_in.count(); }), among(ordinals)});
+  });
+}
+
+void ParkedTable::revive(const std::vector<Ordinal>& ordinals) {
+  in_chunks(ordinals, ordinals_per_statement, [&](auto chunk) {
+    connection_.run(
+        {"UPDATE {parked} SET state = 'retrying', attempts = 0, next_try_us = 0, resend = {now} WHERE ?",
+         among(chunk)});
+    // A discard that has replaced the retry since then stays.
+    connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", among(chunk)});
+    apply_repairs(connection_, among(chunk));
+  });
+}
+
+void ParkedTable::remove(const std::vector<Ordinal>& ordinals) {
+  in_chunks(ordinals, ordinals_per_statement, [&](auto chunk) {
+    connection_.run({"DELETE FROM {parked} WHERE ?", among(chunk)});
+    connection_.run({"DELETE FROM {intents} WHERE ?", among(chunk)});
+  });
+}
+
+}  // namespace outferry::sql

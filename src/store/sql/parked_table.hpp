@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/ledger.hpp"
+#include "sql/connection.hpp"
+#include "store/sql/lease_key.hpp"
+
+namespace outferry::sql {
+
+// The parked rows of one lease, as its holder reads and changes them.
+class ParkedTable {
+ public:
+  ParkedTable(Connection& connection, LeaseKey key);
+
+  const std::string& pipeline() const { return key_.pipeline(); }
+
+  // Appends the first rows of further lanes. False once there are no more.
+  bool read_more_heads(std::vector<Parked>& heads);
+  Load load(std::span<const Lane> lanes, BatchLimits limits, std::int64_t max_event_bytes);
+  std::vector<Intent> intents();
+  std::map<Ordinal, std::string> row_ids(const std::vector<Ordinal>& ordinals);
+  // Whether an operator has replaced the row's payload.
+  bool is_repaired(Ordinal ordinal);
+
+  void insert(const std::vector<Commit::NewRow>& rows);
+  void update(const std::vector<Parked>& rows);
+  void revive(const std::vector<Ordinal>& ordinals);
+  void remove(const std::vector<Ordinal>& ordinals);
+
+ private:
+  Statement select_sizes(std::span<const Lane> lanes, std::size_t rows_per_lane) const;
+  Statement among(std::span<const Ordinal> ordinals) const;
+
+  Connection& connection_;
+  LeaseKey key_;
+  Statement of_lease_;
+};
+
+}  // namespace outferry::sql

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/shard.hpp"
+#include "sql/connection.hpp"
+
+// For a source that needs more of a shard's lease than the ledger hands to it.
+namespace outferry::sql {
+
+// What follows FROM to select the shard's lease row, for a database that reads its own system columns there.
+Statement lease_row(const ShardId& shard);
+
+struct StoredPosition {
+  std::string text;
+  std::int64_t epoch = 0;
+};
+
+// Empty if there is no such shard.
+StoredPosition read_position(Connection& connection, const ShardId& shard);
+
+// Stores a position at once. Returns false, with nothing changed, unless the lease still has the old one.
+bool replace_position(Connection& connection, const ShardId& shard, const StoredPosition& old,
+                      const std::string& position);
+
+// Commits a write to the lease's row that changes nothing.
+void touch_lease(Connection& connection, const ShardId& shard);
+
+// Of all pipelines.
+std::vector<std::string> positions_starting_with(Connection& connection, const std::string& prefix);
+
+}  // namespace outferry::sql

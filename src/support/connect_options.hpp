@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/time.hpp"
+#include "support/wakeup.hpp"
+
+namespace outferry {
+
+// How a connection to a database behaves.
+struct ConnectOptions {
+  // Limits each statement, and also how long the server lets a transaction of ours sit idle.
+  Duration timeout = std::chrono::minutes(5);
+  const Wakeup* cancel = nullptr;  // once it is raised, calls fail instead of waiting
+  bool create = false;             // whether to create a database file that does not exist
+};
+
+}  // namespace outferry

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Bytes as text, and back.
+namespace outferry {
+
+void append_base64(std::string& out, std::string_view bytes);
+std::string to_base64(std::string_view bytes);
+// The padding may be left out. Empty if the text is not base64.
+std::optional<std::string> from_base64(std::string_view text);
+
+// In lower case.
+std::string to_hex(std::string_view bytes);
+// Takes either case. Empty if the text is not whole pairs of hex digits.
+std::optional<std::string> from_hex(std::string_view text);
+
+// Writes every byte that is not plain as %XX.
+std::string percent_encode(std::string_view bytes, bool (*is_plain)(unsigned char));
+
+}  // namespace outferry

@@ -10,13 +10,14 @@ constexpr std::size_t lanes_per_load = 128;
 constexpr std::size_t deliveries_per_retry = 16;
 // Retries go before new events, so a burst of them must be short for a sink that takes few sends at once.
 constexpr std::size_t longest_burst = 256;
-constexpr std::size_t burst_per_send_in_flight = 8;
+constexpr std::size_t burst_per_send_in_flight = 4;
 constexpr std::size_t newest_probes = 4;
 constexpr std::size_t lanes_per_probe_round = 16;
 }  // namespace
 
 BlockedLanes::BlockedLanes(const Policy& policy, std::uint64_t seed)
     : ration_{std::max<std::size_t>((policy.max_in_flight + policy.max_overdue) / 2, 1), policy.window.bytes},
+      most_selected_(std::min(lanes_per_load, burst_per_send_in_flight * policy.max_in_flight)),
       full_budget_(std::min(longest_burst, burst_per_send_in_flight * policy.max_in_flight) *
                    deliveries_per_retry),
       budget_(full_budget_),
@@ -88,7 +89,6 @@ void BlockedLanes::select_due(Lane lane) {
 }
 
 void BlockedLanes::select(Instant now, bool is_busy) {
-  const auto has_room = [&] { return selected_.size() < lanes_per_load; };
   const auto has_due = [&] { return !waiting_.empty() && waiting_.begin()->first <= now; };
   // The two lines take turns, so that neither starves the other.
   for (bool took = true; took;) {
@@ -121,7 +121,7 @@ void BlockedLanes::select_probes(Instant now) {
   turns.reserve(by_category.size());
   for (auto& [category, due] : by_category) turns.push_back(&due);
   std::ranges::shuffle(turns, random_);
-  for (std::size_t count = 0; count < lanes_per_probe_round && !turns.empty(); ++count) {
+  for (std::size_t count = 0; count < lanes_per_probe_round && has_room() && !turns.empty(); ++count) {
     Due& due = *turns[count % turns.size()];
     auto& chosen = count < newest_probes ? *std::ranges::max_element(due) : due[random_() % due.size()];
     select_due(std::exchange(chosen, due.back()).second);
@@ -133,7 +133,7 @@ void BlockedLanes::select_probes(Instant now) {
 }
 
 Instant BlockedLanes::next_due(bool is_busy) const {
-  if (selected_.size() >= lanes_per_load) return Instant::max();
+  if (!has_room()) return Instant::max();
   if (!cleared_.empty()) return Instant::min();
   const Instant due = waiting_.empty() ? Instant::max() : waiting_.begin()->first;
   const Instant funded_at = budget_ >= deliveries_per_retry ? Instant::min()

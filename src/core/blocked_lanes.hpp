@@ -72,6 +72,7 @@ class BlockedLanes {
 
   void leave_phase(Lane lane, Blocked& blocked, bool keeps_ration);
   void select_due(Lane lane);
+  bool has_room() const { return selected_.size() < most_selected_; }
   bool has_rationed_place() const;
   void select_probes(Instant now);
 
@@ -86,6 +87,7 @@ class BlockedLanes {
   BatchLimits ration_used_{0, 0};
   Instant next_ration_at_;
 
+  std::size_t most_selected_;
   std::size_t full_budget_;
   std::size_t budget_;  // in deliveries
   Backoff probe_backoff_;

@@ -9,6 +9,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # No NDEBUG: the core's assertions stay on in releases.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# The build type Check, with no optimisation and no debug information, compiles fastest.
+set(CMAKE_CXX_FLAGS_CHECK "")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -23,7 +25,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wn
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                     $<$<BOOL:${OUTFERRY_WERROR}>:-Werror>)
 if(OUTFERRY_SANITIZE)
-  add_compile_options(-fsanitize=${OUTFERRY_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=${OUTFERRY_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${OUTFERRY_SANITIZE})
 endif()
 

@@ -1,13 +1,19 @@
 JOBS ?= $(shell nproc)
+# The end-to-end tests spend much of their time waiting for servers.
+TEST_WORKERS ?= 5
 PREFIX ?= /usr/local
 VENV := build/tools/venv/bin
 
 # $(call compile,FOLDER,CMAKE OPTIONS,TARGETS)
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
+# $(call side_by_side,'COMMAND' ...) fails if any of the commands does.
+side_by_side = printf '%s\n' $(1) | xargs -d '\n' -P $(JOBS) -n 1 sh -c
 sudo_if_needed = $(if $(DESTDIR),,$(shell mkdir -p $(PREFIX) 2>/dev/null && test -w $(PREFIX) || echo sudo))
+UNOPTIMISED := -DCMAKE_BUILD_TYPE=Check
+UNIT_TESTED := -DOUTFERRY_ALL_ADAPTERS=OFF -DOUTFERRY_WITH_POSTGRES=ON
 DEVELOP := -DOUTFERRY_TESTS=ON -DOUTFERRY_WERROR=ON
 
-.PHONY: build demo example test test-matrix chaos sanitized develop lint bench bench-peers install deb fixtures clean
+.PHONY: build demo example check test test-matrix chaos sanitized develop lint bench bench-peers install deb fixtures clean
 .NOTPARALLEL:
 
 build:
@@ -29,18 +35,23 @@ develop:
 	$(call compile,build,$(DEVELOP),all)
 
 sanitized:
-	$(call compile,build/asan,$(DEVELOP) -DOUTFERRY_ALL_ADAPTERS=OFF -DOUTFERRY_WITH_POSTGRES=ON \
-	  -DOUTFERRY_SANITIZE="address$(comma)undefined",unit_tests simulation)
-	$(call compile,build/tsan,-DOUTFERRY_ALL_ADAPTERS=OFF -DOUTFERRY_WITH_POSTGRES=ON -DOUTFERRY_WITH_REDIS=ON \
-	  -DOUTFERRY_SANITIZE=thread,outferry)
+	$(call compile,build/asan,$(DEVELOP) $(UNOPTIMISED) $(UNIT_TESTED) -DOUTFERRY_SANITIZE="address$(comma)undefined",\
+	  unit_tests core_tests simulation)
+	$(call compile,build/tsan,$(UNOPTIMISED) $(UNIT_TESTED) -DOUTFERRY_WITH_REDIS=ON -DOUTFERRY_SANITIZE=thread,outferry)
 
-test: export RC_PARAMS := seed=1
+check test: export RC_PARAMS := seed=1
+
+# The quick loop: rebuilds only what has changed, and needs no server.
+check:
+	@scripts/provision.sh demo build test
+	$(call compile,build/check,$(DEVELOP) $(UNOPTIMISED) -DOUTFERRY_INCREMENTAL=ON,outferry unit_tests core_tests simulation)
+	@$(call side_by_side,'build/check/unit_tests --gtest_brief=1' 'build/check/core_tests --gtest_brief=1' \
+	  'build/check/simulation --seeds 2000')
+
 test: develop sanitized
-	build/unit_tests --gtest_brief=1
-	build/simulation --seeds 20000
-	build/asan/unit_tests --gtest_brief=1
-	build/asan/simulation --seeds 1000
-	$(VENV)/pytest -q -n 3 --dist loadfile
+	@$(call side_by_side,'build/simulation --seeds 20000' 'build/asan/simulation --seeds 1000' \
+	  $(foreach folder,build/asan build,$(foreach tests,core unit,'$(folder)/$(tests)_tests --gtest_brief=1')))
+	$(VENV)/pytest -q -n $(TEST_WORKERS) --dist loadfile
 
 test-matrix: develop
 	@set -e; for script in scripts/matrix/*.sh; do echo "== $$script"; $$script; done
@@ -57,6 +68,7 @@ lint:
 
 # SUITES="drain latency" runs only those.
 bench: develop
+	cmake --build build -j $(JOBS) --target bench_programs
 	PYTHONPATH=tests/e2e $(VENV)/python -m bench $(SUITES)
 
 # PEERS="--contenders outferry debezium --parts drain" passes options; see docs/peers.md.

@@ -2,9 +2,8 @@
 # A full build compiles each target's files as one unit. An incremental build compiles them one by one, so that
 # a change recompiles little, and precompiles the headers instead.
 option(OUTFERRY_INCREMENTAL "Make rebuilds quick, rather than the first build" OFF)
-option(OUTFERRY_PRECOMPILE "In an incremental build, precompile the standard headers" ON)
 
-if(OUTFERRY_INCREMENTAL AND OUTFERRY_PRECOMPILE)
+if(OUTFERRY_INCREMENTAL)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/precompiled.cpp CONTENT "")
   add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/generated/precompiled.cpp)
   target_precompile_headers(precompiled PRIVATE <algorithm> <atomic> <chrono> <condition_variable> <deque>
@@ -15,7 +14,14 @@ endif()
 function(outferry_compile_quickly target)
   if(NOT OUTFERRY_INCREMENTAL)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  elseif(OUTFERRY_PRECOMPILE)
+  else()
     target_precompile_headers(${target} REUSE_FROM precompiled)
+  endif()
+endfunction()
+
+# A build for checking is not optimised, except for the code that a simulation runs millions of times.
+function(outferry_always_optimise target)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL "Release")
+    target_compile_options(${target} PRIVATE -O1)
   endif()
 endfunction()

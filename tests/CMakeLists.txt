@@ -1,12 +1,24 @@
 find_package(GTest REQUIRED)
 find_library(rapidcheck rapidcheck REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cpp)
-add_executable(unit_tests ${unit_sources} ../src/admin/without_server.cpp)
-target_link_libraries(unit_tests PRIVATE outferry_postgres outferry_routing outferry_sink_common outferry_sqlite
+# Most tests run for milliseconds, so their compile time matters more than their speed.
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE outferry_admin outferry_databases_postgres_cdc outferry_databases_sqlite
                                          GTest::gtest_main ${rapidcheck})
-# Tests run for milliseconds, so compile time matters more.
 target_compile_options(unit_tests PRIVATE -O0)
+outferry_compile_quickly(unit_tests)
 
-add_executable(simulation simulation/main.cpp simulation/node.cpp simulation/store.cpp simulation/world.cpp)
+# These two drive the core through hours of simulated time.
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+add_executable(core_tests ${core_sources})
+target_link_libraries(core_tests PRIVATE outferry_core GTest::gtest_main)
+
+file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulation ${simulation_sources})
 target_link_libraries(simulation PRIVATE outferry_core)
+outferry_compile_quickly(simulation)
+
+foreach(target core_tests simulation)
+  outferry_always_optimise(${target})
+endforeach()

@@ -11,3 +11,7 @@ target_link_libraries(shop_orders PRIVATE outferry::client PkgConfig::shop_datab
 add_executable(shop_inventory inventory.cpp)
 target_link_libraries(shop_inventory PRIVATE outferry::client PkgConfig::shop_database PkgConfig::shop_amqp
                                              nlohmann_json::nlohmann_json)
+
+# The example shows how to use the client, and its speed does not matter.
+target_compile_options(shop_orders PRIVATE -O0)
+target_compile_options(shop_inventory PRIVATE -O0)

@@ -1,1 +1,2 @@
 outferry_folder()
+outferry_always_optimise(outferry_core)

@@ -1,15 +1,17 @@
 #include <gtest/gtest.h>
 
 #include "databases/postgres/common/log_position.hpp"
-#include "sources/debezium/connect_json.hpp"
 #include "sources/debezium/properties.hpp"
 #include "sources/debezium/topic_rewriter.hpp"
 #include "support/error.hpp"
+#include "support/moment.hpp"
 #include "support/units.hpp"
 
 namespace outferry::postgres::cdc {
 namespace {
 
+using debezium::parse_properties;
+using debezium::TopicRewriter;
 using Properties = std::map<std::string, std::string>;
 
 TEST(JavaProperties, CommentsSeparatorsAndContinuationsAreRead) {
@@ -31,10 +33,10 @@ TEST(TopicRewriter, OnlyAWholeMatchIsReplaced) {
 }
 
 TEST(ColumnValues, TimesAreReadToTheMicrosecondOrNotAtAll) {
-  EXPECT_EQ(rfc3339(parse_time("2024-02-29 23:59:59.25+00").value_or(Timestamp())),
+  EXPECT_EQ(rfc3339(parse_utc_timestamp("2024-02-29 23:59:59.25+00").value_or(Timestamp())),
             "2024-02-29T23:59:59.250000Z");
   for (const char* text : {"", "infinity", "0044-03-15 12:00:00+00 BC", "12345-01-01 00:00:00"}) {
-    EXPECT_EQ(parse_time(text), std::nullopt) << text;
+    EXPECT_EQ(parse_utc_timestamp(text), std::nullopt) << text;
   }
 }
 

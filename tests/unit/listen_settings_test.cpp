@@ -12,7 +12,7 @@ TEST(WithoutServer, RefusesToListenAndNamesTheFix) {
   Options options;
   options.set("listen", "9464", "--listen");
   try {
-    ListenSettings::take(options);
+    ListenSettings::take(options, /*has_server=*/false);
     FAIL() << "it was accepted";
   } catch (const ConfigError& error) {
     EXPECT_NE(std::string_view(error.what()).find("make build"), std::string_view::npos);
@@ -22,7 +22,7 @@ TEST(WithoutServer, RefusesToListenAndNamesTheFix) {
 TEST(WithoutServer, IgnoresATokenInTheEnvironment) {
   Options options;
   options.set("admin_token", "0123456789abcdef", "OUTFERRY_ADMIN_TOKEN");
-  EXPECT_FALSE(ListenSettings::take(options));
+  EXPECT_FALSE(ListenSettings::take(options, /*has_server=*/false));
   EXPECT_NO_THROW(options.refuse_unknown());
 }
 

@@ -8,7 +8,8 @@ namespace outferry {
 namespace {
 constexpr std::size_t lanes_per_load = 128;
 constexpr std::size_t deliveries_per_retry = 16;
-// Retries go before new events, so a burst of them must be short for a sink that takes few sends at once.
+// A burst of retries is limited, the more so for a sink that takes few sends at once, because retries go
+// before new events.
 constexpr std::size_t longest_burst = 256;
 constexpr std::size_t burst_per_send_in_flight = 4;
 constexpr std::size_t newest_probes = 4;
@@ -73,7 +74,8 @@ void BlockedLanes::on_retry_settled() {
   budget_ = std::min(budget_ + 2 * deliveries_per_retry, full_budget_);
 }
 
-// A place rests for as long as it was taken, so that a sink with a single place serves other events too.
+// Delays the next rationed retry by the time that this one hung, divided by the size of the ration, so that a
+// sink which takes one send at a time serves other events too.
 void BlockedLanes::on_hung(Instant now, Duration took) {
   next_ration_at_ = std::min(
       std::max(next_ration_at_, now) + took / static_cast<Duration::rep>(ration_.events), now + took);
@@ -90,7 +92,7 @@ void BlockedLanes::select_due(Lane lane) {
 
 void BlockedLanes::select(Instant now, bool is_busy) {
   const auto has_due = [&] { return !waiting_.empty() && waiting_.begin()->first <= now; };
-  // The two lines take turns, so that neither starves the other.
+  // Cleared lanes and waiting lanes take turns, so that neither kind starves the other.
   for (bool took = true; took;) {
     took = has_room() && !cleared_.empty();
     if (took) set(cleared_.begin()->second, Phase::selected);
@@ -107,9 +109,9 @@ void BlockedLanes::select(Instant now, bool is_busy) {
   }
 }
 
-// The probes are shared evenly among the categories. Of each, the lanes that were parked last go first, as
-// the likeliest to have had passing trouble. The others are drawn by chance, so that no run of bad lanes
-// hides one that has been mended.
+// Selects a round of probes, shared evenly among the categories. The first few are the lanes that were parked
+// last, whose failure is the likeliest to be transient. The others are random, so that no run of bad lanes
+// hides one that has been fixed.
 void BlockedLanes::select_probes(Instant now) {
   using Due = std::vector<std::pair<Ordinal, Lane>>;
   std::map<Category, Due> by_category;

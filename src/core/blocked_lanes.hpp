@@ -17,17 +17,17 @@ namespace outferry {
 
 // The lanes that have parked rows, and when each is tried next. The rows themselves stay in the ledger.
 //
-// Retries have a budget, which deliveries fill. So they take a small share of a busy sink, and shrink to a
-// few probes when nothing passes, however many lanes are due. A retry of an event that hung is likely to take
-// up its place at the sink for a whole timeout, so such retries also get at most half of those places.
+// Retries spend a budget that deliveries refill, so they take a small share of a busy sink, and shrink to a
+// few probes when nothing is delivered, however many lanes are due. Retries of events that hung are also
+// rationed to half of the sends that may be open, since each is likely to stay open for a whole timeout.
 class BlockedLanes {
  public:
   enum class Phase : std::uint8_t {
-    dead,      // until an operator acts
-    waiting,   // for its time, and then for the budget
-    rationed,  // its first row hung, and it waits for a place among the retries of such rows
-    cleared,   // nothing is known against its first row, so it is selected as soon as a load has room
-    selected,  // for the next load; its new events wait in memory, in case no parked row is left
+    dead,      // waits for an operator
+    waiting,   // waits until it is due, and then for the retry budget
+    rationed,  // its first row hung, and it waits for room in the ration for such retries
+    cleared,   // its first row has no known failure, so the lane is selected as soon as a load has room
+    selected,  // chosen for the next load; its new events wait in memory, in case no parked row is left
     loaded,    // its first rows are in its queue
   };
 
@@ -35,12 +35,13 @@ class BlockedLanes {
     Phase phase = Phase::dead;
     bool whole = false;              // when loaded: no parked row lies beyond its queue
     bool left_out = false;           // when selected: a load had no room for it
-    bool has_intent = false;         // an operator's request waits for its rows to leave memory
-    std::size_t rationed_bytes = 0;  // when selected or loaded: above zero if it has such a place
+    bool has_intent = false;         // an operator's request is waiting for the lane's rows to leave memory
+    std::size_t rationed_bytes = 0;  // when selected or loaded: its share of the ration, if any
     Instant due;                     // its place in line when waiting, rationed or cleared
     Tries tries;                     // of its first row
     Category category = 0;           // of its first row, once that has been in memory
-    // A load must not start before the ledger has these.
+    // The lane's newest parked row, and the commit with its latest change. The lane must not be loaded before
+    // the ledger has stored both.
     Ordinal last_parked = 0;
     std::uint64_t last_commit = 0;
   };
@@ -48,18 +49,18 @@ class BlockedLanes {
   BlockedLanes(const Policy& policy, std::uint64_t seed);
 
   Blocked* find(Lane lane);
-  // Adds the lane if need be.
+  // Moves the lane to `phase`, and adds the lane if it is new.
   Blocked& set(Lane lane, Phase phase, Instant due = {});
   void erase(Lane lane);
 
   // `is_busy`: other events are waiting for their turn at the sink.
   void on_delivered(Instant now, std::size_t events, bool is_busy);
-  // A retry has ended in a delivery or a death, so it was not wasted.
+  // Adds to the budget after a retry that was not wasted: its event was delivered or is dead.
   void on_retry_settled();
   void on_hung(Instant now, Duration took);
   void on_outage() { budget_ = 0; }
 
-  // Selects lanes that are due, up to a load's worth.
+  // Selects lanes that are due, up to as many as one load takes.
   void select(Instant now, bool is_busy);
   const std::set<Lane>& selected() const { return selected_; }
   Instant next_due(bool is_busy) const;
@@ -83,13 +84,14 @@ class BlockedLanes {
   std::set<Lane> selected_;
   std::size_t dead_ = 0;
 
+  // The most events and bytes that the retries of events which hung may take at once.
   BatchLimits ration_;
   BatchLimits ration_used_{0, 0};
   Instant next_ration_at_;
 
   std::size_t most_selected_;
   std::size_t full_budget_;
-  std::size_t budget_;  // in deliveries
+  std::size_t budget_;  // the retry budget, counted in deliveries
   Backoff probe_backoff_;
   int probe_rounds_ = 0;
   Instant next_probe_at_;

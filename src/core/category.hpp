@@ -8,7 +8,7 @@
 
 namespace outferry {
 
-// Stands for a topic and a type. Events of one category tend to share a fate at the sink.
+// A hash of an event's topic and type. Events of one category tend to succeed or fail together at the sink.
 using Category = std::size_t;
 
 inline Category category_of(const Event& event) {

@@ -20,7 +20,7 @@ struct Send;
 struct Entry {
   enum class State : std::uint8_t { queued, in_flight, done, parked };
 
-  // Exists once the event has failed or is to be parked.
+  // An entry's failures and its parked row. Allocated once the event has failed or is to be parked.
   struct Trouble {
     enum class Verdict : std::uint8_t { none, retry, dead };
     Verdict verdict = Verdict::none;  // of the last try, until its queue has acted on it
@@ -56,7 +56,7 @@ struct Queue {
   Entry* tail = nullptr;
   Entry* unsent = nullptr;  // the next to send
   std::uint32_t in_flight = 0;
-  bool refused = false;    // a send came back undelivered: no more until the others are back too
+  bool refused = false;  // a send was not delivered, so sending stops until all the lane's sends are reported
   bool suspended = false;  // waiting for a quick retry, or for parked rows that go first
   bool ready = false;      // in the relay's ready heap
 

@@ -28,9 +28,10 @@ struct Record {
   Timestamp created_at;
   std::int64_t seq = 0;     // its place in the managed table
   std::string_view row_id;  // its primary key in a table whose rows are marked once delivered
-  // The event's size, if that is over the limit. Its payload and headers were then left in the table.
+  // The event's size if it is over the size limit, or else zero. The payload and headers of an oversize event
+  // are left in the table.
   std::int64_t oversize = 0;
-  std::int64_t resend = 0;  // see Message
+  std::int64_t resend = 0;  // see Message::resend
   std::optional<std::int32_t> partition;
 
   std::size_t bytes() const {
@@ -39,29 +40,31 @@ struct Record {
   }
 };
 
-// A reader fills in the record; routing derives the rest before the core sees it.
+// An event on its way to the sink. A reader fills in the record; routing derives the rest before the core
+// sees the event.
 struct Event {
   Record record;
   Message message;
-  std::string_view defect;  // why it can never be sent, if so
+  std::string_view defect;  // why the event can never be sent; empty if it can
   bool skipped = false;     // not meant for this pipeline
-  // Its schema check is still under way. It has no message yet, and is parked until it is routed again.
+  // True while the event's schema check is under way. The event has no message yet, and is parked until it is
+  // routed again.
   bool is_unchecked = false;
 };
 
 // Events and the memory that their views point into.
 struct Batch {
   std::vector<Event> events;
-  std::size_t bytes = 0;  // of all that the batch keeps alive
+  std::size_t bytes = 0;  // the size of all that the batch keeps alive
   std::shared_ptr<const void> storage;
 
-  // The position that says: all earlier batches and this many of these events are done. It is asked for
-  // at least one event, or for none of an empty batch. It may run on any thread.
+  // Returns the position at which all earlier batches and the first `done` events of this one are done.
+  // `done` is at least 1, unless the batch is empty. Any thread may call the function.
   std::function<std::string(const Batch&, std::size_t done)> position_after;
   bool more = false;          // another read would find events at once
   bool covers_start = false;  // with this batch, all that was committed when the reader opened has been read
 
-  // Memory that lives as long as the batch.
+  // Allocates memory that lives as long as the batch.
   template <typename T>
   T* allocate(std::size_t count) {
     if (!arena_) arena_ = std::make_unique<std::pmr::monotonic_buffer_resource>();
@@ -79,7 +82,7 @@ struct Batch {
   std::unique_ptr<std::pmr::monotonic_buffer_resource> arena_;
 };
 
-// A batch stops at `events`, or with the event that reaches `bytes`.
+// Limits on a batch. The batch ends after `events` events, or with the event that reaches `bytes`.
 struct BatchLimits {
   std::size_t events;
   std::size_t bytes;

@@ -11,14 +11,15 @@ Judge::Judge(const Policy& policy, std::uint64_t seed)
       outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {}
 
 void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
-  // A late answer to a send from before the failures does not show that they are over.
+  // Only the delivery of a send that began after the run of failures did ends that run. A late answer to an
+  // older send does not show that the failures are over.
   if (stamp.number > first_of_the_row_) {
     if (fails_everything()) first_after_outage_ = sends_ + 1;
     failed_in_a_row_ = 0;
   }
   if (stamp.number > newest_first_failure_) stopped_keys_ = 0;
-  // A refused event that passes shows that the outage's refusals were about the set-up. They must not help
-  // to kill the events that are still parked if the set-up breaks again.
+  // When a refused event is delivered, the refusals from the latest outage stop counting: they were caused by
+  // the set-up, and must not help to make parked events dead if the set-up breaks again.
   if (tries != nullptr && tries->refusal) refusals_void_before_ = first_after_outage_;
   ++deliveries_;
   newest_delivered_ = std::max(newest_delivered_, stamp.number);
@@ -54,10 +55,10 @@ Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, T
           .pause = inconclusive_pause(tries)};
 }
 
-// A refusal is about the event if it is the second, and another event was delivered between the two sends.
-// That event may have slipped through just before the set-up broke. So it must have been sent after the first
-// refusal, unless nothing points to such a break: no new event has failed since, and the stream of events has
-// not come to a halt on several keys.
+// Whether a refusal is the event's own fault: it must be the second, with another event delivered between the
+// two sends. That other event must have been sent after the first refusal, since an earlier one may have been
+// accepted just before the set-up broke. The last condition is waived if nothing suggests such a break: no
+// new event has failed since, and delivery has not halted on several keys.
 bool Judge::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
   if (!tries.refusal || tries.refusal->newest_send < refusals_void_before_ || fails_everything())
     return false;
@@ -68,7 +69,8 @@ bool Judge::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
 }
 
 Ruling Judge::count_attempt(Instant now, Tries& tries) {
-  // A gap much longer than the event's own pause was an outage or a silence, which does not count.
+  // The time between two attempts counts only up to a little more than the event's own pause. A longer gap
+  // was an outage, or a time without deliveries.
   if (const Instant before = std::exchange(tries.counted_at, now); before != Instant()) {
     tries.failing_for += std::min(std::chrono::duration_cast<Duration>(now - before),
                                   retry_backoff_.ceiling(tries.attempts) + policy_.max_outage_backoff);

@@ -25,24 +25,25 @@ struct Tries {
     std::uint64_t newest_send = 0;  // the number of the newest send when the refusal came
   };
 
-  std::int32_t attempts = 0;          // ended as Outcome::failed while other events passed
-  std::int32_t delays = 0;            // ended as Outcome::unavailable while other events passed
+  std::int32_t attempts = 0;  // tries that ended as Outcome::failed while other events were delivered
+  std::int32_t delays = 0;    // tries that ended as Outcome::unavailable while other events were delivered
   std::int32_t inconclusive = 0;      // failures in a row that said nothing about the event
   std::int32_t failures = 0;          // of every kind
-  std::uint64_t deliveries_seen = 0;  // at the latest failure
+  std::uint64_t deliveries_seen = 0;  // the number of deliveries at the latest failure
   std::optional<Refusal> refusal;
-  Duration failing_for{0};     // what counts towards retry_for
-  Instant counted_at;          // of the latest attempt
+  Duration failing_for{0};     // the time that counts towards Policy::retry_for
+  Instant counted_at;          // when the latest attempt was counted
   std::size_t hung_bytes = 0;  // the size of the event, if its latest try hung until it was given up
 
-  // For an event that an earlier leader left as `retrying`. Only the error's text is stored, so that try is
-  // taken for a refusal until the sink answers with another text.
+  // The tries of an event that an earlier leader left as `retrying`. Its last try counts as a refusal until
+  // the sink answers with another error, because only the error's text is stored.
   static Tries inherited() { return {.failures = 1, .refusal = Refusal{}}; }
   void on_other_error() {
     if (refusal && refusal->newest_send == 0) refusal.reset();
   }
 };
 
+// The judge's decision about one failed send.
 struct Ruling {
   bool is_dead = false;
   bool is_outage = false;  // the sink is more likely at fault than the event
@@ -59,10 +60,10 @@ class Judge {
   // `tries` is null for an event that has never failed.
   void on_delivered(const SendStamp& stamp, const Tries* tries);
   void on_overdue(const SendStamp& stamp, const Tries* tries);
-  // Updates `tries`. The outcome is neither `delivered` nor `down`. `has_followers`: later events of its key
-  // wait.
+  // Rules on a failed send, and updates `tries`. `outcome` must be neither `delivered` nor `down`.
+  // `has_followers` says that later events of the same key are waiting.
   Ruling on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries, bool has_followers);
-  // The pause for an event of which nothing was learnt.
+  // Counts a try that showed nothing about the event, and returns the pause before the next.
   Duration inconclusive_pause(Tries& tries) { return outage_backoff_.after(++tries.inconclusive); }
 
   std::uint64_t newest_delivered() const { return newest_delivered_; }
@@ -84,13 +85,14 @@ class Judge {
   std::uint64_t deliveries_ = 0;
   std::uint64_t newest_delivered_ = 0;
   std::uint64_t newest_first_failure_ = 0;  // the highest number among failed first tries
-  // First tries only, so that the retries of known bad events are no sign of an outage.
+  // Consecutive failed and overdue sends. Only first tries count, so that retries of known bad events are not
+  // taken for an outage.
   std::size_t failed_in_a_row_ = 0;
   std::size_t overdue_in_a_row_ = 0;
   std::uint64_t first_of_the_row_ = 0;  // the number of the send that began failed_in_a_row_
-  std::size_t stopped_keys_ =
-      0;  // failed first tries with followers, since a newer send than those was delivered
-  // Both are numbers of sends. The earlier leader's term may have ended in an outage.
+  std::size_t stopped_keys_ = 0;  // failed first tries with followers; reset when a newer send is delivered
+  // Send numbers: the first send after the latest outage, and the send before which refusals do not count. A
+  // term starts as if after an outage, because the earlier leader's term may have ended in one.
   std::uint64_t first_after_outage_ = 1;
   std::uint64_t refusals_void_before_ = 0;
 };

@@ -5,7 +5,7 @@
 
 namespace outferry {
 
-// Numbers a shard's events in the order they were read. Never reused once it is stored.
+// The number of an event in its shard, in the order of reading. A stored ordinal is never reused.
 using Ordinal = std::int64_t;
 
 // Events in one lane are sent in order. A key's lane is positive, and a dead event blocks it. In a
@@ -13,7 +13,8 @@ using Ordinal = std::int64_t;
 // `on_dead = "skip"` moves a dead event from its lane to the negative of it.
 using Lane = std::int64_t;
 
-// Lanes are stored, so this function must never change. Two keys that share a lane only wait for each other.
+// The lane of a key. This function must never change, because lanes are stored. A collision is harmless: the
+// events of the two keys only wait for each other.
 constexpr Lane lane_of(std::string_view key) {
   std::uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
   for (const char byte : key) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;

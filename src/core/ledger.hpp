@@ -25,7 +25,7 @@ struct Parked {
 
 // What a new leader starts from.
 struct Claim {
-  std::string position;  // only the reader understands it; empty for the oldest event
+  std::string position;  // opaque to all but the reader; empty to start at the oldest event
   Ordinal next_ordinal = 1;
   std::vector<Parked> heads;  // the first row of every lane, leaving out dead rows in negative lanes
 };
@@ -40,8 +40,8 @@ struct Commit {
   std::optional<std::string> position;  // passes exactly the new rows and the events that are done
   Ordinal next_ordinal = 1;
   std::int64_t published = 0;       // deliveries since the last commit
-  std::vector<const Record*> done;  // delivered or skipped, and only those that have a row_id
-  std::vector<NewRow> recovered;    // those of them that had failed, with their attempts and last error
+  std::vector<const Record*> done;  // delivered or skipped events that have a row_id
+  std::vector<NewRow> recovered;    // the events in `done` that had failed, with attempts and last error
   std::vector<NewRow> parked;
   std::vector<Parked> updated;
   std::vector<Ordinal> revived;    // now retrying, with no attempts and a new resend number
@@ -50,7 +50,7 @@ struct Commit {
   std::string problem;  // what holds the shard up now, for operators
 };
 
-// An operator's request about a parked row. It stays until a commit revives or removes that row.
+// An operator's request about a parked row. The request is kept until a commit revives or removes that row.
 struct Intent {
   enum class Action : std::uint8_t { retry, discard };
 
@@ -71,9 +71,9 @@ struct Load {
   std::vector<Lane> unfinished;  // lanes that have rows beyond these
 };
 
-// One shard's lease, position and parked events. One thread calls it.
+// One shard's lease, position and parked events. For use by one thread.
 //
-// Any failure is an exception, after which the effect of the call is unknown and the object is of no use.
+// Any failure is an exception, after which the effect of the call is unknown and the object must not be used.
 class Ledger {
  public:
   virtual ~Ledger() = default;
@@ -87,10 +87,10 @@ class Ledger {
 
   virtual OperatorCommands commands() = 0;
 
-  // Leaves out dead rows in negative lanes.
+  // Reads the first parked rows of `lanes`, leaving out dead rows in negative lanes.
   virtual Load load(std::span<const Lane> lanes, BatchLimits limits) = 0;
 
-  // Lets a standby take over at once.
+  // Gives up the lease, so that a standby can take over at once.
   virtual void release() = 0;
 };
 

@@ -22,7 +22,7 @@ struct Reloaded {
 // Owns the parked events that are in memory, and counts their size.
 class LoadedRows {
  public:
-  // The group starts with one hold on it, which release() gives up.
+  // Adds a group with one reference, which the caller gives up with release().
   Reloaded& add(std::shared_ptr<const Batch> batch, bool is_evicted) {
     Reloaded& group = groups_.emplace_front(Reloaded{.batch = std::move(batch), .is_evicted = is_evicted});
     group.self = groups_.begin();

@@ -14,8 +14,8 @@ struct Header {
   std::string_view value;
 };
 
-// An event as a sink sends it. The views are not NUL-terminated. All text is valid UTF-8, but it is the
-// writer's: it may hold CR, LF or NUL, and be of any length.
+// An event as a sink sends it. The views are not NUL-terminated. All text is valid UTF-8, but otherwise as
+// the application wrote it: it may hold CR, LF or NUL, and be of any length.
 struct Message {
   std::string_view id;     // never empty
   std::string_view topic;  // never empty
@@ -26,12 +26,12 @@ struct Message {
   std::optional<Timestamp> created_at;
   std::span<const Header> headers;
   std::optional<std::int32_t> partition;  // for sinks that have partitions
-  // Zero unless an operator asked for this delivery (a retry or a replay). It survives a crash, so a
-  // broker's deduplication can tell such a delivery from a repeat.
+  // Zero unless an operator asked for this delivery (a retry or a replay). The number survives a crash, so a
+  // broker's deduplication can tell such a delivery from a duplicate.
   std::int64_t resend = 0;
-  // Empty unless the event is a row that gets marked in a user's table. There an id can come back with other
-  // content, and the creation time may differ with each read. These stored values, beside the id, the topic
-  // and the key, are the same exactly when the row is.
+  // Stored values that, with the id, the topic and the key, are the same exactly when the row is. Empty
+  // unless the event is a row that gets marked in a user's table, where an id can come back with other
+  // content and the creation time may differ with each read.
   std::span<const std::string_view> row_values;
 };
 

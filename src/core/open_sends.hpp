@@ -19,12 +19,12 @@ struct Send {
   Entry* entry = nullptr;
   SendStamp stamp;
   Instant began_at;
-  std::shared_ptr<const Batch> copy;  // set if the sink was given a copy of the event, which is all it holds
+  std::shared_ptr<const Batch> copy;  // the event's copy, if the sink was given one instead of the original
   bool is_overdue = false;
   std::list<Send>::iterator self;
 };
 
-// A batch of one event, with its whole message, and as much of its record as names it in a log.
+// Copies an event into a batch of its own: the whole message, and the part of the record that logs show.
 std::shared_ptr<const Batch> copy_of(const Event& event);
 
 // The sends in flight, and which of them are overdue: unanswered for much longer than deliveries take.
@@ -42,7 +42,8 @@ class OpenSends {
   // Marks the oldest send as overdue and returns it, or returns null if its time has not come.
   Send* take_overdue(Instant now, std::uint64_t newest_delivered);
 
-  // Whether a send of this event would probably hang, and must leave its room to others for now.
+  // Whether a send of this event would probably hang, because many of its category are overdue. Returns false
+  // now and then, to let a probe through.
   bool would_hang(Instant now, const Event& event);
 
   std::size_t size() const { return timely_.size() + overdue_.size(); }

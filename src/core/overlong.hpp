@@ -6,16 +6,16 @@
 
 #include "core/event.hpp"
 
-// An oversize event is parked under its names: its id, topic, key, type and content type. A name that is
-// itself too long to read gets a stand-in, and the event must then never be sent.
+// The text that replaces a name (id, topic, key, type or content type) that is too long to read. An oversize
+// event is parked with its names only, and one with a stand-in must never be sent.
 namespace outferry::overlong {
 
 inline constexpr std::string_view stand_in = "(too long)";
 
-// The `oversize` of such a record. No release can be given a max_event_bytes this high.
+// The Record::oversize of a record with a stand-in. No release accepts a max_event_bytes this high.
 inline constexpr std::int64_t size = std::int64_t{1} << 40;
 
-// A very small limit on events still lets ordinary names through.
+// The longest name that is read. The lower bound lets ordinary names through a very small max_event_bytes.
 inline std::int64_t max_name_bytes(std::int64_t max_event_bytes) {
   return std::max<std::int64_t>(max_event_bytes, 16 << 10);
 }

@@ -12,6 +12,7 @@ namespace outferry {
 enum class Ordering : std::uint8_t { strict, pipelined, none };
 enum class OnDead : std::uint8_t { block, skip };
 
+// A pipeline's settings for ordering, retries, batching and the lease.
 struct Policy {
   Ordering ordering = Ordering::strict;
   OnDead on_dead = OnDead::block;

@@ -10,8 +10,9 @@
 
 namespace outferry {
 
-// The queues by lane. With many keys, one is made and destroyed for every event, and a standard map took
-// a sixth of the relay's time doing that. A queue keeps its address until it is erased.
+// A hash table of the queues by lane. A queue keeps its address until it is erased. Erased queues are reused:
+// with many keys, one is made and destroyed for every event, which with a standard map costs a sixth of the
+// relay's time.
 class QueueTable {
  public:
   explicit QueueTable(std::size_t expected) : buckets_(std::bit_ceil(2 * expected)) {}
@@ -33,7 +34,7 @@ class QueueTable {
   }
 
  private:
-  // A lane is a hash or a counter already, so its low bits spread well.
+  // The bucket is chosen by the lane's low bits, which spread well because a lane is a hash or a counter.
   Queue*& link_to(Lane lane) {
     Queue** link = &buckets_[static_cast<std::uint64_t>(lane) & (buckets_.size() - 1)];
     while (*link != nullptr && (*link)->lane != lane) link = &(*link)->next_in_bucket;

@@ -26,8 +26,8 @@ void ReadPace::refill(Instant now) {
   *budget_ = std::max(*budget_, std::min(*budget_ + seconds * events_per_second, most));
 }
 
-// The window may fill, and a head start goes beyond it. One key's failure says little about the sink, so the
-// head start is then long enough for most backlogs of one key.
+// Limits reading to the free part of the window plus a margin. One key's failure says little about the sink,
+// so the margin is then large enough for most backlogs of one key.
 void ReadPace::on_trouble(Instant now, std::size_t events_in_window, bool is_widespread) {
   const auto window = static_cast<std::int64_t>(policy_.window.events);
   const auto budget =

@@ -8,8 +8,8 @@
 
 namespace outferry {
 
-// Limits reading while nothing is delivered. Events that can pass may lie behind any number that cannot, so
-// reading must go on. But all that is read in an outage ends up parked, so it goes on slowly.
+// Slows reading while nothing is delivered, because all that is read in an outage ends up parked. Reading
+// never stops, since deliverable events may lie behind any number of failing ones.
 class ReadPace {
  public:
   explicit ReadPace(const Policy& policy) : policy_(policy) {}

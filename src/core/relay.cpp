@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A sink with room to spare is asked again from memory, which is cheaper than parking. The watermark waits
-// meanwhile, so only short pauses qualify.
+// A quick retry is made from memory, which is cheaper than parking, if the sink has room to spare. Only short
+// pauses qualify, because the watermark waits meanwhile.
 constexpr int quick_tries = 3;
 constexpr auto longest_quick_pause = 200ms;
 
@@ -63,7 +63,8 @@ void Relay::enqueue(Entry& entry) {
   const auto& key = entry.event->record.key;
   const Lane lane = key && policy_.ordering != Ordering::none ? lane_of(*key) : -entry.ordinal;
   const auto* blocked = blocked_.find(lane);
-  // Parking the followers of a dead event has nothing to do with the sink's health.
+  // Events held behind a dead event do not count against the read pace: they say nothing of the sink's
+  // health.
   if (blocked == nullptr || blocked->phase != Phase::dead) pace_.spend_one();
   const bool selected = blocked != nullptr && blocked->phase == Phase::selected;
   if (blocked != nullptr && !selected && !(blocked->phase == Phase::loaded && blocked->whole)) {
@@ -81,16 +82,17 @@ bool Relay::can_send(const Queue& queue) const {
   const Event& next = *queue.unsent->event;
   if (!next.defect.empty() || next.skipped || next.is_unchecked || queue.unsent->verdict() == Verdict::dead)
     return false;
-  // Nothing follows a retry closely, since it is likely to fail again.
+  // No send is pipelined behind a retry, since the retry is likely to fail again.
   return queue.in_flight == 0 || (policy_.ordering == Ordering::pipelined && !queue.head->trouble);
 }
 
-// Settles what needs no send, then lines the queue up or, if it is empty, destroys it.
+// Settles the events at the head that need no send. Then adds the queue to the ready heap if it can send, or
+// destroys it if it is empty.
 void Relay::advance(Queue& queue) {
   while (queue.head != nullptr && queue.in_flight == 0 && !queue.suspended) {
     Entry& head = *queue.head;
     if (head.event->skipped) {
-      // Only a parked event gets here. It was accepted under another filter, so only an operator may drop it.
+      // A skipped event in a queue was parked under another filter, so only an operator may drop it.
       head.troubled().row.last_error =
           "it was parked before the pipeline's topics or types were narrowed; widen them and retry it, or "
           "discard it";
@@ -116,7 +118,8 @@ void Relay::advance(Queue& queue) {
   }
 }
 
-// The margin covers clocks that run at slightly different speeds, and sends already on their way.
+// Sending stops a tenth of the lease before the lease expires. The margin covers clocks that run at slightly
+// different speeds, and sends already on their way.
 bool Relay::may_send(Instant now) const { return !paused_ && now < renewed_at_ + policy_.lease * 9 / 10; }
 
 void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
@@ -131,7 +134,7 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
   clear_window(now);
   if (!may_send(now)) return;
 
-  // While nothing passes, parked events still go: their budget has paced them.
+  // While probing, the loop below sends only parked events, which the retry budget has already paced.
   const bool is_probing = throttle_.is_probing();
   const Ordinal end = draining_ ? newest_delivered_ : is_probing ? window_.begin() : window_.end();
   const std::size_t before = sends.size();
@@ -160,9 +163,9 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
   throttle_.spend(sends.size() - before);
 }
 
-// The oldest events may be the only ones that the sink turns away. So a round of probes takes the newest
-// event of some topics and types, and others by chance. A sink that is down gets the oldest, which keeps the
-// watermark close behind when it returns.
+// Sends a round of probes: the newest event of some categories, and then random events, because the oldest
+// events may be the only ones that the sink refuses. A sink that is down gets the oldest, which keeps the
+// watermark close behind when the sink returns.
 void Relay::send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends) {
   most = std::min(most, throttle_.probe_allowance(now));
   if (most == 0) return;
@@ -198,7 +201,8 @@ void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
   ++queue.in_flight;
   Send& send = sends_.begin(now, entry, judge_.on_send());
   entry.send = &send;
-  // Once sends hang, more will. Each would keep its whole batch in memory when evicted, so it gets a copy.
+  // While sends hang, each new send gets a copy of its event. More sends are likely to hang, and without a
+  // copy each would keep its whole batch in memory when evicted.
   const bool has_hung = entry.reloaded != nullptr && entry.trouble && entry.trouble->tries.hung_bytes > 0;
   if (has_hung || sends_.has_overdue() || loaded_.has_evicted()) send.copy = copy_of(*entry.event);
   const Event& event = send.copy ? send.copy->events.front() : *entry.event;
@@ -254,7 +258,7 @@ bool Relay::judge(Instant now, const Send& send, const Report& report) {
     throttle_.on_down(now, report.retry_after);
     note_trouble(now);
     if (entry.trouble) entry.trouble->verdict = Verdict::none;
-    // A row that is parked already goes back, where an operator can reach it.
+    // An event that was loaded from the parked table is parked again, where an operator can reach it.
     if (entry.reloaded == nullptr) return true;
   }
   auto& trouble = entry.troubled();
@@ -270,7 +274,8 @@ bool Relay::judge(Instant now, const Send& send, const Report& report) {
     const auto took = std::chrono::duration_cast<Duration>(now - send.began_at);
     trouble.tries.hung_bytes = entry.event->message.payload.value_or("").size() + 1;
     if (hung_before) blocked_.on_hung(now, took);
-    // Without a rest it would nearly always be in flight, and out of an operator's reach.
+    // The pause grows to the time that the send hung, up to a limit. Without that, the event would nearly
+    // always be in flight, and out of an operator's reach.
     trouble.pause = std::max(ruling.pause, std::min(took, policy_.max_outage_backoff));
   }
   newest_failed_ = std::max(newest_failed_, entry.ordinal);
@@ -316,7 +321,8 @@ void Relay::finish(Entry& entry) {
 
 void Relay::drain() {
   draining_ = true;
-  // The events before a delivered one cannot be sent now. Parking them saves the next leader a duplicate.
+  // While probing, the unsent events before a delivered one cannot be sent, so they are parked. The position
+  // can then pass the delivered event, which saves the next leader a duplicate.
   if (throttle_.is_probing() && !throttle_.is_down()) evict_through(newest_delivered_);
 }
 

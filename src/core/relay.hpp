@@ -20,7 +20,7 @@
 
 namespace outferry {
 
-// Hears what becomes of events, for logs and metrics. It must not call the relay.
+// Is told what becomes of events, for logs and metrics. An observer must not call the relay.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -51,23 +51,24 @@ class Relay {
   Instant next_send_at(Instant now) const;
 
   std::optional<Commit> take_commit(Instant now);
-  std::int64_t recorded();                   // returns how many events the position passed for good
+  std::int64_t recorded();  // call once the commit is stored; returns how many events it passed for good
   std::vector<Lane> take_load(Instant now);  // empty if there is nothing to load
   void loaded(Load load);
   bool apply(const OperatorCommands& commands);  // true if an intent could be applied
   // When take_commit() or take_load() may next have work.
   Instant next_ledger_work_at();
 
-  // Reads no more, and sends only what the watermark needs to pass all that was delivered.
+  // Starts a stop: the relay reads no more, and sends only what the watermark needs to pass all that was
+  // delivered.
   void drain();
-  // Nothing more will be sent soon, so the last commit may be taken.
+  // Whether nothing more will be sent soon, so that the last commit may be taken.
   bool is_drained(Instant now);
   // Makes a commit due at once.
   void flush() { flush_ = true; }
 
-  // The input has ended, and all of it is recorded as done, dead, or held behind a dead event.
+  // Whether the input has ended, and all of it is recorded as done, dead, or held behind a dead event.
   bool is_finished() const;
-  // The sink is down, or fails everything.
+  // Whether the sink is down, or fails every send.
   bool in_outage() const { return throttle_.is_down() || judge_.fails_everything(); }
   const Window& window() const { return window_; }
   bool has_too_many_blocked_keys() const { return blocked_.size() >= policy_.max_blocked_keys; }
@@ -114,7 +115,7 @@ class Relay {
   bool has_room_to_load() const;
   Instant commit_due_at();
 
-  // relay_eviction.cpp: parking what holds the watermark.
+  // relay_eviction.cpp: parking the events that hold the watermark back.
   void watch_sends(Instant now);
   void clear_window(Instant now);
   bool is_watermark_awaited();
@@ -133,7 +134,7 @@ class Relay {
   std::minstd_rand random_;
 
   QueueTable queues_;
-  // Oldest first, which keeps the watermark close behind the sends.
+  // The queues that can send, oldest event first, which keeps the watermark close behind the sends.
   MinHeap<std::pair<Ordinal, Queue*>> ready_;
   MinHeap<std::pair<Instant, Lane>> quick_retries_;
   LoadedRows loaded_;
@@ -143,9 +144,9 @@ class Relay {
   RecordDeadline record_deadline_;
   Instant next_eviction_at_ = Instant::max();
 
-  Commit changes_;  // to parked rows, since the last commit was taken
+  Commit changes_;  // changes to parked rows since the last commit was taken
   std::vector<Lane> loading_;
-  std::int64_t parked_for_retry_ = 0;  // in the commit under way
+  std::int64_t parked_for_retry_ = 0;  // events that the commit under way parks, and that will be sent later
   std::uint64_t commits_taken_ = 0;
   std::uint64_t commits_recorded_ = 0;
   Instant latest_;  // the time of the latest call to take_sends(), for calls that are not told the time

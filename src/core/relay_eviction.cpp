@@ -1,5 +1,5 @@
-// The part of Relay that keeps trouble from holding the watermark. To evict a lane is to park its events
-// though no verdict asks for it: they are unanswered, or wait for their turn.
+// The part of Relay that keeps slow and failing events from holding the watermark back. To evict a lane is to
+// park its events though no verdict asks for it: they are unanswered, or wait for their turn.
 
 #include <algorithm>
 #include <utility>
@@ -14,9 +14,9 @@ using namespace std::chrono_literals;
 // How long a failed event may wait in memory for the watermark. Until it is recorded, an operator cannot see
 // it and it is not retried.
 constexpr auto longest_unrecorded = 3s;
-// Parking costs more than waiting this long for a send that is merely late.
+// A send is not evicted before this age, because parking costs more than a short wait for a late answer.
 constexpr auto least_age_to_evict = 250ms;
-// What evicted events may keep in memory until their sends end, in windows.
+// The memory that evicted events may keep until their sends end, as a multiple of the window's bytes.
 constexpr std::size_t evicted_windows = 3;
 
 const Send* oldest_send(const Queue& queue) {
@@ -25,8 +25,9 @@ const Send* oldest_send(const Queue& queue) {
   return entry != queue.unsent ? entry->send : nullptr;
 }
 
-// The state in which an evicted lane's first event is parked. As `retrying`, with a reason, it is listed,
-// raises the alert for late events, and can be discarded. A row that is parked already is left as it is.
+// Returns the state in which to park an evicted lane's first event, and gives the event a reason if it has
+// none. As `retrying`, the event is listed, raises the alert for late events, and can be discarded. A row
+// that is parked already is left as it is.
 ParkedState explain_eviction(Entry& head) {
   if (head.reloaded != nullptr) return ParkedState::held;
   std::string& error = head.troubled().row.last_error;
@@ -43,7 +44,7 @@ ParkedState explain_eviction(Entry& head) {
 void Relay::watch_sends(Instant now) {
   while (const Send* send = sends_.take_overdue(now, judge_.newest_delivered())) {
     const Entry& entry = *send->entry;
-    // A probe without an answer tells as much as one that failed.
+    // An overdue probe counts as a failed one.
     if (throttle_.is_probing()) newest_failed_ = std::max(newest_failed_, entry.ordinal);
     judge_.on_overdue(send->stamp, entry.tries());
     note_trouble(now);
@@ -87,16 +88,17 @@ void Relay::evict_through(Ordinal ordinal) {
   while (window_.watermark() <= ordinal && evict(*window_.at_watermark().queue)) continue;
 }
 
-// A send that hangs must not keep its whole load in memory, where that would keep other lanes from being
-// loaded.
+// Evicts a lane whose loaded row is in flight, so that a send which hangs does not keep its whole load in
+// memory and stop other lanes from being loaded.
 void Relay::evict_loaded(Queue& queue) {
   if (!queue.head->reloaded->is_evicted) evict(queue);
 }
 
-// Returns false if the lane must stay for now.
+// Parks all of a lane's events. Returns false if the lane must stay in memory for now.
 bool Relay::evict(Queue& queue) {
   if (queue.in_flight == 0) {
-    // A quick retry or a load that is under way ends soon, and relies on the queue as it is.
+    // A lane with a quick retry or a load under way is not evicted: both end soon, and rely on the queue as
+    // it is.
     const bool is_selected = blocked_.selected().contains(queue.lane);
     if (is_selected ? std::ranges::count(loading_, queue.lane) > 0 : queue.suspended) return false;
     if (!is_selected) block(queue, commit_taken_at_);

@@ -13,7 +13,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Longer than the pause between two looks at the operators' requests.
+// The least pause before the retry of a lane that an operator's request is waiting for. Longer than the
+// interval at which requests are read.
 constexpr auto pause_for_intent = 1s;
 
 // Moves the changes of rows from `first` on to the end of `later`.
@@ -28,7 +29,8 @@ void move_from(Ordinal first, std::vector<Change>& changes, std::vector<Change>&
 
 }  // namespace
 
-// A new row waits in the window for the commit that passes it. A reloaded one changes with the next commit.
+// Takes an entry out of its queue and parks it. A new row waits in the window for the commit that passes it.
+// A reloaded row changes with the next commit.
 void Relay::park(Entry& entry, Lane lane, ParkedState state, Duration next_try_in) {
   const Lane from = entry.queue != nullptr ? entry.queue->lane : lane;
   if (entry.queue != nullptr) entry.queue->remove(entry);
@@ -50,6 +52,8 @@ void Relay::park(Entry& entry, Lane lane, ParkedState state, Duration next_try_i
   loaded_.release(*entry.reloaded);
 }
 
+// Parks the head of the queue as dead. In a key's lane under `block`, the rest is held behind it. In any
+// other case the dead event moves to a negative lane, where it blocks nothing.
 void Relay::bury(Queue& queue, OnDead on_dead) {
   const bool was_reloaded = queue.head->reloaded != nullptr;
   if (was_reloaded) blocked_.on_retry_settled();
@@ -73,7 +77,7 @@ void Relay::postpone(Instant now, Queue& queue) {
   hold_all(queue);
 }
 
-// Parks a lane without a send. The reason does not replace the error of an earlier one.
+// Parks a lane without sending. `reason` becomes the first event's error, unless an earlier send left one.
 void Relay::defer(Queue& queue, std::string_view reason) {
   auto& trouble = queue.head->troubled();
   trouble.pause = judge_.inconclusive_pause(trouble.tries);
@@ -93,7 +97,7 @@ void Relay::hold_all(Queue& queue) {
   while (queue.head != nullptr) park(*queue.head, queue.lane, ParkedState::held);
 }
 
-// Once a lane's loaded rows are all settled, it is either free or due for the next of them.
+// Once a lane's loaded rows are all settled, unblocks the lane, or schedules the load of its next rows.
 void Relay::continue_after_loaded_rows(const Queue& queue) {
   if (queue.head != nullptr && queue.head->reloaded != nullptr) return;
   if (blocked_.find(queue.lane)->whole) {
@@ -121,7 +125,7 @@ Instant Relay::commit_due_at() {
   const auto settled = static_cast<std::size_t>(window_.watermark() - window_.begin());
   // A position that passes no event can wait for the renewal, so an idle relay writes only its lease.
   if (settled == 0) return commit_taken_at_ + std::min(policy_.idle_record_interval, policy_.lease / 4);
-  // Waiting would starve the reader, or a lane that is due.
+  // A commit is due at once if waiting would stall the reader, the end of the run, or a selected lane.
   const bool fills_window = window_.bytes() * settled >= policy_.window.bytes / 4 * window_.size() ||
                             settled >= policy_.window.events / 4;
   const bool is_last = input_ended_ && settled == window_.size();
@@ -169,7 +173,8 @@ std::vector<Lane> Relay::take_load(Instant now) {
   for (const Lane lane : blocked_.selected()) {
     if (is_recorded(*blocked_.find(lane))) loading_.push_back(lane);
   }
-  // Or lanes that keep coming due could fill every load, while one that waits fills the window.
+  // Lanes that an earlier load had no room for are loaded first, by themselves. Lanes that keep coming due
+  // could otherwise fill every load, while the new events of a lane that is left out fill the window.
   const auto was_left_out = [&](Lane lane) { return blocked_.find(lane)->left_out; };
   if (std::ranges::any_of(loading_, was_left_out)) std::erase_if(loading_, std::not_fn(was_left_out));
   return loading_;
@@ -242,15 +247,16 @@ void Relay::resume_lane(Lane lane, std::span<Entry> entries, std::span<const Par
 bool Relay::apply(const OperatorCommands& commands) {
   paused_ = commands.paused;
   has_intents_ = !commands.intents.empty();
-  // The commands describe the ledger as it is, so a lane that is ahead of it waits for the next commands.
+  // An intent waits for the next commands if its lane has changes that are not recorded, because the commands
+  // describe the ledger as it is stored.
   std::vector<Intent> accepted;
   std::unordered_set<Ordinal> changed;
   for (const Parked& row : changes_.updated) changed.insert(row.ordinal);
   for (const Intent& intent : commands.intents) {
-    // The row may have left the lane that the intent names.
+    // A changed row is skipped, because it may have left the lane that the intent names.
     if (changed.contains(intent.ordinal)) continue;
     auto* blocked = blocked_.find(intent.lane);
-    // Retries get room beyond the cap, or a pipeline at the cap could never be repaired.
+    // Operators' requests may exceed max_blocked_keys, so that a pipeline at that limit can be repaired.
     const bool has_room = blocked_.size() < policy_.max_blocked_keys + commands.intents.size();
     if (blocked != nullptr ? blocked->phase != Phase::loaded && blocked->last_commit <= commits_recorded_
                            : intent.lane < 0 && has_room) {

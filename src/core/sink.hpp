@@ -13,22 +13,24 @@ namespace outferry {
 // What became of one send. docs/guarantees.md says what the relay does about each outcome.
 enum class Outcome : std::uint8_t {
   // The sink knows that it can take no event at all: no connection, a refused login, a broker-wide alarm.
-  // This stops every key, so it must never be the result of one event's content, key or topic.
+  // This outcome stops every key, so it must never be the result of one event's content, key or topic.
   down,
-  // This send was put off, timed out, or has an unknown result. Other events may pass. It never kills.
+  // The send was put off, timed out, or has an unknown result. Other events may be delivered. This outcome
+  // never makes an event dead.
   unavailable,
-  // This send failed and may pass later. It kills only after failing for long while others pass.
+  // The send failed and may succeed later. The event is dead only after failing for long while others are
+  // delivered.
   failed,
-  // This send was turned down for good, but the cause may be our set-up instead of the event. It kills only
-  // when it is repeated while others pass.
+  // The send was turned down for good, but the cause may be the set-up instead of the event. The event is
+  // dead only when the refusal is repeated while others are delivered.
   refused,
-  // This event can certainly never pass: it is too large, or has an illegal name. It kills at once.
+  // The event can certainly never be delivered: it is too large, or has an illegal name. It is dead at once.
   rejected,
   // The broker gave evidence that this very message is stored where it should be.
   delivered,
 };
 
-// Names one send. It may be used again once that send has been reported.
+// Identifies one send. A ticket may be used again once its send has been reported.
 using Ticket = std::uintptr_t;
 
 struct Delivery {
@@ -41,8 +43,8 @@ struct Report {
   Outcome outcome;
   std::string error;        // the cause, unless delivered; shown to operators, so free of secrets
   Duration retry_after{0};  // how long the broker asked us to stay away
-  // The broker answered without proof, and is likely to take the next send. However late that answer was, the
-  // event is not treated as one that hangs.
+  // True if the broker answered without confirming the message, and is likely to take the next send. However
+  // late that answer was, the event is not treated as one that hangs.
   bool is_unconfirmed = false;
 };
 
@@ -63,7 +65,7 @@ class Sink {
   // returning sooner is harmless. Called while idle too, at least once a second.
   virtual void poll(Instant deadline, std::vector<Report>& reports) = 0;
 
-  // Ends the current poll(), or else the next. Any thread may call it.
+  // Ends the current poll(), or else the next. Any thread may call this method.
   virtual void wake() = 0;
 };
 

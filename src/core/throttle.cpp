@@ -7,7 +7,7 @@ namespace outferry {
 using namespace std::chrono_literals;
 
 namespace {
-// Sends that the cap allowed but nobody used may be made up for this long, so that late timers cost no rate.
+// Unused allowance under the rate cap carries over for this long, so that late timers do not lower the rate.
 constexpr auto rate_burst = 20ms;
 constexpr Duration longest_retry_after = 1h;
 constexpr std::size_t probes_per_round = 8;
@@ -31,7 +31,7 @@ std::size_t Throttle::probe_allowance(Instant now) {
   return probes_left_.value_or(unlimited);
 }
 
-// A round begins with its first probe. Probes that it leaves are there for events that arrive in its pause.
+// A round begins with its first probe. Its unused probes remain for events that arrive before the next round.
 void Throttle::spend_probes(Instant now, std::size_t sends) {
   if (sends == 0) return;
   *probes_left_ -= sends;
@@ -55,7 +55,7 @@ void Throttle::on_delivered() {
 void Throttle::on_down(Instant now, Duration retry_after) {
   start_probing();
   is_down_ = true;
-  // The rest of a failed round arrives during its pause, and must not lengthen it.
+  // Failures that arrive during a pause do not lengthen the backoff: they belong to the round that caused it.
   if (!is_paused(now)) {
     if (now >= next_round_at_) {
       rounds_ = std::min(rounds_ + 1, 64);

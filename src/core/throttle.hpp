@@ -18,18 +18,18 @@ class Throttle {
 
   Throttle(const Policy& policy, std::uint64_t seed);
 
-  // What the rate cap and a sink that is down allow.
+  // How many sends the rate cap, and the pause for a sink that is down, allow now.
   std::size_t allowance(Instant now);
   void spend(std::size_t sends);
-  // How many of those sends may be of events that are not parked.
+  // How many sends within allowance() may be of events that are not parked.
   std::size_t probe_allowance(Instant now);
   void spend_probes(Instant now, std::size_t sends);
-  // When an allowance of zero will grow by time alone, if it will.
+  // When an allowance of zero will grow by time alone, or Instant::max() if it will not.
   Instant next_allowance(Instant now) const;
 
   void on_delivered();
   void on_down(Instant now, Duration retry_after);
-  // The sink has answered a send, though not by delivering it.
+  // Notes that the sink has answered a send, though without delivering it.
   void on_answer() { is_down_ = false; }
   void start_probing();
 

@@ -6,11 +6,11 @@ namespace outferry {
 
 using Duration = std::chrono::microseconds;
 
-// For deadlines. The core is handed the time and never reads this clock.
+// The clock for deadlines. The core is handed the time and never reads this clock.
 using Clock = std::chrono::steady_clock;
 using Instant = Clock::time_point;
 
-// For what is stored or shown.
+// A wall-clock time, for what is stored or shown.
 using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
 
 }  // namespace outferry

@@ -5,7 +5,7 @@
 namespace outferry {
 
 const Batch& Window::store(Batch batch) {
-  // An empty batch brings only a position, which any later batch supersedes.
+  // The last batch is dropped if it is empty: it carries only a position, which the new batch supersedes.
   if (batches_.size() > batches_taken_ && batches_.back().batch->events.empty()) {
     bytes_ -= batches_.back().batch->bytes;
     batches_.pop_back();

@@ -22,19 +22,19 @@ class Window {
     }
   }
 
-  // Fills in what the watermark has passed, and returns where that ends. It ends sooner once `most_parked` is
-  // reached. The records stay valid until drop_recorded().
+  // Adds to `commit` the events that the watermark has passed, and returns the ordinal after the last. Stops
+  // early once `most_parked` is reached. The records stay valid until drop_recorded().
   Ordinal take_settled(Commit& commit, BatchLimits most_parked);
   void drop_recorded();
 
-  Ordinal begin() const { return first_; }  // all before it is recorded
+  Ordinal begin() const { return first_; }  // every earlier event is recorded
   Ordinal end() const { return first_ + static_cast<Ordinal>(entries_.size()); }
   Ordinal watermark();
-  Entry& at_watermark() { return entries_[watermark() - first_]; }  // unless the watermark is at the end
+  Entry& at_watermark() { return entries_[watermark() - first_]; }  // requires watermark() < end()
   const std::shared_ptr<const Batch>& batch_of(Ordinal ordinal) const;
   std::size_t size() const { return entries_.size(); }
   std::size_t bytes() const { return bytes_; }
-  const Record& oldest() const { return entries_.front().event->record; }  // unless it is empty
+  const Record& oldest() const { return entries_.front().event->record; }  // requires size() > 0
 
  private:
   const Batch& store(Batch batch);

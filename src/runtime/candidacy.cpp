@@ -10,10 +10,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A check can pass where the work fails, so the rest doubles with each withdrawal, up to this many times.
+// The backoff doubles with each withdrawal, up to this many times, since a check can pass where the work
+// fails.
 constexpr int max_doublings = 4;
 
-// What `outferry check` does.
+// Checks the sink and the outbox as `outferry check` does. Returns the fault (empty if none) and the time.
 std::pair<std::string, Instant> check(const Pipeline& pipeline) {
   try {
     pipeline.destination->check();
@@ -26,7 +27,7 @@ std::pair<std::string, Instant> check(const Pipeline& pipeline) {
 
 }  // namespace
 
-// Nothing is sent during an offer, so offers must stay a small part of the time.
+// The patience is several times the length of an offer, because nothing is sent during an offer.
 Duration Candidacy::patience() const { return std::max<Duration>(pipeline_.policy.lease, 3 * offer_length); }
 
 void Candidacy::withdraw() {
@@ -69,7 +70,8 @@ bool Candidacy::has_check_under_way() const {
 const std::optional<std::string>& Candidacy::verdict() {
   if (check_.valid() && !has_check_under_way()) {
     auto [fault, reached_at] = check_.get();
-    // A pass that came too late for one offer must last until the next.
+    // A passed check stays valid for longer, so that one which came too late for an offer lasts until the
+    // next.
     verdict_expires_ = reached_at + (fault.empty() ? patience() + 2 * offer_length : patience());
     verdict_ = std::move(fault);
   }

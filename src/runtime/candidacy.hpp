@@ -12,8 +12,8 @@ namespace outferry {
 // How long a leader that cannot work leaves its lease on offer. A standby looks five times a second.
 inline constexpr auto offer_length = std::chrono::seconds(1);
 
-// Whether this relay would lead a pipeline any better than a leader that cannot work. It keeps relays that
-// are equally broken from passing a lease around. Any thread may call it, and no call waits for I/O.
+// Decides whether this relay would lead a pipeline any better than a leader that cannot work, so that relays
+// which are equally broken do not pass a lease around. Thread-safe, and no method waits for I/O.
 class Candidacy {
  public:
   explicit Candidacy(const Pipeline& pipeline) : pipeline_(pipeline) {}
@@ -21,19 +21,20 @@ class Candidacy {
   // How long a leader tries before it offers its lease, and between two offers.
   Duration patience() const;
 
-  // This relay could not work, and has offered a lease.
+  // Notes that this relay could not work, and has offered a lease.
   void withdraw();
-  // True from then until the relay has rested and passed a check.
+  // True from withdraw() until a backoff has elapsed and a check has passed.
   bool is_withdrawn();
   bool may_take_offer();
 
   // Why this relay cannot reach the sink or read the outbox, if a recent check found that it cannot.
   std::optional<std::string> find_fault();
-  // The destructor waits for a check that is under way.
+  // Whether a check is under way, which the destructor would wait for.
   bool is_checking();
 
  private:
-  // The fault that a recent check found, or an empty text if it passed. Without one, starts a check.
+  // The fault that a recent check found, or an empty text if the check passed. If there is no recent check,
+  // starts one and returns nullopt.
   const std::optional<std::string>& verdict();
   bool has_passed() { return verdict() == ""; }
   bool has_check_under_way() const;

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr auto commands_interval = 250ms;
 constexpr auto rest_interval = 250ms;
-// The thread that checks parked events against their schemas also renews the lease.
+// Limits the schema checks of one load of parked events, because the same thread renews the lease.
 constexpr auto longest_load_check = 100ms;
 constexpr auto idle_log_interval = 2500ms;
 
@@ -33,9 +33,10 @@ std::string describe_failure(const std::exception_ptr& failure) {
 
 Policy policy_of(const SessionSetup& setup) {
   Policy policy = setup.pipeline.policy;
-  // A log moves on with no event. The WAL that is kept, and the count of pending events, follow the position.
+  // A log's position is recorded even while there are no events, because the WAL that is kept and the count
+  // of pending events follow the position.
   if (setup.reads_log) policy.idle_record_interval = idle_log_interval;
-  // The cap on the rate is the whole pipeline's.
+  // max_rate applies to the whole pipeline, so each shard gets an equal part.
   if (policy.max_rate > 0) policy.max_rate = std::max<std::int64_t>(policy.max_rate / setup.shard.shards, 1);
   return policy;
 }
@@ -57,7 +58,7 @@ Router LeaderSession::make_router() const {
 }
 
 void LeaderSession::run() {
-  // Before anything is read, in case the pipeline is paused.
+  // The commands are applied before anything is read, in case the pipeline is paused.
   relay_.apply(setup_.ledger.commands());
   std::thread reading;
   std::thread sending;
@@ -83,8 +84,9 @@ void LeaderSession::run() {
   if (no_thread || failure_) std::rethrow_exception(no_thread ? no_thread : failure_);
 }
 
-// An exception from within the core, as when memory runs out, may leave it half changed. A commit taken from
-// it could pass unsent events, so the term ends before the lock is released, and records nothing more.
+// Runs one thread's loop and keeps its failure. An exception from within the core, as when memory runs out,
+// ends the term before the lock is released, and nothing more is recorded: the core may be half changed, and
+// a commit taken from it could pass unsent events.
 void LeaderSession::guard(void (LeaderSession::*loop)(Lock&)) noexcept {
   Lock lock(mutex_);
   try {
@@ -119,7 +121,7 @@ void LeaderSession::nudge_ledger() {
 
 void LeaderSession::read_loop(Lock& lock) {
   Router router = make_router();
-  // Opened here, so that the lease is renewed however long that takes.
+  // The reader is opened on this thread, so that the lease is renewed however long opening takes.
   std::unique_ptr<Reader> opened;
   unlocked(lock, [&] { opened = setup_.open_reader(cancel_reads_); });
   reader_ = std::move(opened);
@@ -263,7 +265,8 @@ void LeaderSession::apply_commands(Lock& lock) {
              Clock::now() - started_ > 500ms) {
     setup_.monitor.on_obstacle(setup_.earlier_problem);
   }
-  // `status` learns at once that a problem has begun or ended, however long the lease.
+  // A commit is forced when a problem begins or ends, so that `status` shows it at once, however long the
+  // lease.
   if (problem().empty() != recorded_problem_.empty()) relay_.flush();
   if (!commands.paused && should_give_way()) offer_lease(lock);
 }
@@ -279,7 +282,8 @@ bool LeaderSession::should_give_way() {
   return fault.has_value();
 }
 
-// The term goes on if nobody takes the lease, so a lone relay keeps its window and its pauses.
+// Offers the lease to a standby. If nobody takes it the term goes on, so a lone relay keeps its window and
+// its backoffs.
 void LeaderSession::offer_lease(Lock& lock) {
   const auto record_now = [&] {
     relay_.flush();

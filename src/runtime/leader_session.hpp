@@ -27,6 +27,7 @@ struct Succession {
   std::function<void()> offer_lease;
 };
 
+// What a LeaderSession works with. The referents must outlive the session.
 struct SessionSetup {
   const Pipeline& pipeline;
   Ledger& ledger;
@@ -42,7 +43,7 @@ struct SessionSetup {
   // Runs a few times a second on the ledger's thread, so it may use the ledger's connection.
   std::function<void()> on_tick;
   const Succession* succession = nullptr;
-  std::string earlier_problem;  // what ended the previous term; it stands until this one has read
+  std::string earlier_problem;  // what ended the previous term; shown until this term's first read
 };
 
 // One term of leadership, from the claim of a lease to its release or loss. Three threads drive the core, one
@@ -57,7 +58,7 @@ class LeaderSession {
   void run();
 
   bool has_read() const { return has_read_; }
-  bool has_recorded() const { return has_recorded_; }  // any event as done or parked
+  bool has_recorded() const { return has_recorded_; }  // whether any event was recorded as done or parked
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -95,11 +96,11 @@ class LeaderSession {
   std::exception_ptr failure_;
   SinkWatch sink_watch_;
   bool is_offering_ = false;
-  bool failed_outside_core_ = false;  // of the exception that is on its way to guard()
+  bool failed_outside_core_ = false;  // the exception on its way to guard() came from I/O, not from the core
   bool has_read_ = false;
   bool has_recorded_ = false;
-  bool ending_ = false;  // from then on, no thread calls the core
-  // Last, so that it is destroyed before the messages that it may still point to.
+  bool ending_ = false;  // once set, no thread calls the core
+  // The sink is declared last, so that it is destroyed before the messages that it may still point to.
   std::unique_ptr<Sink> sink_;
 };
 

@@ -9,7 +9,8 @@ namespace outferry {
 namespace {
 
 constexpr auto quota_period = std::chrono::seconds(30);
-// Longer than the pause between two tries at the database.
+// How long an obstacle is shown after its last report. Longer than the pause between two tries at the
+// database.
 constexpr auto obstacle_lifetime = std::chrono::seconds(3);
 
 std::string name_of(const Record& record) {
@@ -27,7 +28,8 @@ Monitor::Leading::~Leading() {
 
 void Monitor::log(log::Level level, std::string_view text) const { log::write(level, text, pipeline_); }
 
-// `describe` gives an empty text for a line that is not worth repeating within a period.
+// Logs a warning if the quota allows, and returns whether it did. `describe` returns the text, or an empty
+// text for a line that is not worth repeating within a period.
 template <typename Describe>
 bool Monitor::warn(Quota& quota, Describe describe) {
   const Instant now = Clock::now();
@@ -48,11 +50,12 @@ bool Monitor::warn(Quota& quota, Describe describe) {
   return true;
 }
 
-// Runs for every event under the core's lock, so it takes no lock of its own.
+// This function takes no lock of its own, because it runs for every event under the core's lock.
 void Monitor::on_delivered(const Record& record) {
   constexpr auto relaxed = std::memory_order_relaxed;
   published_.fetch_add(1, relaxed);
-  // An event that an operator sends again is as old as the operator chose.
+  // An event that an operator sends again is left out of the latency, since its age says nothing of the
+  // relay.
   if (times_deliveries_.load(relaxed) && record.resend == 0) latency_.add(wall_time() - record.created_at);
   if (sink_.load(relaxed) != SinkState::up) sink_ = SinkState::up;
   if (announced_outage_ && announced_outage_.exchange(false)) log(log::Level::info, "the sink is back");

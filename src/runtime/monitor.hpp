@@ -31,7 +31,7 @@ struct Activity {
   std::int64_t count(Outcome outcome) const { return reports[static_cast<std::size_t>(outcome)]; }
 };
 
-// What one pipeline is doing in this process, and its log. Any thread may call it.
+// Tracks what one pipeline is doing in this process, and writes its log. Thread-safe.
 class Monitor final : public Observer {
  public:
   // Exists while this process leads one of the pipeline's shards.
@@ -48,18 +48,19 @@ class Monitor final : public Observer {
 
   explicit Monitor(std::string pipeline) : pipeline_(std::move(pipeline)) {}
 
-  // Costs a look at the clock for each event, so it is off until something reads the histogram.
+  // Turns on the latency histogram, which is off by default because it reads the clock for each event.
   void time_deliveries() { times_deliveries_ = true; }
 
   void on_report(const Event& event, const Report& report, bool is_outage) override;
   void on_dead(const Event& event, const Parked& row) override;
 
-  // Events have been recorded as done or parked.
+  // Counts events that have been recorded as done or parked.
   void on_progress(std::int64_t events) { progress_ += events; }
-  // Something other than the sink holds the pipeline up. Call it every few seconds while that lasts.
+  // Reports that something other than the sink holds the pipeline up. Call this every few seconds while that
+  // lasts.
   void on_obstacle(const std::string& reason);
   void on_paused();
-  // What a reader of the log has in memory, which the database may be unable to count.
+  // Reports the events that a log reader has in memory, which the database may be unable to count.
   void on_window(std::size_t events, Timestamp oldest);
 
   void log(log::Level level, std::string_view text) const;

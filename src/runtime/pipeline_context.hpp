@@ -18,7 +18,7 @@ struct PipelineContext {
   const std::string& relay_name;  // how leases name this relay
   bool once;                      // serving ends when the work that existed at its start is finished
 
-  // A statement that takes longer than the lease would lose the lease anyway, so that is the timeout.
+  // Opens a connection whose timeout is the lease, since a longer statement would lose the lease anyway.
   OutboxConnection connect() const { return pipeline.connect({.timeout = pipeline.policy.lease}); }
 
   LeaseTerms lease_terms() const {

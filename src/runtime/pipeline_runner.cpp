@@ -76,8 +76,8 @@ void PipelineRunner::run() noexcept {
 void PipelineRunner::serve() {
   const Pipeline& pipeline = context_.pipeline;
   const OutboxConnection outbox = context_.connect();
-  // A failover can lose the pipeline's rows. It is then enrolled again from the oldest event, so that none is
-  // skipped.
+  // The pipeline is enrolled again, because a failover can lose its rows. It then starts from the oldest
+  // event, so that none is skipped.
   enroll(pipeline, outbox, StartAt::oldest);
   retention::store_settings(outbox.store().pipelines(), pipeline.name, pipeline.retention,
                             retention::Overwrite::no);

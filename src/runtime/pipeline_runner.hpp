@@ -34,7 +34,7 @@ class PipelineRunner {
   Monitor& monitor() { return monitor_; }
   const Monitor& monitor() const { return monitor_; }
   bool is_prepared() const { return is_prepared_; }
-  // Whether the destructor would wait for a server.
+  // Whether a check of the sink or the outbox is under way, which the destructor would wait for.
   bool is_checking() { return candidacy_.is_checking(); }
 
  private:

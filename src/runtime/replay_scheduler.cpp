@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 constexpr std::int64_t replays_at_once = 4;
 constexpr auto replay_look_interval = 1s;
 
-// A replay can fall short of its count: a file may have left the archive since, or be missing on this host.
+// Marks a replay as finished, and notes any events that were not found: a file may have left the archive
+// since they were counted, or be missing on this host.
 void conclude(const Monitor& monitor, Replays& replays, const ReplayId& id) {
   const Replay replay = require_replay(replays, id);
   const auto missing = replay.total - replay.progress.events;
@@ -39,7 +40,7 @@ void lead_replay(const PipelineContext& context, const OutboxConnection& outbox,
   const Instant claimed_at = Clock::now();
   const auto claim = lease->claim();
   if (!claim) return;
-  // A cancellation after this look takes the lease away, which ends the session below.
+  // A cancellation after this check takes the lease away, which ends the session below.
   const Replay claimed = require_replay(replays, replay.id);
   if (claimed.state != ReplayState::cancelled) {
     // A finished replay is reopened while its parked events are retried, so that a crash cannot strand them.

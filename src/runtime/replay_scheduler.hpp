@@ -9,7 +9,7 @@
 namespace outferry {
 
 // Serves a pipeline's replays beside its live traffic, each on a thread of its own. The leader of shard 0
-// owns it. The destructor waits for the replays' sends to drain.
+// owns the scheduler. The destructor waits for the replays' sends to drain.
 class ReplayScheduler {
  public:
   ReplayScheduler(const PipelineContext& context, Replays& replays, const Wakeup& stop)

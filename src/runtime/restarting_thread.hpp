@@ -11,8 +11,8 @@
 
 namespace outferry {
 
-// A thread that serves one lease for its owner, who starts it again when it ends. A failure is logged and
-// delays the next start. Only the owner's thread may call it.
+// A thread that works under one lease (a shard's or a replay's), and that its owner starts again when it
+// ends. A failure is logged and delays the next start. Only the owner's thread may call the methods.
 class RestartingThread {
  public:
   using Work = std::function<void(const Wakeup& stop)>;
@@ -22,7 +22,8 @@ class RestartingThread {
   RestartingThread(const RestartingThread&) = delete;
   RestartingThread& operator=(const RestartingThread&) = delete;
 
-  // False if it is running, is resting after a failure, or gets no thread.
+  // Starts the work. Returns false if the work is still running, if the backoff after a failure has not
+  // elapsed, or if the system refuses a thread.
   bool start();
   void stop() { stop_.raise(); }
 

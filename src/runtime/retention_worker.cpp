@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 // Limits one pruning pass, so that a large table cannot starve the others.
 constexpr Duration longest_pass = 10s;
 constexpr Duration warning_interval = 10min;
-// After a failed pass, the table rests for this many times as long as the pass took, so that it cannot starve
-// the others either.
+// After a failed pass, the next one waits for at least this many times as long as the pass took, so that a
+// failing table cannot starve the others.
 constexpr int rest_per_failure = 10;
 
 }  // namespace
@@ -86,9 +86,9 @@ void RetentionWorker::warn_of_failure(const Table& table, const std::exception& 
   }
 }
 
-// Returns false if there is more to do at once.
+// Runs one pruning pass. Returns false if there is more to do at once.
 bool RetentionWorker::prune(Table& table, bool only_if_leading, Instant deadline) {
-  // A database that cannot be reached has no leader here, so no pass waits for it.
+  // Leadership is first checked in memory, so that no pass waits for a database that cannot be reached.
   if (only_if_leading && table.runner->monitor().activity().led_shards == 0) return true;
   const OutboxConnection outbox = table.pipeline().connect({.timeout = 30s, .cancel = &stop_});
   const auto led = outbox.store().leases().pipelines_led_by(relay_name_);

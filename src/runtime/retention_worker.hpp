@@ -10,7 +10,7 @@
 
 namespace outferry {
 
-// Applies retention to the tables that this process reads. Its troubles are logged and stop no pipeline.
+// Applies retention to the tables that this process reads. Failures are logged, and stop no pipeline.
 class RetentionWorker {
  public:
   RetentionWorker(const std::vector<const PipelineRunner*>& runners, std::string relay_name,
@@ -23,8 +23,9 @@ class RetentionWorker {
   void run_once(const std::vector<const PipelineRunner*>& finished);
 
  private:
-  // A table as one pipeline reaches it. Addresses cannot tell whether two pipelines share a table, so each
-  // has its own entry, and a pass through one spares those that it finds in the same database.
+  // A table as one pipeline reaches it. Each pipeline has its own entry, because addresses cannot tell
+  // whether two pipelines share a table. A pass over the managed table postpones the entries of the other
+  // pipelines that this relay leads in the same database.
   struct Table {
     const PipelineRunner* runner;
     Instant next_pass;

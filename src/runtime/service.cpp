@@ -30,7 +30,7 @@ operations::PipelineStatus status_of(const Pipeline& pipeline, Duration timeout)
 std::int64_t count_work(const Pipeline& pipeline) noexcept {
   try {
     const auto status = status_of(pipeline, 5s);
-    // Each shard passes every event.
+    // Pending events count once per shard, because every shard's position passes every event.
     return status.pending.events * std::ssize(status.shard_leaders) + status.retrying;
   } catch (const std::exception&) {
     // The count is only for display, and the pipeline reports its own trouble.

@@ -29,7 +29,7 @@ struct RunSummary {
 };
 
 // Starts, supervises and stops a process's pipelines, each on a thread of its own, and prunes their outboxes.
-// One pipeline's failure never affects another. One thread calls it, in the order of the methods below.
+// One pipeline's failure never affects another. One thread calls the methods, in the order below.
 class Service {
  public:
   // Raising `stop` asks every pipeline to finish, and the service raises it too when it shuts down. The
@@ -43,15 +43,16 @@ class Service {
 
   std::vector<MonitoredPipeline> pipelines();
 
-  // For a service without `once`. Returns when `stop` is raised.
+  // Runs a service without `once`. Returns when `stop` is raised.
   void run_until_stopped();
 
-  // For a service with `once`. Returns when `stop` is raised, or when every pipeline has finished or stalled.
-  // If `show_progress` is set, the work is counted first, and the function is called several times a second.
+  // run_until_done() runs a service with `once`, and returns when `stop` is raised or every pipeline has
+  // finished or stalled. If `show_progress` is set, the work is counted first, and the function is called
+  // several times a second.
   using ShowProgress = std::function<void(std::int64_t done, std::int64_t total)>;
   void run_until_done(const ShowProgress& show_progress = {});
-  // Follows run_until_done(), unless `stop` was raised. Prunes where a retention was given, and logs each
-  // result.
+  // Prunes where a retention was given, and logs each pipeline's result. Call it after run_until_done(),
+  // unless `stop` was raised.
   RunSummary summarize();
 
   enum class Shutdown : std::uint8_t {

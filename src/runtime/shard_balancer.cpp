@@ -51,14 +51,15 @@ void ShardBalancer::run(Store& store, const Wakeup& stop) {
   retract(store);
 }
 
-// Takes this relay off the list, so that the other relays count its share as theirs.
+// Takes this relay off the list of relays, so that the others divide its share among themselves.
 void ShardBalancer::retract(Store& store) {
   store.relays().retract(context_.pipeline.name, context_.relay_name);
   is_announced_ = false;
   next_announcement_ = {};
 }
 
-// A relay that is about to leave asks for no share. It takes what is free and waits for the rest.
+// Serves every shard under `once`. The relay does not announce itself, since it is about to leave: it takes
+// the shards that are free and waits for the rest.
 void ShardBalancer::finish_all(Store& store, const Wakeup& stop) {
   do {
     bool is_done = true;
@@ -100,7 +101,7 @@ void ShardBalancer::rebalance(Store& store) {
     return shard.thread.is_running() && !shard.thread.is_stopping();
   };
   std::int64_t held = std::ranges::count_if(shards_, is_kept);
-  // Each relay begins elsewhere, so that they seldom reach for the same shard.
+  // Each relay starts at a different shard, so that two seldom try for the same one.
   const auto index = [&](std::size_t step) { return (quota.first + step) % shards_.size(); };
   for (std::size_t step = 0; step < shards_.size(); ++step) {
     Shard& shard = shards_[index(step)];
@@ -110,13 +111,14 @@ void ShardBalancer::rebalance(Store& store) {
     const bool is_anothers = is_leased && state.leader != context_.relay_name;
     const bool is_offered = is_anothers && state.is_offered && context_.candidacy.may_take_offer();
     const bool is_due = !is_anothers && held < quota.count && (is_announced_ || is_leased || quota.is_alone);
-    // A relay may announce itself and yet be unable to serve. Its share must not wait for it.
+    // Any relay takes a shard that stays without a leader for longer than a lease, because the relay whose
+    // share it is may be announced and yet unable to serve.
     const bool is_abandoned = now - shard.seen_led_at > lease + 2 * look_interval;
     if (!(is_due || is_offered || is_abandoned) || !shard.thread.start()) continue;
     if (++held > quota.count) keeps_surplus_until_ = now + 6 * lease;
   }
   if (held == 0) context_.show_fault();
-  // A relay that cannot work parts with a shard only by offering it, since the others may be no better off.
+  // A withdrawn relay gives up a shard only by offering its lease, since the others may be no better off.
   if (!is_announced_) return;
   for (std::size_t step = shards_.size(); step-- > 0 && held > quota.count && now >= keeps_surplus_until_;) {
     if (!is_kept(shards_[index(step)])) continue;

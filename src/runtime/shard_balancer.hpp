@@ -8,8 +8,8 @@
 
 namespace outferry {
 
-// Holds this relay's even share of a pipeline's shards, each led by a thread of its own. It decides only
-// who tries for which lease: order and safety rest on the leases alone.
+// Leads this relay's even share of a pipeline's shards, each on a thread of its own. The balancer decides
+// only which relay tries for which lease: order and safety rest on the leases alone.
 class ShardBalancer {
  public:
   ShardBalancer(const PipelineContext& context, std::int64_t shards);
@@ -46,7 +46,7 @@ class ShardBalancer {
 
   PipelineContext context_;
   std::deque<Shard> shards_;
-  bool is_announced_ = true;  // or may be, by an earlier balancer of this relay
+  bool is_announced_ = true;  // starts true, since an earlier balancer of this relay may have announced it
   Instant next_announcement_;
   Instant keeps_surplus_until_;
 };

@@ -60,7 +60,8 @@ bool ShardElector::try_lead(const OutboxConnection& outbox, const Wakeup& stop) 
   return true;
 }
 
-// A standby of any release only reads, so the one way to learn whether there is one is to let it claim.
+// Offers the lease for a moment, and throws OfferTaken if a standby claims it. There is no other way to learn
+// whether a standby exists, because a standby of any release only reads.
 void ShardElector::offer_lease(Lease& lease, const Wakeup& stop) {
   context_.candidacy.withdraw();
   lease.offer();
@@ -88,12 +89,14 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
   SinkRecorder sink_recorder(pipeline, store.sinks(), context_.monitor);
   sink_recorder.record();
 
-  // The first read after a long stop looks through the whole backlog, so its deadline grows until it is met.
+  // The read timeout doubles with each failed first read, since the first read after a long stop looks
+  // through the whole backlog.
   const Duration read_timeout =
       std::max<Duration>(pipeline.policy.lease, 5s) * (1 << std::min(failed_first_reads_, 8));
   ReplayScheduler replays(context_, store.replays(), stop);
   const bool serves_replays = shard_.shard == 0;
-  // The id is made apart, because GCC 12 destroys a nested list's members twice if a later item throws.
+  // The id is a separate variable, because GCC 12 destroys the members of a nested initializer list twice if
+  // a later item throws.
   const ShardId id{pipeline.name, shard_.shard};
   ReaderStart start{id, claim.position, lease.server(), pipeline.max_event_bytes, {.timeout = read_timeout}};
   const auto open_reader = [&](const Wakeup& cancel) {
@@ -120,7 +123,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
                          .succession = &succession,
                          .earlier_problem = failures_ ? failures_->problem : ""},
                         claim, claimed_at);
-  // The claim lists every blocked key, and the core now has its own copy.
+  // The claim is freed, since it lists every blocked key and the core now has its own copy.
   claim = {};
   try {
     const Monitor::Leading leading(context_.monitor);
@@ -165,7 +168,8 @@ bool ShardElector::is_done_by_others(const OutboxConnection& outbox) {
     if (log_end_at_start_ == 0) log_end_at_start_ = slot->log_end;
     if (log_end_at_start_ == 0 || slot->log_end - slot->lag_bytes < log_end_at_start_) return false;
   }
-  // While writers go on, something is always pending. Only what was written before our start matters.
+  // Only events written before this relay started count, because something is always pending while writers go
+  // on.
   const auto is_newer = [&](Duration age) { return age + clock_margin < waited; };
   return (status.pending.events == 0 || (status.pending.oldest && is_newer(status.oldest_pending))) &&
          (status.retrying == 0 || is_newer(status.oldest_retrying)) && status.intents + status.replays == 0 &&

@@ -23,13 +23,13 @@ class ShardElector {
   // offered.
   bool try_lead(const OutboxConnection& outbox, const Wakeup& stop);
 
-  // The same, but stands by for as long as another relay leads.
+  // Like try_lead(), but stands by for as long as another relay leads.
   void lead(const OutboxConnection& outbox, const Wakeup& stop);
 
  private:
   // Leader sessions that failed in a row, none of which recorded any progress.
   struct Failures {
-    Instant since;  // the first of them, or else the latest offer of the lease
+    Instant since;  // when the first of them began, or else the latest offer of the lease
     Instant latest;
     std::string problem;
   };

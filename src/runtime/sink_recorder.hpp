@@ -11,8 +11,8 @@ class SinkRecorder {
   SinkRecorder(const Pipeline& pipeline, SinkRecords& sinks, Monitor& monitor)
       : pipeline_(pipeline), sinks_(sinks), monitor_(monitor) {}
 
-  // Call it before the first send, and then regularly. Where the schema or a grant is missing, it looks again
-  // every few seconds, so that `outferry init` needs no restart of the relay.
+  // Stores the sink once. Call this before the first send, and then regularly: where the schema or a grant is
+  // missing, it tries again every few seconds, so that `outferry init` needs no restart of the relay.
   void record();
 
  private:

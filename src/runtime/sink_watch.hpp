@@ -38,7 +38,8 @@ class SinkWatch {
     was_unavailable_ = false;
   }
 
-  // A sink that asks us to wait can be reached, and would ask the same of any other relay.
+  // Whether the sink has delivered nothing since `moment`. False if the sink asked us to wait: such a sink
+  // can be reached, and would ask the same of any other relay.
   bool has_waited_since(Instant moment) const {
     return waiting_since_ && *waiting_since_ <= moment && !is_asked_to_wait_;
   }

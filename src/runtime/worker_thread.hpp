@@ -10,7 +10,8 @@
 
 namespace outferry {
 
-// Runs work once, on a thread that the system may refuse for a while. Only the owner's thread may call it.
+// Runs work once, on a thread that the system may refuse for a while. Only the owner's thread may call the
+// methods.
 class WorkerThread {
  public:
   // The work must not throw, and must end once `stop` is raised. `finished` is raised when the work has
@@ -26,7 +27,8 @@ class WorkerThread {
     thread_.join();
   }
 
-  // Does nothing once it has succeeded. A failure is shown on the monitor, under the name of `part`.
+  // Starts the thread, unless it was started before. A failure is shown on the monitor, under the name of
+  // `part`.
   void try_start(Monitor& monitor, std::string_view part = {}) noexcept {
     if (thread_.joinable()) return;
     try {

@@ -45,12 +45,14 @@ void Assembler::advance_to(Lsn lsn) {
   }
 }
 
-// In the middle of a transaction, a keepalive says nothing of the events still to come.
+// A keepalive moves the position only between transactions. Inside one, it says nothing of the events to
+// come.
 void Assembler::on(const Keepalive& keepalive) {
   if (!open_) advance_to(keepalive.sent);
 }
 
-// Transactions come in commit order, so all that commit before this one have been seen.
+// The position moves to the new transaction's commit LSN: transactions come in commit order, so all earlier
+// ones have been seen.
 void Assembler::on(const Begin& begin) {
   if (open_) throw Error("the replication stream began a transaction inside another");
   open_ = begin;
@@ -88,13 +90,14 @@ void Assembler::on(const Insert& insert) {
   append(capture_.record_of(insert.values, time_from(open_->committed_at), batch_));
 }
 
-// A message that is not transactional would outlive a rollback.
+// Messages that are not transactional are ignored, because they outlive a rollback.
 void Assembler::on(const LogicalMessage& message) {
   if (!capture_.is_managed() || message.prefix != emit_prefix || !message.is_transactional) return;
   if (count_event()) append(emitted_record(message, time_from(open_->committed_at), batch_));
 }
 
-// False for an event that the position has passed: the server sends a transaction again from its start.
+// Counts an event of the open transaction. Returns false if the position has passed the event, which happens
+// because the server sends a transaction again from its start.
 bool Assembler::count_event() {
   if (!open_) throw Error("the replication stream has an event outside a transaction");
   ++events_in_open_;

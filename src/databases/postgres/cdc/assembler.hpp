@@ -15,20 +15,20 @@ class Assembler {
   Assembler(Capture& capture, std::uint32_t table, LogPosition from, std::string pipeline);
 
   void add(const Frame& frame);
-  // The position takes it on once it gets that far.
+  // Remembers a sample of the table, which the log position adopts on reaching the sample's LSN.
   void expect(Sample sample);
   void note_vanished_row();
 
   const LogPosition& position() const { return position_; }
   const Batch& batch() const { return batch_; }
-  // Those of the batch's events.
+  // The ids of the transactions that wrote the batch's events.
   const std::vector<std::uint32_t>& transactions() const { return transactions_; }
 
-  // The events added since the last call, and the position after all frames so far.
+  // Returns the events added since the last call, with the position after all frames so far.
   Batch take();
 
  private:
-  // A position, as what differs from one of the batch's bases.
+  // A position, stored as an index into `bases_` and the fields that differ from that base.
   struct Mark {
     std::size_t base;
     Lsn lsn;

@@ -20,11 +20,13 @@ constexpr Duration warning_interval = 1min;
 constexpr Duration shortest_pause = 50us;
 constexpr Duration longest_pause = 100ms;
 constexpr int max_frames_at_once = 50'000;
-// Under this much load, a short nap lets the server write without waking us for each row.
+// After a read of `busy_events` events, the reader sleeps for `busy_nap`, so that the server can write
+// without waking it for each row.
 constexpr std::size_t busy_events = 16;
 constexpr Duration busy_nap = 2ms;
 
-// The stream has only the low 32 bits of a transaction's id.
+// Whether the snapshot sees all these transactions as finished. Ids are compared by their low 32 bits, which
+// is all that the stream carries.
 bool have_all_finished(const std::vector<std::uint32_t>& transactions, const Snapshot& snapshot) {
   const auto next = static_cast<std::uint32_t>(snapshot.next);
   const std::vector<std::uint32_t> running(snapshot.running.begin(), snapshot.running.end());
@@ -46,7 +48,7 @@ LogReader::LogReader(const Address& address, ReaderStart start, const SlotSettin
   acknowledged_ = passed_on_ = slot_manager_.establish(address, start_, stream_);
   stream_.confirm(passed_on_.lsn);
   at_start_ = take_sample();
-  // Only flushed log is sent, and a commit flushes it as far as the sample.
+  // This write makes the server flush its log as far as the sample. Only flushed log is streamed.
   sql::touch_lease(connection_, start_.shard);
 }
 
@@ -59,7 +61,8 @@ Sample LogReader::take_sample() {
 
 void LogReader::start_stream() {
   stream_.start(passed_on_.slot, slot_manager_.publication().name, passed_on_.lsn, capture_->is_managed());
-  // Nobody else can move the slot now. The server would have started from beyond the position in silence.
+  // The slot is checked again now that the stream holds it and nobody else can move it. If it had moved
+  // beyond the position, the server would have started from there without an error.
   slot_manager_.require_unbroken(passed_on_);
   const auto table = connection_.select_number({"SELECT to_regclass(?)::oid::bigint", capture_->table()});
   assembler_.emplace(*capture_, static_cast<std::uint32_t>(table), passed_on_, start_.shard.pipeline);
@@ -87,7 +90,8 @@ Batch LogReader::read(BatchLimits limits) {
   if (!assembler_) start_stream();
   if (Clock::now() >= sample_at_) assembler_->expect(take_sample());
 
-  // Under load the newest commit is often not visible yet, so taking more would prolong the wait each time.
+  // No frames are taken while the batch waits to become visible. Under load the newest commit is often not
+  // visible yet, so taking more would prolong the wait each time.
   const bool has_more = awaits_visibility_ || receive();
   awaits_visibility_ = assembler_->position() != passed_on_ && !may_pass_on();
   if (awaits_visibility_) {
@@ -121,9 +125,10 @@ bool LogReader::receive() {
   return true;
 }
 
-// A table that has left the publication looks idle, so no position moves until the publication is seen
-// intact. And a commit is in the log before a synchronous standby has it. Until it is visible, a failover can
-// undo it, and a consumer that looks for its rows finds none.
+// Whether the batch may be returned: all its transactions must be visible. A commit is in the log before a
+// synchronous standby has it, and until it is visible a failover can undo it, and a consumer finds none of
+// its rows. Throws if the publication has changed, because a table that has left the publication looks idle,
+// and the position must not move on.
 bool LogReader::may_pass_on() {
   const auto seen = connection_.run_prepared(
       {"SELECT (?), pg_current_snapshot()::text", slot_manager_.publication().fingerprint()});
@@ -139,7 +144,8 @@ bool LogReader::may_pass_on() {
   return true;
 }
 
-// Every commit on the server brings a keepalive. They are taken here, so that each does not cost a batch.
+// Keepalives are consumed while waiting, so that they do not each cost a batch: every commit on the server
+// brings one.
 void LogReader::wait() {
   if (pause_ > 0ms) {
     std::this_thread::sleep_for(pause_);
@@ -170,7 +176,7 @@ void LogReader::do_upkeep() {
   lock.unlock();
   capture_->release(acknowledged);
 
-  // A reader with no room for events would not see its stream end.
+  // The slot is checked here too, because a reader with no room for events would not see its stream end.
   const auto slot = find_slot(connection_, slot_manager_.slot());
   if (!slot || slot->is_lost) throw Error("slot {} was dropped or invalidated", slot_manager_.slot());
   if (const auto danger = find_slot_danger(slot_manager_.slot(), *slot); danger && now >= warn_at_) {

@@ -39,7 +39,7 @@ class LogReader final : public Reader {
   SlotManager slot_manager_;
   Stream stream_;
   Decoder decoder_;
-  LogPosition passed_on_;  // after the last batch
+  LogPosition passed_on_;  // the position after the last batch
   Sample at_start_;
   std::optional<Assembler> assembler_;
 

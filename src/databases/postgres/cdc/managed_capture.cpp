@@ -29,7 +29,8 @@ Record record_from(std::span<const Value> fields, Timestamp committed_at, Batch&
           .created_at = time.size() == integer_bytes ? time_from(integer_from(time)) : committed_at};
 }
 
-// Anyone can write a message with our prefix, and the ledger must be able to park whatever it holds.
+// Whether the ledger can store the value. Anyone can write a message with our prefix, and every event must be
+// fit for parking.
 bool is_storable(const Value& value) { return !value || is_storable_text(*value); }
 
 }  // namespace
@@ -74,7 +75,8 @@ std::string ManagedCapture::find_missing(const LogPosition& position) {
 
 Sample ManagedCapture::sample() {
   const auto count = count_log_only();
-  // nextval() locks the sequence until its transaction has written the commit record.
+  // A count is settled once no transaction holds the sequence's lock, which nextval() takes and keeps until
+  // its transaction has written the commit record.
   if (count != settled_ && connection_
                                .run(R"(
       SELECT 1 FROM pg_locks
@@ -87,7 +89,7 @@ Sample ManagedCapture::sample() {
   return {settled_, cursor_at_head(connection_)};
 }
 
-// Transactions that rolled back can leave a slot's snapshot with its bounds crossed.
+// The snapshot is repaired if its xmin is above its xmax, as transactions that rolled back can leave it.
 void ManagedCapture::begin_handover(Connection& at_slot, const std::string& /*pipeline*/,
                                     LogPosition& position) {
   position.handover = at_slot
@@ -101,7 +103,8 @@ void ManagedCapture::begin_handover(Connection& at_slot, const std::string& /*pi
   position.ahead = 0;
 }
 
-// A commit is in the log, and so before the slot, while it still waits for a synchronous standby.
+// Whether this connection sees all that `snapshot` sees. A commit that waits for a synchronous standby is in
+// the log, and so before the slot, but is not visible yet.
 bool ManagedCapture::sees_all_of(const std::string& snapshot) {
   return connection_.select_number({R"(
       SELECT pg_snapshot_xmax(own) >= pg_snapshot_xmax(wanted) AND NOT EXISTS (

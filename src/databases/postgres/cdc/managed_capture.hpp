@@ -12,7 +12,8 @@ namespace outferry::postgres::cdc {
 // The event in a message from outferry.emit(). A malformed one keeps its bytes and has no topic.
 Record emitted_record(const LogicalMessage& message, Timestamp committed_at, Batch& owner);
 
-// outferry.events. `polling` is a snapshot cursor, and `handover` is the snapshot at which the slot starts.
+// Captures the managed table, outferry.events. In its positions, `polling` is a snapshot cursor, and
+// `handover` is the snapshot at which the slot starts.
 class ManagedCapture final : public Capture {
  public:
   // A row's fields, in the order in which outferry.emit() writes them.

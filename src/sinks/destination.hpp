@@ -22,7 +22,7 @@ struct CloudEventsBinding {
 
 struct SinkTraits {
   std::size_t max_in_flight = 4096;
-  std::size_t max_overdue = 16384;  // sends beyond that, in place of those that are long unanswered
+  std::size_t max_overdue = 16384;  // overdue sends that do not count against max_in_flight
   // Whether messages of one key that are in flight together arrive in order. If not, the `pipelined`
   // ordering acts as `strict`.
   bool keeps_order = true;
@@ -31,19 +31,19 @@ struct SinkTraits {
   bool takes_bare_envelope = false;  // see EnvelopeStyle
 };
 
-// A sink's validated settings. Immutable, so any thread may use it.
+// A sink's validated settings. Immutable, so any thread may use them.
 class Destination {
  public:
   virtual ~Destination() = default;
 
   // For logs: the address without its secrets.
   virtual std::string describe() const = 0;
-  // Stored with the pipeline and shown by `status`, so it holds no secret either. It differs whenever events
-  // would go to another place, and stays the same when only credentials or tuning change.
+  // A text that differs whenever events would go to another place, and stays the same when only credentials
+  // or tuning change. It must hold no secret, because it is stored with the pipeline and shown by `status`.
   virtual std::string identity() const { return describe(); }
   virtual SinkTraits traits() const = 0;
 
-  // Why no message could be sent to this topic, if so. It lets a topic template be refused at start.
+  // Why no message could be sent to this topic, if so. Lets a topic template be refused at start.
   virtual std::optional<std::string> find_topic_defect(std::string_view /*topic*/) const { return {}; }
 
   // Connects and authenticates within a few seconds, and publishes nothing. Throws ConfigError for what
@@ -51,15 +51,16 @@ class Destination {
   // warnings, each with its fix.
   virtual std::vector<std::string> check() const = 0;
 
-  // Does no I/O with the broker. `source` names the outbox and the pipeline, and never changes, so that a
-  // broker's deduplication can tell equal ids from two outboxes apart.
+  // Creates a sink, without any I/O with the broker. `source` names the outbox and the pipeline, and never
+  // changes, so that a broker's deduplication can tell equal ids from two outboxes apart.
   virtual std::unique_ptr<Sink> open(std::string_view source) const = 0;
 };
 
 // What a folder under src/sinks offers, as outferry::<folder>::kind().
 struct SinkKind {
   std::vector<std::string_view> schemes;  // lower case, without the colon
-  // Does no I/O with the broker. Throws ConfigError, for an unknown option too.
+  // Validates a URL and its options, without any I/O with the broker. Throws ConfigError, for an unknown
+  // option too.
   std::unique_ptr<Destination> (*parse)(std::string_view url, Options options);
 };
 

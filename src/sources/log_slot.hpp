@@ -6,7 +6,7 @@
 
 namespace outferry {
 
-// Places in the database's log are counted in bytes from its start.
+// The state of a pipeline's slot. Places in the database's log are counted in bytes from its start.
 struct SlotStatus {
   std::int64_t log_end = 0;    // zero until the pipeline has a slot
   std::int64_t lag_bytes = 0;  // from the position to `log_end`

@@ -11,8 +11,9 @@
 
 namespace outferry {
 
-// Proves that nothing has begun to need old events since the fence was read. A new pipeline, a replay, a
-// changed retention and a replaced server each make it stale. Pruning checks it in every transaction.
+// A token that proves that nothing has begun to need old events since it was read. A new pipeline, a replay,
+// a changed retention and a replaced server each make the fence stale. Pruning checks it in every
+// transaction.
 struct PruneFence {
   std::int64_t revision = 0;
   std::string server;
@@ -36,9 +37,10 @@ struct PruneRequest {
   Timestamp cutoff;  // events created before this time have expired
   history::Archive archive;
   bool dry_run = false;
-  // Whether to look at the whole table. Otherwise a pass stops at the first batch of which nothing can go.
+  // Whether to look at the whole table. If false, a pass stops at the first batch of which nothing can be
+  // removed.
   bool thorough = false;
-  // Asked between batches, with the number of events removed so far.
+  // Called between batches, with the number of events removed so far. The pass stops if it returns false.
   std::function<bool(std::int64_t)> should_go_on;
 
   PruneFence fence;

@@ -16,10 +16,10 @@ class RowMarker {
  public:
   virtual ~RowMarker() = default;
 
-  // The same however the user spelled it.
+  // The table's name, which is the same however the user spelled it.
   virtual std::string table_name() = 0;
 
-  // The ledger calls this as the last step of a transaction that proves its lease.
+  // Marks or deletes the rows. The ledger calls this as the last step of a transaction that proves its lease.
   virtual void mark_delivered(const std::vector<std::string_view>& row_ids) = 0;
 
   // Writes the attempts and the error into the rows, if the table has columns for them. Commits by itself.

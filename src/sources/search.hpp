@@ -20,7 +20,7 @@ struct FoundEvent {
   std::optional<std::string> key;
   std::string type;
   std::string created_at;  // empty if the outbox does not say
-  bool is_passed;          // the pipeline has delivered, skipped or parked it
+  bool is_passed;          // the pipeline has delivered, skipped or parked the event
 };
 
 struct SearchPage {
@@ -29,8 +29,8 @@ struct SearchPage {
   std::optional<std::int64_t> next_cursor;
 };
 
-// The feature of a source that can find an event and tell whether a pipeline has passed it. No index covers
-// ids or keys, because writers would pay for it. So each call looks at a bounded part of the outbox.
+// The feature of a source that can find an event and tell whether a pipeline has passed it. Each call looks
+// at a bounded part of the outbox, because no index covers ids or keys: writers would pay for one.
 class EventSearch {
  public:
   virtual ~EventSearch() = default;

@@ -26,7 +26,8 @@ class Sharding;
 
 // Which outbox a pipeline reads, and how. A database validates these settings without connecting.
 struct SourceSettings {
-  // Kept with the pipeline, so that commands such as `status` can open the source without the relay's config.
+  // The settings that are kept with the pipeline, so that commands such as `status` can open the source
+  // without the relay's config.
   std::map<std::string, std::string> stored;
   std::optional<std::string> user_table;  // empty for the managed table, which outferry itself creates
   bool can_be_sharded = false;
@@ -63,7 +64,7 @@ struct SourceFeatures {
 };
 
 // One outbox, read in one way, through the connection of the Session that opened it. Only that session's
-// thread may call it, with the one exception below.
+// thread may call the methods, except for open_reader().
 //
 // A position is text that only the source understands. The empty position lies before the oldest event.
 class Source {
@@ -75,17 +76,17 @@ class Source {
   // Throws ConfigError if the pipeline could not read the outbox this way. Returns warnings. Changes nothing.
   virtual std::vector<std::string> check(const std::string& pipeline) = 0;
 
-  // The position that has passed all that is committed now. Empty if the outbox marks its delivered events
-  // itself, so that no position can skip them.
+  // The position that has passed all that is committed now. Returns nullopt if the outbox keeps its progress
+  // as marks in its rows, which no position can skip.
   virtual std::optional<std::string> head_position() = 0;
 
   // The position to go on from, given the shard's stored one, which may predate a restore. Changes nothing.
   virtual std::string resume_position(const ShardId& shard, std::string stored) = 0;
 
-  // `position` comes from resume_position().
+  // Counts the events that `position` has not passed. `position` must come from resume_position().
   virtual Backlog backlog(const ShardId& shard, const std::string& position) = 0;
 
-  // The reader has a connection of its own. The thread that will read may call this, once the lease is
+  // Opens a reader with a connection of its own. The thread that will read may call this, once the lease is
   // claimed.
   virtual std::unique_ptr<Reader> open_reader(const ReaderStart& start) = 0;
 };

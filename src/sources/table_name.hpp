@@ -16,7 +16,7 @@ struct TableName {
   std::string name;
 
   static std::optional<TableName> parse(std::string_view text);
-  // In the form that parse() reads.
+  // The name in the form that parse() reads.
   std::string text() const;
 };
 

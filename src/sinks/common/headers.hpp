@@ -13,8 +13,8 @@ namespace outferry {
 struct HeaderRules {
   // Names that the sink sets itself or that steer the broker, in lower case. A final * matches any rest.
   std::span<const std::string_view> reserved;
-  // For formats where a header is a line of text: names must be HTTP tokens, and values may hold no
-  // control character but a tab. That covers the id, key, type and content type too.
+  // Whether a header is a line of text in this format. If so, names must be HTTP tokens, and values may hold
+  // no control character but a tab. The rule covers the id, key, type and content type too.
   bool text_lines = false;
 };
 

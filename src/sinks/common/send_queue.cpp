@@ -45,7 +45,8 @@ bool SendQueue::can_start(Instant now) {
   return false;
 }
 
-// Under the `pipelined` ordering, such a job would overtake the event that is to be sent again.
+// Whether an earlier event of the job's key was put off after the core sent the job. Under the `pipelined`
+// ordering, such a job would overtake the event that is to be sent again.
 bool SendQueue::follows_put_off_job(const Job& job) {
   if (put_off_keys_.empty() || !job.message->key) return false;
   if (job.reports_seen == reports_ || put_off_keys_.size() > put_off_keys_before_pruning) {
@@ -80,8 +81,8 @@ void SendQueue::finish(Report report) {
   const auto job = in_flight_.extract(report.ticket);
   if (!job) return;
   this->report(job.mapped(), report.outcome, std::move(report.error));
-  // An answer alone must not open the window: its job can stay in flight, and the culprit is then never
-  // alone.
+  // The limit on jobs in flight grows when a job finishes, and not on a mere answer: an answered job can stay
+  // in flight, and the culprit would then never be alone.
   ++window_;
   interruptions_in_a_row_ = 0;
 }
@@ -110,7 +111,8 @@ bool SendQueue::review(Instant now, std::string_view silence) {
 
   const bool is_silent = is_stalled(now) || times_out_in_silence(now);
   if (is_silent) {
-    // Any of these topics may be the cause. An innocent one is cleared by its next answer.
+    // Every topic in flight counts as stalled, since any may be the cause. A healthy one is cleared by its
+    // next answer.
     if (stalled_topics_.size() >= max_stalled_topics) stalled_topics_.clear();
     for (const auto& [ticket, job] : in_flight_) stalled_topics_.try_emplace(std::string(job.message->topic));
   }
@@ -159,7 +161,8 @@ std::optional<std::string> SendQueue::interrupt(Outcome verdict, const std::stri
     report(culprit, verdict, reason);
     in_flight_.clear();
   } else if (all_were_suspects && interruptions_in_a_row_ > 0) {
-    // A job that hangs shares the connection with the culprit, so another round would end the same way.
+    // All the jobs are put off: one that hangs shares the connection with the culprit, so another round would
+    // end the same way.
     for (const auto& [ticket, job] : in_flight_) report(job, Outcome::unavailable, reason);
     in_flight_.clear();
   }

@@ -15,9 +15,9 @@
 
 namespace outferry {
 
-// The unreported sends of a sink that pipelines them on one connection. It decides which send starts next,
-// and keeps the trouble of one send, or of one topic, from the others. It outlives each connection, does no
-// I/O, reads no clock, and is not thread-safe.
+// The unreported sends of a sink that pipelines them on one connection. The queue decides which send starts
+// next, and keeps the failure of one send, or of one topic, from affecting the others. It outlives each
+// connection, does no I/O, reads no clock, and is not thread-safe.
 class SendQueue {
  public:
   struct Job {
@@ -37,14 +37,14 @@ class SendQueue {
 
   // Whether start() may be called. Reports the waiting jobs that must not start at all.
   bool can_start(Instant now);
-  // The result is valid until the job is reported or interrupted.
+  // Starts the first waiting job. The result is valid until the job is reported or interrupted.
   const Job& start(Instant now);
   // A job in flight, or null if it has been reported.
   const Job* find(Ticket ticket) const;
 
   // Records that the broker answered a job, which need not be in flight any more.
   void note_answer(Ticket ticket, Instant now);
-  // Reports a job. It does nothing unless the job is in flight, so a late answer is harmless.
+  // Reports a job. Does nothing unless the job is in flight, so a late answer is harmless.
   void finish(Report report);
   // Reports the jobs, waiting or in flight, whose message is selected.
   void finish_if(const std::function<bool(const Message&)>& selects, Outcome outcome,
@@ -54,9 +54,9 @@ class SendQueue {
   // fallen silent and must be replaced, in which case the jobs in flight are waiting again.
   [[nodiscard]] bool review(Instant now, std::string_view silence);
 
-  // For a channel or a connection that ended without naming a message. The jobs in flight start again, one at
-  // first and one more with each that finishes, until a job ends it a second time while in flight alone. That
-  // job is reported with `verdict`, and its topic is returned.
+  // Handles a channel or a connection that ended without naming a message. The jobs in flight start again,
+  // one at first and one more with each that finishes, until a job ends the connection a second time while in
+  // flight alone. That job is reported with `verdict`, and its topic is returned.
   std::optional<std::string> interrupt(Outcome verdict, const std::string& reason);
   std::size_t interruptions_in_a_row() const { return interruptions_in_a_row_; }
 

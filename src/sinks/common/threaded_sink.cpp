@@ -19,12 +19,13 @@ using namespace std::chrono_literals;
 
 // How long after a job's timeout the channel's thread, which should have reported it, counts as stuck.
 constexpr Duration grace = 1s;
-// A broker that drops every connection is not sent a storm of new ones.
+// After this many interruptions in a row, each reconnection waits, so that a broker that drops every
+// connection is not flooded with new ones.
 constexpr std::size_t quick_reconnects = 8;
 constexpr Duration reconnect_pause = 100ms;
 constexpr Duration warning_interval = 10s;
 
-// False once the channel is closed.
+// Waits until there are jobs. Returns false once the channel is closed.
 bool await_jobs(WorkerChannel& channel) {
   while (true) {
     if (const auto queue = channel.take_jobs(); !queue || !queue->empty()) return static_cast<bool>(queue);
@@ -104,7 +105,7 @@ class ThreadedSink final : public Sink {
     Instant deadline;
   };
 
-  // Leaves no channel if the process is out of threads or descriptors.
+  // Starts the channel and its thread. Leaves no channel if the process is out of threads or descriptors.
   void start_channel() try {
     auto channel = std::make_shared<WorkerChannel>(timeout_);
     thread_ = std::thread([channel, serve = serve_] {

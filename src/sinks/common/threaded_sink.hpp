@@ -8,9 +8,9 @@
 
 namespace outferry {
 
-// Connects, calls WorkerChannel::note_connected(), and does the channel's jobs. It returns when the channel
-// closes or the connection must be replaced, and throws if the connection fails. It may outlive the sink
-// while it waits for a name server or a handshake, so it must own what it uses.
+// A function that connects, calls WorkerChannel::note_connected(), and does the channel's jobs. It returns
+// when the channel closes or the connection must be replaced, and throws if the connection fails. It must own
+// what it uses, because it may outlive the sink while it waits for a name server or a handshake.
 using Serve = std::function<void(const std::shared_ptr<WorkerChannel>&)>;
 
 // A sink for a client library whose calls block. A thread runs `serve` again and again while there are jobs.

@@ -100,7 +100,8 @@ bool WorkerChannel::abandon() {
   if (!finished && socket_ >= 0) shutdown(socket_, SHUT_RDWR);
   finished = finished || finishes();
   lock.unlock();
-  // A library's own thread may be a borrower too.
+  // The queue's lock is taken even if the channel's thread has finished, because a library's own thread may
+  // be a borrower too.
   const std::lock_guard returned(borrowed_);
   return finished;
 }

@@ -15,12 +15,13 @@ namespace outferry {
 // What a threaded sink shares with the thread that serves its connections. Any thread may call any method.
 class WorkerChannel {
  public:
-  // Sole access to the queue, which also keeps the jobs' messages alive. While it is held, block on nothing
-  // but the socket that was given to note_connected().
+  // Exclusive access to the queue, which also keeps the jobs' messages alive. The holder must block on
+  // nothing but the socket that was given to note_connected().
   class Borrowed {
    public:
     Borrowed(WorkerChannel& channel, bool takes_jobs);
-    // Wakes the sink for the new reports only now, or the work that it adds would find the queue locked.
+    // Wakes the sink for the new reports. Any sooner, the work that the sink adds would find the queue
+    // locked.
     ~Borrowed();
     Borrowed(const Borrowed&) = delete;
     Borrowed& operator=(const Borrowed&) = delete;
@@ -41,22 +42,22 @@ class WorkerChannel {
   WorkerChannel(const WorkerChannel&) = delete;
   WorkerChannel& operator=(const WorkerChannel&) = delete;
 
-  // For the connection.
+  // For the thread that serves the connection.
 
   [[nodiscard]] Borrowed borrow() { return {*this, false}; }
-  // Also moves new jobs to the queue, and clears news().
+  // Like borrow(), but also moves new jobs to the queue, and clears news().
   [[nodiscard]] Borrowed take_jobs() { return {*this, true}; }
   // Raised by new jobs and by the close.
   const Wakeup& news() const { return news_; }
-  // To be called after the login. With a socket, abandon() can end a call that blocks on it.
+  // Call this after the login. Given the socket, abandon() can end a call that blocks on it.
   void note_connected(int socket = -1);
   void note_disconnected();
-  // The sink is down: every job not yet reported is reported so, for the first reason given.
+  // Declares the sink down. Every unreported job is reported as `down`, with the first reason that was given.
   void close(std::string reason);
   // The last call of the channel's thread.
   void finish();
 
-  // For the sink.
+  // For the sink's thread.
 
   void add_jobs(const std::vector<SendQueue::Job>& jobs);
   // Appends reports, and gives the reason if the channel is closed.

@@ -16,7 +16,7 @@
 namespace outferry::jsonl {
 namespace {
 
-// Creates nothing.
+// Throws ConfigError unless the path can be written. Creates nothing.
 void check_path(const std::string& path) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
@@ -29,7 +29,8 @@ void check_path(const std::string& path) {
                     printable(path), cause);
 }
 
-// If standard output was closed, the next thing opened takes its number and would get our lines.
+// Throws ConfigError if standard output was closed. The next thing opened takes its number, and would get our
+// lines.
 struct stat require_standard_output() {
   struct stat status {};
   if (fstat(STDOUT_FILENO, &status) != 0 || (status.st_mode & S_IFMT) == 0 ||

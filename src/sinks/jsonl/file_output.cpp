@@ -1,6 +1,6 @@
-// A regular file, which another relay may be appending to: an old leader can wake up in mid-batch. A lock
-// would let a frozen relay stop the others, and truncating could cut their lines. So each batch is one
-// append, which the kernel keeps whole, and a torn line is overwritten with spaces where it lies.
+// The output to a regular file, which another relay may be appending to: an old leader can wake up in
+// mid-batch. Each batch is one append, which the kernel keeps whole, and a torn line is overwritten with
+// spaces in place. A lock would let a frozen relay stop the others, and truncating could cut their lines.
 #include <fcntl.h>
 #include <sys/uio.h>
 
@@ -29,7 +29,8 @@ void sync_folder_of(const std::string& path) {
   if (!folder || fsync(folder.get()) != 0) throw_errno("sync the file's folder");
 }
 
-// The start of a JSON object, or the zeros that a power cut leaves. Anything else is not ours to erase.
+// Whether the line is the start of a JSON object, or the zeros that a power cut leaves. Anything else is not
+// ours to erase.
 bool is_torn(std::string_view line) {
   line = trim(line);
   return line.empty() || line.front() == '\0' || (line.front() == '{' && !JsonValidator().accepts(line));
@@ -42,7 +43,7 @@ class FileOutput final : public Output {
         identity_(status),
         path_(settings.path),
         needs_name_(settings.path || settings.is_redirected_to_named_file) {
-    // A second opening, since a descriptor that appends can write nowhere else.
+    // The file is opened a second time, since a descriptor that appends can write nowhere else.
     editor_ = Descriptor(path_ ? open(path_->c_str(), O_RDWR | O_CLOEXEC)
                                : open("/proc/self/fd/1", O_RDONLY | O_CLOEXEC));
     if (!path_) return;
@@ -57,7 +58,8 @@ class FileOutput final : public Output {
                            {const_cast<char*>(lines.data()), lines.size()}};
     const auto written = writev(file_.get(), parts, 2);
     if (written < 0) throw_errno("write");
-    // Standard output shares its offset with others, so it does not tell where this write began.
+    // Only a file opened by its path is repaired. Standard output shares its offset with others, so the
+    // offset does not tell where this write began.
     if (path_) {
       const auto end = lseek(file_.get(), 0, SEEK_CUR);
       note_append(end - written, end, lines);
@@ -107,13 +109,14 @@ class FileOutput final : public Output {
                 *path_);
     }
     const bool was_truncated = begin != appended_.end && !holds(appended_.tail, appended_.end);
-    // Whoever renamed the file before the write ended may have read it to its end already.
+    // A write to a renamed file is doubtful too: whoever renamed it may have read it to its end already.
     if (was_truncated || is_stale()) appended_.is_doubtful = true;
     appended_.end = end;
     appended_.tail = lines.substr(lines.size() - std::min(lines.size(), tail_bytes));
   }
 
-  // The size alone would not show a truncation, since another relay may have filled the file again.
+  // Whether the file still has these bytes before `end`. The size alone would not show a truncation, since
+  // another relay may have filled the file again.
   bool holds(std::string_view bytes, off_t end) const {
     std::string found(bytes.size(), '\0');
     return bytes.empty() ||
@@ -141,8 +144,9 @@ class FileOutput final : public Output {
     return 0;
   }
 
-  // Only now is it certain that what precedes our append is no write in progress. The separator goes too,
-  // having served a reader that follows the file, and the spaces become the margin of our first line.
+  // Overwrites a torn line before our append with spaces, which then indent our first line. Only after the
+  // append is it certain that the line is no write in progress. The separator is overwritten too, having
+  // served a reader that follows the file.
   void mend_before(off_t append, off_t separator_bytes) {
     if (separator_bytes == 0 && starts_line(append)) return;
     const auto begin = start_of_line(append);

@@ -9,7 +9,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Valid JSON has raw line breaks only between tokens, where a space means the same.
+// Appends JSON with its line breaks turned into spaces. Valid JSON has raw line breaks only between tokens,
+// where a space means the same.
 void append_on_one_line(std::string& out, std::string_view json) {
   const auto start = out.size();
   out += json;

@@ -18,8 +18,8 @@ class Output {
  public:
   virtual ~Output() = default;
 
-  // Takes bytes from the front of `lines`, which end with a newline, and returns how many. Returns zero
-  // only at the deadline or when the flag is raised.
+  // Writes bytes from the front of `lines`, which end with a newline, and returns how many. Returns zero only
+  // at the deadline or when `wakeup` is raised.
   virtual std::size_t write(std::string_view lines, const Wakeup& wakeup, Instant deadline) = 0;
   // Makes durable what was written since the last call. False if the destination may not have all of it,
   // because the file was renamed, removed, replaced or truncated meanwhile.

@@ -13,7 +13,8 @@ struct Settings {
   std::optional<std::string> path;  // absent for standard output
   Duration timeout;                 // how long a pipe may stay full
 
-  // Standard output is a file that had a name at the start. One that never had is read by its descriptor.
+  // Whether standard output is a file that had a name at the start. A file that never had one is read by its
+  // descriptor.
   bool is_redirected_to_named_file = false;
 
   static Settings parse(std::string_view url, Options options);

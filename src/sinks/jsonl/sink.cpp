@@ -51,10 +51,12 @@ class JsonLinesSink final : public Sink {
 
   std::string_view unwritten() const { return std::string_view(chunk_).substr(offset_); }
 
-  // Stops early if lines were written to a file that is no longer at the path. False if the output is full.
+  // Writes the queued lines, and returns false if the output is full. Stops early if lines were written to a
+  // file that is no longer at the path.
   bool write_all(Instant deadline, std::vector<Report>& reports) {
     while (!unwritten().empty() || encode_chunk(reports)) {
-      // Checked this late because encoding takes far longer than writing.
+      // The file is checked after encoding, just before the write, because encoding takes far longer than
+      // writing.
       if (!output_ || output_->is_stale()) {
         if (!written_.empty()) return true;
         output_ = open_output(settings_);
@@ -97,7 +99,8 @@ class JsonLinesSink final : public Sink {
     rewrites_ = 0;
   }
 
-  // For a file that was rotated under a batch. The rotated file may have the lines too.
+  // Queues the uncommitted lines again, after the file was rotated during a batch. The rotated file may have
+  // them too.
   void write_again() {
     if (++rewrites_ > max_rewrites) throw Error("the file is rotated or truncated during every write");
     for (const auto& line : encoded_) written_.push_back(line.delivery);
@@ -136,7 +139,7 @@ class JsonLinesSink final : public Sink {
   // A delivery moves through these three in turn.
   std::deque<Delivery> queued_;
   std::deque<Line> encoded_;
-  std::vector<Delivery> written_;  // and not yet committed
+  std::vector<Delivery> written_;  // written and not yet committed
   int rewrites_ = 0;
 
   std::string chunk_;

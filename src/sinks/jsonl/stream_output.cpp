@@ -1,5 +1,6 @@
-// A pipe, socket, terminal or device. Standard output cannot be made non-blocking, since other programs
-// share that flag. So a write waits until there is room, and is no longer than a pipe is then sure to take.
+// The output to a pipe, socket, terminal or device. A write waits until there is room, and is no longer than
+// a pipe is then sure to take. Standard output cannot be made non-blocking, since other programs share that
+// flag.
 #include <poll.h>
 
 #include <algorithm>
@@ -65,7 +66,7 @@ class StreamOutput final : public Output {
     return has_turn_ = true;
   }
 
-  // Whole lines where they fit, so that a crash or another process cannot tear them.
+  // The next bytes to write: whole lines where they fit, so that a crash or another process cannot tear them.
   std::string_view next_piece(std::string_view lines) const {
     if (!can_block_) return lines;
     const auto piece = lines.substr(0, PIPE_BUF);

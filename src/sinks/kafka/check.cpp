@@ -24,12 +24,13 @@ std::string scram_hint(const Producer& producer) {
                      rd_kafka_version_str());
 }
 
-// Under TLS 1.3 a broker refuses our certificate after the handshake, which gets no code of its own.
+// Whether the error is a broker's refusal of our certificate. Under TLS 1.3 that comes after the handshake,
+// and gets no code of its own.
 bool is_certificate_alert(std::string_view text) {
   return contains_any(text, {"alert bad certificate", "alert certificate", "alert unknown ca"});
 }
 
-// Throws for what a person must fix.
+// Reads the producer's errors into `trouble`. Throws ConfigError for what a person must fix.
 void read_errors(Producer& producer, Trouble& trouble) {
   while (const auto event = producer.next_event()) {
     const auto code = rd_kafka_event_error(event.get());
@@ -55,8 +56,8 @@ std::vector<std::string> check_cluster(const Settings& settings) {
   const Wakeup unused;
   Producer producer(settings, unused);
   Trouble trouble;
-  // Errors show only between requests, so the first waits are short. A name with a second address gets
-  // the time to try it.
+  // The first waits are short, because errors show only between requests. The last is long enough to try a
+  // name's second address.
   for (const int timeout_ms : {500, 1000, 4000}) {
     if (const auto cluster = producer.read_metadata(false, std::chrono::milliseconds(timeout_ms))) {
       auto warnings = find_topic_risks(producer, settings);

@@ -7,7 +7,8 @@
 
 namespace outferry::kafka {
 
-// As Destination::check().
+// Implements Destination::check() for Kafka: connects and authenticates, and publishes nothing. Throws
+// ConfigError for what a person must fix, and Error if no broker can be reached. Returns warnings.
 std::vector<std::string> check_cluster(const Settings& settings);
 
 }  // namespace outferry::kafka

@@ -8,7 +8,7 @@ void Connections::install(rd_kafka_conf_t* conf) {
   constexpr const char* name = "outferry";
   static constexpr auto on_change = [](rd_kafka_t*, std::int32_t, const char*, const char*, int port,
                                        const char* state, void* self) {
-    // The one with no port is librdkafka's placeholder for partitions with no leader.
+    // A broker with no port is ignored: it is librdkafka's placeholder for partitions with no leader.
     if (port != 0) static_cast<Connections*>(self)->note(state);
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   };

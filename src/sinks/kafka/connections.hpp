@@ -15,12 +15,12 @@ class Connections {
  public:
   enum class State : std::uint8_t { down, connecting, up };
 
-  // Follows the client that `conf` will make. Must outlive that client.
+  // Starts tracking the client that `conf` will make. This object must outlive that client.
   void install(rd_kafka_conf_t* conf);
 
   // The best state that any connection is in.
   State best() const;
-  // How often a broker was connected to anew, when its address may have led to another cluster.
+  // The number of reconnections to a broker. After each, the broker's address may lead to another cluster.
   int reconnections() const;
 
  private:
@@ -32,7 +32,8 @@ class Connections {
   void note(std::string_view state_name);
 
   mutable std::mutex mutex_;
-  // librdkafka has a thread for each broker. Neither id nor address is unique, nor does the id stay the same.
+  // Brokers are keyed by librdkafka's thread for each, because neither id nor address is unique, and the id
+  // can change.
   std::map<std::thread::id, Broker> brokers_;
   int reconnections_ = 0;
 };

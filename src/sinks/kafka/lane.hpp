@@ -24,7 +24,7 @@ struct Send : Placement {
   std::uint64_t sequence = 0;  // its place among all sends
   bool outlived_producer = false;
 
-  // While it is in flight:
+  // The fields below apply while the send is in flight.
   Instant produced_at;
   bool is_overdue = false;  // its partition is stalled, so nothing waits for its answer
   bool holds_key = false;   // its key is in Lane::held_keys
@@ -33,7 +33,7 @@ struct Send : Placement {
   static bool is_earlier(const Send& a, const Send& b) { return a.sequence < b.sequence; }
 };
 
-// One topic's sends.
+// One topic's sends. This is not the core's Lane, which is one key's events.
 struct Lane {
   // What the present producer has heard from a partition.
   struct Partition {
@@ -47,8 +47,8 @@ struct Lane {
 
   std::list<Send> waiting;
   std::size_t awaited = 0;  // in flight and not overdue
-  // A partition that does not know the producer yet may refuse a batch and take the next. Until it has
-  // stored one, a key has only one record in flight there.
+  // The keys with a record in flight to a partition that has stored no batch yet. Such a key sends nothing
+  // more, because a partition that does not know the producer may refuse a batch and take the next.
   std::unordered_set<std::string_view> held_keys;
 
   // The records of refused batches. They go before `waiting`, in groups that shrink until a culprit is alone.

@@ -33,7 +33,7 @@ auto hash_named(std::string_view name) {
 
 void StalledPartitions::add(std::int32_t partition) {
   const std::lock_guard lock(mutex_);
-  has_probe_[partition] = true;  // the records that already hang there
+  has_probe_[partition] = true;  // the records that already hang there count as its probe
   is_empty_ = false;
 }
 
@@ -70,7 +70,8 @@ void Partitioner::install(rd_kafka_conf_t* conf) {
   if (name.ends_with("_random")) {
     sticky_period_ = std::chrono::milliseconds(parse_integer(property(conf, sticky_property)).value_or(0));
   }
-  // Otherwise librdkafka would place records with no key by itself.
+  // librdkafka's sticky partitioning is turned off, because it would place records with no key without
+  // calling us.
   rd_kafka_conf_set(conf, sticky_property, "0", nullptr, 0);
 
   auto* topics = rd_kafka_conf_get_default_topic_conf(conf);
@@ -95,7 +96,8 @@ std::int32_t Partitioner::choose(const rd_kafka_topic_t* topic, const void* key,
     }
   }
   const auto partition = hash_(topic, key, key_bytes, count, nullptr, nullptr);
-  // librdkafka fails a record at once if its partition does not exist.
+  // A record for a stalled partition gets a partition that does not exist, which makes librdkafka fail it at
+  // once.
   return placement.try_partition(partition) ? partition : count;
 }
 

@@ -20,7 +20,7 @@ class StalledPartitions {
 
   void add(std::int32_t partition);
   void remove(std::int32_t partition);
-  // The probes were dropped with their producer, so each partition may have another.
+  // Lets each partition have another probe, after the probes were dropped with their producer.
   void forget_probes();
   Admission admit(std::int32_t partition);
 
@@ -30,22 +30,23 @@ class StalledPartitions {
   std::map<std::int32_t, bool> has_probe_;
 };
 
-// Where one record goes. librdkafka has the choice made within its produce call or, for a topic that it does
-// not know yet, later and on a thread of its own.
+// Where one record goes. librdkafka calls the partitioner within its produce call or, for a topic that it
+// does not know yet, later and on a thread of its own.
 struct Placement {
   StalledPartitions* stalled = nullptr;
   std::atomic<std::int32_t> partition = RD_KAFKA_PARTITION_UA;
   std::atomic<StalledPartitions::Admission> admission = StalledPartitions::Admission::open;
 
-  // False if the partition is stalled and already has its probe.
+  // Places the record in `candidate`. Returns false if the partition is stalled and already has its probe.
   bool try_partition(std::int32_t candidate);
 };
 
-// Chooses as librdkafka's settings say, and notes the choice in the Placement that is the record's opaque.
-// librdkafka itself names a record's partition only in the delivery report, too late to tell which one hangs.
+// Chooses a record's partition as librdkafka's settings say, and notes the choice in the Placement that is
+// the record's opaque. librdkafka itself names the partition only in the delivery report, too late to tell
+// which one hangs.
 class Partitioner {
  public:
-  // Takes the place of the partitioner that `conf` names. Must outlive the client.
+  // Replaces the partitioner that `conf` names. This object must outlive the client.
   void install(rd_kafka_conf_t* conf);
 
  private:

@@ -14,11 +14,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Twice the longest pause between attempts. A link that is only cut keeps its producer, and so adds no
-// duplicates.
+// Twice the longest pause between attempts to connect, so that a link which is only cut keeps its producer,
+// and adds no duplicates.
 constexpr Duration time_to_reconnect = 2s;
 constexpr Duration time_to_connect = 10s;
-// librdkafka repeats a lasting error every 30 s.
+// How long an error explains later failures. librdkafka repeats a lasting error every 30 s.
 constexpr Duration error_lifetime = 1min;
 
 }  // namespace
@@ -50,7 +50,8 @@ Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
   rd_kafka_queue_io_event_enable(handles_->events.get(), wakeup.descriptor(), &one, sizeof one);
 }
 
-// librdkafka waits for its threads, and one may be in a name lookup that nothing can interrupt.
+// The handles are destroyed on another thread, because librdkafka waits for its own threads, and one may be
+// in a name lookup that nothing can interrupt.
 Producer::~Producer() {
   batches_.clear();
   rd_kafka_queue_io_event_enable(handles_->events.get(), -1, nullptr, 0);
@@ -89,7 +90,7 @@ Event Producer::next_batch() {
   return batch;
 }
 
-// librdkafka recovers from most errors by itself. They explain a failure that follows.
+// An error is only remembered, to explain a failure that follows. librdkafka recovers from most by itself.
 void Producer::note_error(rd_kafka_event_t* event) {
   if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
     if (!all_down_at_) all_down_at_ = Clock::now();
@@ -132,7 +133,8 @@ std::string Producer::cluster_id() const {
   return copy;
 }
 
-// librdkafka asks a broker that it has reconnected to for nothing that is still in its cache.
+// Requests metadata after a reconnection, to refresh the cluster's id. librdkafka itself asks for nothing
+// that is still in its cache.
 bool Producer::confirm_cluster() {
   const auto reconnections = handles_->connections.reconnections();
   if (reconnections == confirmed_reconnections_) return true;

@@ -22,13 +22,13 @@ using Metadata = Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 // Owns a librdkafka producer and its topics. One thread may use it.
 class Producer {
  public:
-  // Raises the flag when events arrive. Throws ConfigError for settings that do not go together.
+  // The producer raises `wakeup` when events arrive. Throws ConfigError for settings that do not go together.
   Producer(const Settings& settings, const Wakeup& wakeup);
   // Drops what is queued or in flight, within a second.
   ~Producer();
 
   rd_kafka_t* client() const { return handles_->client.get(); }
-  // Valid while the producer lives. Throws Error.
+  // Returns a handle that is valid while the producer lives. Throws Error on failure.
   rd_kafka_topic_t* open_topic(const std::string& name);
   // A batch of delivery reports or an error, or null if there is none. No event may outlive the producer.
   Event next_event() { return Event(rd_kafka_queue_poll(handles_->events.get(), 0)); }
@@ -38,7 +38,7 @@ class Producer {
   Event next_batch();
   // The latest error in brackets, to be appended to a failure's cause. Empty if there was none of late.
   std::string explanation() const;
-  // True if a broker is connected. Call it now and then, so that a past outage is forgotten.
+  // True if a broker is connected. Call this now and then, so that a past outage is forgotten.
   bool check_connection();
   // True once every broker has failed and none has come back in the time that reconnecting takes, or after
   // ten seconds with no connection.
@@ -46,7 +46,7 @@ class Producer {
 
   // The brokers, with every topic or with those that were opened. Null if no answer came in time.
   Metadata read_metadata(bool wants_all_topics, std::chrono::milliseconds timeout) const;
-  // Empty until a broker has named it.
+  // The cluster's id. Empty until a broker has named it.
   std::string cluster_id() const;
 
  private:
@@ -64,7 +64,7 @@ class Producer {
   std::deque<Event> batches_;
   std::string last_error_;
   Instant last_error_at_;
-  Instant connected_at_ = Clock::now();  // the last time that it was
+  Instant connected_at_ = Clock::now();  // when a broker was last connected
   std::optional<Instant> all_down_at_;
   int confirmed_reconnections_ = 0;
 };

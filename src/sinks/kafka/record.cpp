@@ -26,7 +26,7 @@ bool is_legal_topic(std::string_view topic) {
          std::ranges::all_of(topic, is_legal);
 }
 
-// Kafka tells empty from absent, and librdkafka takes a null pointer for absent.
+// Returns null only for absent bytes: Kafka tells empty from absent, and librdkafka takes null for absent.
 char* pointer_to(std::optional<std::string_view> bytes) {
   return const_cast<char*>(!bytes ? nullptr : bytes->empty() ? "" : bytes->data());
 }
@@ -44,7 +44,8 @@ Headers headers_of(const Message& message, const Settings& settings) {
   return headers;
 }
 
-// Zero makes librdkafka use the present. Kafka has no times before 1970.
+// The record's time in milliseconds, or zero to make librdkafka use the present. Kafka has no times before
+// 1970.
 std::int64_t timestamp_of(const Message& message, const Settings& settings) {
   using namespace std::chrono_literals;
   if (!message.created_at || settings.stamps_send_time) return 0;
@@ -63,7 +64,8 @@ std::optional<std::string> find_defect(const Message& message) {
         printable(message.topic, 60), max_topic_bytes);
   }
   if (message.partition.value_or(0) < 0) return "the partition is negative";
-  // Debezium's form has neither field, and its users often send columns under those names.
+  // A message with no type or content type, as in Debezium's form, may have headers of those names.
+  // Debezium's users often send such columns.
   const bool is_bare = message.type.empty() && message.content_type.empty();
   return find_header_defect(message, is_bare ? HeaderRules{.reserved = own_bare_headers} : header_rules());
 }
@@ -71,7 +73,7 @@ std::optional<std::string> find_defect(const Message& message) {
 rd_kafka_resp_err_t produce_record(rd_kafka_t* client, rd_kafka_topic_t* topic, const Message& message,
                                    const Settings& settings, Placement* placement) {
   auto headers = headers_of(message, settings);
-  // The copy lets a producer that is slow to stop outlive the message.
+  // The payload is copied, so that a producer that is slow to stop can outlive the message.
   const auto error = rd_kafka_producev(
       client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
       RD_KAFKA_V_PARTITION(message.partition.value_or(RD_KAFKA_PARTITION_UA)),

@@ -87,7 +87,8 @@ Properties take_passed_through(Options& options, bool uses_tls) {
   return properties;
 }
 
-// librdkafka's own timeout would drop one message and send the next, out of order. So its names set ours.
+// librdkafka's timeout properties set the sink's timeout instead, because librdkafka's own would drop one
+// message and send the next, out of order.
 Duration take_timeout(Options& options) {
   Duration timeout = 30s;
   for (const auto* name : {"message.timeout.ms", "delivery.timeout.ms"}) {
@@ -128,7 +129,7 @@ Settings Settings::parse(std::string_view text, Options options) {
   Settings settings{.description = url.describe(),
                     .timeout = take_timeout(options),
                     .stamps_send_time = options.choice("timestamp", {"created", "sent"}) == 1};
-  // A missing topic must fail its own events before they look as if they hung.
+  // The wait for a topic is short, so that a missing topic fails its events before they look as if they hung.
   const auto wait_for_topic = std::min<Duration>(settings.timeout / 3, 1s);
   settings.properties = {{"bootstrap.servers", brokers},
                          {"client.id", "outferry"},

@@ -14,7 +14,7 @@ struct Settings {
   std::string description;
   Duration timeout;
   bool stamps_send_time = false;
-  // For librdkafka, in order: a later one replaces an earlier.
+  // librdkafka's properties, in order: a later one replaces an earlier.
   std::vector<std::pair<std::string, std::string>> properties;
 
   static Settings parse(std::string_view url, Options options);

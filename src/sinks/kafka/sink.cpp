@@ -27,8 +27,9 @@ constexpr Duration max_silence = 3s;
 constexpr Duration time_to_finish = 1s;
 constexpr Duration review_interval = 100ms;
 
-// librdkafka cannot take back one partition's records, and its own timeout would drop one record and send the
-// next, out of order. So records that hang are dropped with their producer, and the next sends the others.
+// Sends events through one producer at a time. Records that hang are dropped with their producer, and the
+// next producer sends the others. librdkafka cannot take back one partition's records, and its own timeout
+// would drop one record and send the next, out of order.
 class KafkaSink final : public Sink {
  public:
   explicit KafkaSink(Settings settings)
@@ -42,7 +43,8 @@ class KafkaSink final : public Sink {
     const auto reported_before = reports.size();
     try {
       sort_into_lanes(reports);
-      // Connecting takes up to a second, which the first event should not have to wait for.
+      // The first poll connects even with nothing to send, so that the first event does not wait up to a
+      // second for that.
       if (!producer_ && (!std::exchange(has_started_, true) || !backlogged_.empty())) {
         producer_.emplace(settings_, wakeup_);
       }
@@ -117,7 +119,7 @@ class KafkaSink final : public Sink {
     lane.is_trying_group = lane.awaited > 0;
   }
 
-  // False if the send must wait for another's report.
+  // Produces the first send of `source`. Returns false if the send must wait for another's report.
   bool produce_first(std::list<Send>& source, Instant now, std::vector<Report>& reports) {
     auto& send = source.front();
     auto& lane = *send.lane;
@@ -163,7 +165,7 @@ class KafkaSink final : public Sink {
     }
     if (!failure) return;
     log::warn("{}: the producer will be replaced: {}", settings_.description, *failure);
-    // A send that has seen two producers fail may be the cause.
+    // A send that has seen two producers fail is given up, since it may be the cause.
     replace_producer([](Send& send) { return std::exchange(send.outlived_producer, true); }, *failure,
                      reports);
   }
@@ -175,8 +177,9 @@ class KafkaSink final : public Sink {
       if (is_about_cluster(error)) throw Error("{}", printable(cause, 400));
       return printable(cause, 400);
     }
-    // Another cluster may have given our producer's id to someone else, and take our batches for repeats.
-    // The next producer starts from the addresses in the URL again.
+    // A change of cluster ends the producer: another cluster may have given our producer's id to someone
+    // else, and take our batches for duplicates. The next producer starts from the addresses in the URL
+    // again.
     const auto cluster = producer_->cluster_id();
     if (cluster.empty() || cluster == cluster_id_) return std::nullopt;
     const auto former = std::exchange(cluster_id_, cluster);
@@ -185,9 +188,10 @@ class KafkaSink final : public Sink {
                        printable(cluster), printable(former));
   }
 
+  // Handles one batch of delivery reports, and returns a reason to distrust the producer if it finds one.
   // Only an offset from the broker proves that a batch is stored. librdkafka reports success without one for
   // a refused batch whose successor was taken, and for a duplicate sequence number. It then counts on from
-  // -1, so only the first record's offset tells. Returns a reason to distrust the producer, if it finds one.
+  // -1, so only the first record's offset tells.
   std::optional<std::string> settle_batch(rd_kafka_event_t* event, std::vector<Report>& reports) {
     const auto size = rd_kafka_event_message_count(event);
     const auto* record = rd_kafka_event_message_next(event);
@@ -247,7 +251,8 @@ class KafkaSink final : public Sink {
     unused_.splice(unused_.begin(), source, send.self);
   }
 
-  // For a send whose result is unknown, which the later ones of its key must not overtake.
+  // Reports a send whose result is unknown, and notes its key, so that later sends of the key do not overtake
+  // it.
   void fail(std::list<Send>& source, Send& send, std::string_view cause, std::vector<Report>& reports) {
     if (const auto key = send.message().key) failed_keys_.insert(*key);
     const auto error = fmt::format("topic {}: {}", send.message().topic, cause);
@@ -295,7 +300,7 @@ class KafkaSink final : public Sink {
       return;
     }
     const auto hanging = mark_overdue(now);
-    // Records that hang may not wait out the timeout if they leave the others no room.
+    // The producer is replaced before the timeout if records that hang leave the others no room.
     const bool is_crowded = hanging >= max_in_flight / 2 || (hanging > 0 && is_queue_full_);
     if (!replace_at_ && (waited >= settings_.timeout || (is_crowded && now - answered_at_ >= patience_))) {
       replace_at_ = now + time_to_finish;
@@ -309,7 +314,7 @@ class KafkaSink final : public Sink {
     }
   }
 
-  // Returns how many records are overdue, apart from probes.
+  // Marks the records that are overdue, and returns their number, not counting probes.
   std::size_t mark_overdue(Instant now) {
     std::size_t count = 0;
     for (auto& send : in_flight_) {
@@ -324,7 +329,8 @@ class KafkaSink final : public Sink {
     return count;
   }
 
-  // The sends in flight that are not given up wait for the next producer.
+  // Drops the producer. The sends in flight that `is_given_up` selects fail, and the rest wait for the next
+  // producer.
   template <typename Predicate>
   void replace_producer(Predicate is_given_up, std::string_view cause, std::vector<Report>& reports) {
     drop_producer();

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t max_topics_examined = 500;
 constexpr std::size_t max_names_shown = 3;
 constexpr std::chrono::milliseconds request_timeout = 2s;
-// A backlog of this age must survive its arrival.
+// The least retention that draws no warning. A backlog of this age must not expire on arrival.
 constexpr std::chrono::milliseconds min_retention = 24h;
 
 // The names of the topics that each warning applies to.
@@ -36,7 +36,7 @@ Event describe_configs(const Producer& producer, const std::vector<const char*>&
   return Event(rd_kafka_queue_poll(answers.get(), request_timeout.count()));
 }
 
-// Empty if the user may not read the topic's settings.
+// The value of a topic's setting. Empty if the user may not read the settings.
 std::string_view setting(const rd_kafka_ConfigResource_t* topic, std::string_view name) {
   std::size_t count = 0;
   const auto** entries = rd_kafka_ConfigResource_configs(topic, &count);
@@ -87,7 +87,7 @@ std::vector<std::string> find_topic_risks(const Producer& producer, const Settin
   std::vector<const char*> names;
   std::map<std::string_view, bool> has_replicas;
   for (const auto& topic : std::span(cluster->topics, cluster->topic_cnt)) {
-    // By convention, such a name marks a topic of Kafka's own or of its tools.
+    // Topics that start with an underscore are skipped: by convention they belong to Kafka or its tools.
     if (topic.topic[0] == '_' || names.size() == max_topics_examined) continue;
     names.push_back(topic.topic);
     has_replicas[topic.topic] =

@@ -12,13 +12,13 @@ namespace outferry::kafka {
 // What an error in a record's delivery means for its event.
 struct Verdict {
   Outcome outcome;
-  bool is_for_batch = false;  // the broker gives the error to every record that travelled with the culprit
+  bool is_for_batch = false;  // the broker gives this error to the whole batch, even if one record caused it
   std::string_view hint;
 };
 
 Verdict judge(rd_kafka_resp_err_t error, const Message& message);
 
-// For an error that ended a producer: true if the next one will fare no better.
+// Whether an error that ended a producer is about the cluster, so that a new producer would fail too.
 bool is_about_cluster(rd_kafka_resp_err_t error);
 
 }  // namespace outferry::kafka

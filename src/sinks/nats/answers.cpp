@@ -17,11 +17,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A stream can be changed or replaced with no notice to a publisher.
+// Streams are inspected again this often, because one can be changed or replaced with no notice to a
+// publisher.
 constexpr Duration inspection_interval = 10s;
 constexpr std::size_t max_remembered_streams = 10'000;
 constexpr std::size_t max_name_bytes = 255;
-// Missing from the library's list of codes.
+// A JetStream error code that is missing from the library's list.
 constexpr int headers_too_large = 10097;
 
 // The names of streams and domains become part of a request's subject.
@@ -122,7 +123,8 @@ void Answers::note_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& a
 void Answers::judge_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack) {
   const Message& message = *job.message;
   if (const Stream& stream = streams_[ack.stream_key]; !stream.is_forbidden) {
-    // A stream calls such a message one too many, or acknowledges it and drops it at once.
+    // A message above the stream's max_bytes is detected here, because the stream only reports that it is
+    // full, or acknowledges the message and drops it at once.
     const bool is_too_large =
         stream.capacity.max_bytes() > 0 && stream.capacity.is_exceeded_by(message.topic, wire_bytes(message));
     const auto oldest_usable = is_too_large ? job.started : job.started - inspection_interval;
@@ -183,9 +185,9 @@ void Answers::judge_duplicate(SendQueue& queue, const SendQueue::Job& job, const
                 compare, wire_bytes(*job.message));
 }
 
-// "No responders" means that no stream takes the subject, or that its stream is down or out of reach.
-// JetStream lists only the streams of its own domain, so its word proves the former only where there can be
-// no other.
+// Handles "no responders", which means that no stream takes the subject, or that its stream is down or out of
+// reach. JetStream lists only the streams of its own domain, so its list proves the former only where there
+// can be no other domain.
 void Answers::judge_no_responders(SendQueue& queue, const SendQueue::Job& job) {
   const auto finish = [&queue, ticket = job.ticket,
                        subject = printable(job.message->topic)](bool is_missing) {
@@ -231,7 +233,7 @@ void Answers::warn_once(const std::string& warning) {
   if (findings_->is_new_warning(warning)) log::warn("{}", warning);
 }
 
-// The server's complaints have no codes, and name a subject but no message.
+// Complaints are matched by their text: they have no codes, and name a subject but no message.
 void Answers::on_complaint(std::string text) {
   const auto queue = channel_->borrow();
   if (!queue) return;
@@ -269,7 +271,8 @@ bool Answers::review(SendQueue& queue, Instant now) {
   if (!may_subscribe_) throw ConfigError("{}; let the user subscribe to _INBOX.>", silence_);
   if (close_reason_) {
     const auto reason = "the connection to NATS ended: " + *close_reason_;
-    // An account's limit on payloads, and the server's on a subject's line, are not announced to clients.
+    // Two limits are recognized only by the reason for the close, because they are not announced to clients:
+    // an account's on payloads, and the server's on a subject's line.
     if (!contains_any(lowercase(reason), {"maximum payload", "maximum control line"}))
       throw Error("{}", reason);
     queue.interrupt(Outcome::rejected, reason);

@@ -16,7 +16,7 @@
 namespace outferry::nats {
 
 // Turns what the server says on one connection into reports, and asks JetStream where an answer alone proves
-// too little. It never writes to the connection. All its state is guarded by WorkerChannel::borrow().
+// too little. Never writes to the connection. All state is guarded by WorkerChannel::borrow().
 class Answers final : public Listener {
  public:
   Answers(std::shared_ptr<WorkerChannel> channel, std::shared_ptr<Findings> findings,
@@ -26,7 +26,7 @@ class Answers final : public Listener {
   void on_complaint(std::string text) override;
   void on_close(std::string reason) override;
 
-  // For the thread that writes, which is woken through the channel's news.
+  // The requests for the writing thread to send. That thread is woken through WorkerChannel::news().
 
   ApiRequests& requests() { return requests_; }
   // A job in flight that must be published again, under its content id.
@@ -47,7 +47,7 @@ class Answers final : public Listener {
   struct Stream {
     Capacity capacity;
     std::optional<Instant> inspected;
-    bool is_forbidden = false;  // to inspect
+    bool is_forbidden = false;  // the user may not inspect the stream
     std::int64_t last_sequence = 0;
   };
 
@@ -64,7 +64,8 @@ class Answers final : public Listener {
   std::shared_ptr<Findings> findings_;
   ApiRequests requests_;
   std::map<std::string, Stream> streams_;
-  // Nearly every answer differs from the last in its sequence alone, and parsing each would slow a drain.
+  // The last plain acknowledgement, and its text before the sequence number. Nearly every answer differs from
+  // the last in that number alone, and parsing each would slow a drain.
   std::string plain_ack_start_;
   Ack plain_ack_{};
   std::deque<Ticket> collisions_;

@@ -9,7 +9,7 @@ namespace outferry::nats {
 namespace {
 
 constexpr std::size_t max_sent = 128;
-// One reply may exceed this.
+// Limits the expected replies to the requests under way. A single reply may be larger.
 constexpr std::size_t max_sent_reply_bytes = 4 << 20;
 
 const Json& null_json() {
@@ -72,7 +72,7 @@ void ApiRequests::answer(std::uint64_t number, std::string_view body) {
 }
 
 void ApiRequests::forbid(std::string_view complaint) {
-  // The server names the subject after it has mapped its own domain away.
+  // Only the end of the subject is matched, because the server names it after mapping its own domain away.
   const auto named = std::ranges::find_if(sent_, [&](const auto& sent) {
     return complaint.ends_with(fmt::format(".API.{}\"", sent.second->first.operation));
   });
@@ -85,7 +85,7 @@ void ApiRequests::expire(Instant now) {
   }
 }
 
-// Requests that differ only in their body would fare no better.
+// Ends every request for this operation, since those that differ only in their body would fare no better.
 void ApiRequests::give_up(const std::string& operation, bool is_forbidden) {
   std::vector<Entries::iterator> ended;
   const auto ends = [&](Entries::iterator entry) {

@@ -18,7 +18,8 @@ namespace outferry::nats {
 
 using Json = nlohmann::json;
 
-// These read what any subscriber may have written, so a missing member or a wrong type gives an empty value.
+// JSON accessors that give an empty value for a missing member or a wrong type, since any subscriber may have
+// written the reply.
 Json parse_json(std::string_view text);
 const Json& member(const Json& object, const char* name);
 std::string_view text_member(const Json& object, const char* name);
@@ -36,7 +37,7 @@ struct Request {
 };
 
 // The requests to JetStream's API that are under way on one connection, so that none holds up a publish.
-// Equal requests share one answer. It does no I/O and is not thread-safe.
+// Equal requests share one answer. Does no I/O and is not thread-safe.
 class ApiRequests {
  public:
   struct Reply {
@@ -52,7 +53,8 @@ class ApiRequests {
 
   explicit ApiRequests(Duration timeout) : timeout_(timeout) {}
 
-  // Limits what is under way by the expected sizes of the replies.
+  // Queues a request. `reply_bytes` is the expected size of the reply, by which the requests under way are
+  // limited.
   void ask(Request request, Callback callback, std::size_t reply_bytes = 0);
   bool has_outgoing() const;
   std::optional<Outgoing> take_outgoing(Instant now);

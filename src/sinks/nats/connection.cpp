@@ -20,11 +20,11 @@ using namespace std::chrono_literals;
 constexpr Duration max_connect_time = 5s;
 constexpr Duration ping_interval = 20s;
 
-// The library does not wait for its callbacks when a connection is destroyed. So their closure is a
-// number, which finds the listener for as long as the connection lives.
+// Finds a connection's listener by a number, for as long as the connection lives. Callbacks get that number
+// as their closure, because the library does not wait for them when a connection is destroyed.
 class Listeners {
  public:
-  // Never destroyed, since the library's threads run until the process ends.
+  // The registry is never destroyed, since the library's threads run until the process ends.
   static Listeners& all() {
     static auto& listeners = *new Listeners;
     return listeners;
@@ -73,7 +73,8 @@ std::string_view body_of(const natsMsg* message) {
   return {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))};
 }
 
-// An exception must not pass through the library. The send that it was about times out.
+// Calls the listener and logs any exception, which must not pass through the library. The send concerned then
+// times out.
 template <typename Call>
 void tell_listener(void* closure, const Call& call) try {
   if (const auto listener = Listeners::all().find(closure)) call(*listener);
@@ -93,7 +94,7 @@ void on_reply(natsConnection* /*connection*/, natsSubscription* /*sub*/, natsMsg
 }
 
 void on_error(natsConnection* /*connection*/, natsSubscription* /*sub*/, natsStatus status, void* closure) {
-  // The connection's last error may be a later one. The library puts this one's text in the thread's.
+  // The text is taken from the thread's last error, because the connection's last error may be a later one.
   const char* text = nats_GetLastError(nullptr);
   tell_listener(closure, [&](Listener& listener) {
     listener.on_complaint(text != nullptr ? text : natsStatus_GetText(status));
@@ -122,7 +123,7 @@ void set_login(natsOptions* options, const Settings& settings) {
 
 void set_tls(natsOptions* options, const TlsFiles& files, const HostPort& host) {
   require(natsOptions_SetSecure(options, true));
-  // Unless it is told the name, the library checks it only in some builds.
+  // The host name is set explicitly, because the library otherwise checks it only in some builds.
   require(natsOptions_SetExpectedHostname(options, host.host.c_str()));
   if (!files.ca_file.empty() &&
       natsOptions_LoadCATrustedCertificates(options, files.ca_file.c_str()) != NATS_OK) {
@@ -136,7 +137,8 @@ void set_tls(natsOptions* options, const TlsFiles& files, const HostPort& host) 
 
 [[noreturn]] void throw_connect_failure(natsStatus status, const Settings& settings, const HostPort& host) {
   const auto cause = last_error(status);
-  // A lost link has the code of a refused certificate. After a reset, OpenSSL has no reason to give.
+  // A lost link is told by its text, since it has the code of a refused certificate. After a reset, OpenSSL
+  // has no reason to give.
   if (status == NATS_SSL_ERROR &&
       (cause.ends_with("unexpected eof while reading") || cause.ends_with("(null)"))) {
     throw Error("the link to NATS at {} was lost during the TLS handshake", host.text());
@@ -176,7 +178,7 @@ Connection::Connection(const Settings& settings, const std::shared_ptr<Listener>
 Connection::~Connection() { Listeners::all().remove(closure_); }
 
 void Connection::connect(const Settings& settings) {
-  // Shared among the hosts, so that a silent one leaves time for the next.
+  // The timeout is shared among the hosts, so that a silent one leaves time for the next.
   const auto patience = std::min<Duration>(max_connect_time, settings.timeout / std::ssize(settings.hosts));
   for (const auto& host : settings.hosts) {
     natsOptions* options = nullptr;
@@ -208,7 +210,8 @@ void Connection::subscribe_to_replies() {
   natsSubscription* replies = nullptr;
   require(natsConnection_Subscribe(&replies, connection_.get(), (inbox_ + ".*").c_str(), on_reply, closure_));
   replies_.reset(replies);
-  // What is in flight bounds the replies, and the library would drop those over its limits.
+  // The library's limits are lifted, since it would drop replies over them. What is in flight bounds the
+  // replies.
   require(natsSubscription_SetPendingLimits(replies, -1, -1));
 }
 
@@ -236,7 +239,7 @@ void Connection::require_unless_closed(natsStatus status) {
 }
 
 void Connection::flush() {
-  // The write happens at once. The server's answer to the ping is not worth waiting for.
+  // The flush does not wait for the server's answer to its ping. The write happens at once.
   const auto status = natsConnection_FlushTimeout(connection_.get(), 1);
   if (status != NATS_TIMEOUT) require_unless_closed(status);
 }

@@ -15,7 +15,7 @@
 
 namespace outferry::nats {
 
-// What a reply is about. It travels as the last token of the reply subject.
+// What a reply is about, encoded as the last token of the reply subject.
 struct ReplyTo {
   // A job that was published under one of the envelope's two ids, or a request to JetStream's API.
   enum class Kind : char { event_id = 'e', content_id = 'c', request = 'r' };
@@ -23,7 +23,8 @@ struct ReplyTo {
   std::uint64_t number;  // the job's ticket, or the request's number
 };
 
-// Called on the library's threads, possibly even after the connection was destroyed.
+// Receives what the server says. The methods run on the library's threads, possibly even after the connection
+// was destroyed.
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -35,9 +36,9 @@ class Listener {
   virtual void on_close(std::string reason) = 0;
 };
 
-// A connection with an inbox for replies. It never reconnects, since the library would then send what it had
-// buffered, perhaps long after the relay gave up on it. The library's own JetStream publishing is not used:
-// that keeps a copy of each message until it is answered, and some never are.
+// A connection with an inbox for replies. The connection never reconnects, since the library would then send
+// what it had buffered, perhaps long after the relay gave up on it. The library's own JetStream publishing is
+// not used, because that keeps a copy of each message until it is answered, and some never are.
 class Connection {
  public:
   // Throws ConfigError if a server refuses us or fails verification, and Error if none answers.
@@ -46,9 +47,10 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  // A copy of the body, whose replies go to the listener.
+  // Makes a message with a copy of the body, whose replies go to the listener.
   NatsMessage address(std::string_view subject, std::string_view body, ReplyTo reply_to);
-  // False, and there will be no answer, if the message with its headers exceeds max_payload().
+  // Publishes the message. Returns false, and no answer will come, if with its headers it exceeds
+  // max_payload().
   [[nodiscard]] bool publish(natsMsg* message);
   std::int64_t max_payload() const { return natsConnection_GetMaxPayload(connection_.get()); }
   // Sends what the library would hold back for a millisecond.

@@ -45,7 +45,7 @@ class JetStream final : public Destination {
       return {"the NATS account has no stream; create one whose subjects cover the events' topics"};
     }
     auto warnings = inspect_streams(connection);
-    // The sinks warn only of what is new since.
+    // The warnings are remembered, so that the sinks do not repeat them.
     for (const auto& warning : warnings) findings_->is_new_warning(warning);
     return warnings;
   }
@@ -55,7 +55,7 @@ class JetStream final : public Destination {
   }
 
  private:
-  // Which subjects the events will have is not known, so every stream is inspected.
+  // Every stream is inspected, because the events' subjects are not known.
   std::vector<std::string> inspect_streams(Connection& connection) const {
     std::vector<std::string> risks;
     for (std::int64_t offset = 0; offset < max_inspected_streams && risks.size() <= max_warnings;) {

@@ -20,7 +20,7 @@ constexpr std::string_view reserved_headers[] = {"id",         "key",    "type",
 
 // A server drops the connection over a line of more than 4,096 bytes, and the subject shares its line.
 constexpr std::size_t max_subject_bytes = 2048;
-// Of SHA-256. The server keeps every id in memory for the length of its window.
+// How much of a SHA-256 hash makes an id. The server keeps every id in memory for its whole duplicate window.
 constexpr std::size_t deduplication_id_bytes = 18;
 
 const char* problem_with_subject(std::string_view subject) {
@@ -113,7 +113,7 @@ std::string Envelope::event_id(const Message& message) {
 
 std::string Envelope::content_id(const Message& message) {
   start_hash(message);
-  // An event's id holds no NUL here, so the one in this field marks where the id ends.
+  // An empty field marks where the event's id ends: the field has a NUL, and the id has none here.
   hash_field("");
   if (message.row_values.empty()) {
     hash_field(message.payload.value_or(""));

@@ -33,13 +33,13 @@ class Envelope {
  public:
   explicit Envelope(std::string_view source);
 
-  // Depends on the event's id and not on its content, so two events can share it. Relays of every release
-  // must compute the same one, or a hand-over between them would store events twice.
+  // The deduplication id that depends on the event's id and not on its content, so two events can share it.
+  // Relays of every release must compute the same one, or a hand-over between them would store events twice.
   std::string event_id(const Message& message);
-  // Equal only for two sends of one event.
+  // The deduplication id that covers the content too, and so is equal only for two sends of one event.
   std::string content_id(const Message& message);
 
-  // The message must have no defect.
+  // Adds the message's headers to `copy`. The message must have no defect.
   void add_headers(natsMsg* copy, const Message& message, std::string_view deduplication_id);
 
  private:

@@ -11,7 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The library reads the file only when it logs in, and its complaint then looks like an outage.
+// Takes the path of a file, and checks that the file has a user's seed. The library reads the file only when
+// it logs in, and its error then looks like an outage.
 std::optional<std::string> file_with_seed(Options& options, std::string_view name) {
   auto path = options.text(name);
   if (!path) return std::nullopt;

@@ -25,7 +25,7 @@ struct Settings {
   std::optional<std::string> nkey_seed_file;
   Duration timeout{};
 
-  // For a request to JetStream's API. A send may have to wait for two of them in turn.
+  // The timeout for a request to JetStream's API. A send may have to wait for two requests in turn.
   Duration request_timeout() const { return std::min<Duration>(std::chrono::seconds(2), timeout / 3); }
 
   static Settings parse(std::string_view url, Options& options);

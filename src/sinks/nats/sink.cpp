@@ -14,14 +14,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What is copied under one borrow of the queue, during which no answer is handled. One message may exceed it.
+// How much is copied under one borrow of the queue, during which no answer is handled. A single message may
+// be larger.
 constexpr std::size_t burst_bytes = 32 * 1024;
 constexpr std::size_t overhead_bytes = 512;
 constexpr Duration busy_interval = 100ms;
 constexpr Duration idle_interval = 1s;
 
-// Publishes a channel's jobs on one connection. It writes only copies, and outside WorkerChannel::borrow(),
-// since nothing can end a write that blocks inside the library.
+// Publishes a channel's jobs on one connection. The publisher writes only copies, and outside
+// WorkerChannel::borrow(), since nothing can end a write that blocks inside the library.
 class Publisher {
  public:
   Publisher(const Settings& settings, std::string_view source, const std::shared_ptr<WorkerChannel>& channel,
@@ -52,7 +53,7 @@ class Publisher {
   }
 
  private:
-  // True if the burst is full, so that more may be waiting.
+  // Copies the next messages into the burst. Returns true if the burst is full, so that more may be waiting.
   bool copy_burst(SendQueue& queue) {
     const auto now = Clock::now();
     while (const auto outgoing = answers_->requests().take_outgoing(now)) {

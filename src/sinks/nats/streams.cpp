@@ -36,7 +36,8 @@ bool matches(std::string_view pattern, std::string_view subject) {
 
 std::vector<std::string> find_risks(const Json& info) {
   const Json& config = member(info, "config");
-  // Mirrors have no subjects, and those of key-value and object stores start with $.
+  // Streams that no event can reach are skipped: mirrors have no subjects, and those of key-value and object
+  // stores start with $.
   if (std::ranges::all_of(subjects_of(config),
                           [](const auto& subject) { return subject.starts_with('$'); })) {
     return {};
@@ -55,7 +56,8 @@ std::vector<std::string> find_risks(const Json& info) {
     add("drops a subject's oldest messages at max_msgs_per_subject, read or not; set discard to new, and "
         "discard_new_per_subject");
   }
-  // The client library does not tell the server's version, but a server stamps its streams from 2.11 on.
+  // A stream without `_nats.ver` may be on an old server: servers add it from 2.11 on, and the client library
+  // does not tell the version.
   if (discards_new && limits("max_bytes") && member(member(config, "metadata"), "_nats.ver").is_null()) {
     add("can drop its oldest messages at max_bytes despite discard: new, if the server is older than 2.10.7; "
         "upgrade it, or limit the stream by max_msgs");
@@ -84,7 +86,8 @@ Capacity::Capacity(const Json& info) {
 bool Capacity::is_exceeded_by(std::string_view subject, std::size_t headers_and_payload_bytes) const {
   const auto stored_bytes =
       static_cast<std::int64_t>(subject.size() + headers_and_payload_bytes + overhead_bytes_);
-  // Across a leaf node, the stream that answered may only share its name with the one that was inspected.
+  // The subject is checked too, because across a leaf node the stream that answered may only share its name
+  // with the one that was inspected.
   return max_bytes_ > 0 && stored_bytes > max_bytes_ &&
          std::ranges::any_of(subjects_, [&](const auto& pattern) { return matches(pattern, subject); });
 }

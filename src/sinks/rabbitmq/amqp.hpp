@@ -19,7 +19,7 @@ namespace outferry::rabbitmq {
 // The limit on a routing key, an exchange's name and each text property.
 constexpr std::size_t max_short_string_bytes = 255;
 
-// The library never writes through the pointer.
+// A view of the text for the library, which never writes through the pointer.
 inline amqp_bytes_t bytes_of(std::string_view text) { return {text.size(), const_cast<char*>(text.data())}; }
 
 inline std::string_view text_of(amqp_bytes_t bytes) {

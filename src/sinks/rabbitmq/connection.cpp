@@ -71,8 +71,8 @@ void Connection::connect(const HostPort& host) {
   open_channel();
 }
 
-// Under TLS 1.3 a server refuses our certificate after the handshake, and its reset can fail our first write
-// before we have read why. A connection that writes nothing gets the reason.
+// Connects without writing, to learn whether the server refuses our certificate. Under TLS 1.3 the refusal
+// comes after the handshake, and its reset can fail our first write before we have read why.
 void Connection::listen_for_alert(const HostPort& host) {
   open_socket(host);
   amqp_frame_t frame{};
@@ -88,7 +88,7 @@ void Connection::open_socket(const HostPort& host) {
   auto* transport = settings_.uses_tls ? make_tls_socket(host) : amqp_tcp_socket_new(state_.get());
   if (transport == nullptr) throw std::bad_alloc();
 
-  // Shared among the hosts, so that a silent one leaves time for the next.
+  // The timeout is shared among the hosts, so that a silent one leaves time for the next.
   auto patience =
       timeval_of(std::min<Duration>(max_connect_time, settings_.timeout / std::ssize(settings_.hosts)));
   amqp_set_handshake_timeout(state_.get(), &patience);
@@ -165,7 +165,7 @@ void Connection::hold_packets(bool hold) const {
 std::optional<amqp_frame_t> Connection::next_frame() {
   amqp_maybe_release_buffers(state_.get());
   amqp_frame_t frame{};
-  // With a wait of exactly zero, the library never notices missed heartbeats.
+  // The wait is one microsecond, because with exactly zero the library never notices missed heartbeats.
   timeval no_wait{0, 1};
   const int status = amqp_simple_wait_frame_noblock(state_.get(), &frame, &no_wait);
   if (status == AMQP_STATUS_TIMEOUT) return std::nullopt;

@@ -25,9 +25,9 @@ class Connection {
 
   // Throws ConfigError if the exchange does not exist.
   void require_exchange();
-  // Blocks while the socket is full, without a deadline. The message must have no defect.
+  // Publishes a message, which must have no defect. Blocks while the socket is full, without a deadline.
   void publish(const Message& message);
-  // While held, the kernel packs messages into full packets, which the broker reads faster.
+  // While `hold` is set, the kernel packs messages into full packets, which the broker reads faster.
   void hold_packets(bool hold) const;
   // A frame that has arrived, valid until the next call. Also sends and checks heartbeats.
   std::optional<amqp_frame_t> next_frame();

@@ -8,7 +8,7 @@ namespace outferry::rabbitmq {
 namespace {
 
 constexpr std::string_view reserved_headers[] = {
-    // Ours, as headers or as properties.
+    // The sink sets these itself, as headers or as properties.
     "id", "key", "created_at",
     // These add routing keys, or steer the broker's dead-lettering, federation and plugins.
     "cc", "bcc", "x-death", "x-first-death-*", "x-last-death-*", "x-delivery-count", "x-received-from",

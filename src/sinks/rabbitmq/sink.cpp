@@ -17,13 +17,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What is published between two reads. It is little enough to fit in a writable socket, so that a notice
-// of an alarm is read before a write blocks.
+// How much is published between two reads: little enough to fit in a writable socket, so that a notice of an
+// alarm is read before a write blocks.
 constexpr std::size_t burst_bytes = 32 * 1024;
 constexpr std::size_t typical_overhead_bytes = 256;
-// The library sends heartbeats only from inside a call.
+// The longest wait between calls to the library, which sends heartbeats only from inside a call.
 constexpr Duration idle_interval = 100ms;
-// A shorter alarm is waited out, which causes no duplicates.
+// An alarm shorter than this is waited out, which causes no duplicates.
 constexpr Duration max_alarm_patience = 1s;
 // How long a forbidden routing key is not tried again. Each try closes the channel, which repeats other
 // messages.
@@ -96,7 +96,7 @@ class Publisher {
     if (holds_packets) connection_.hold_packets(false);
   }
 
-  // False if the broker has closed the connection.
+  // Handles the frames that have arrived. Returns false if the broker has closed the connection.
   bool read_answers(SendQueue& queue) {
     while (const auto frame = connection_.next_frame()) {
       if (frame->frame_type == AMQP_FRAME_METHOD &&
@@ -177,7 +177,8 @@ class Publisher {
     returns_ = std::move(kept);
   }
 
-  // A return has no tag and is followed by an ack, so it fails every message that it could be.
+  // The report for a confirmed job. A returned message has no delivery tag and is followed by an ack, so a
+  // return fails every message that it could be.
   Report judge(const SendQueue::Job& job, std::uint64_t tag, bool accepted) const {
     if (!accepted) {
       return {job.ticket, Outcome::unavailable,
@@ -201,7 +202,7 @@ class Publisher {
     if (code == AMQP_ACCESS_REFUSED || code == AMQP_NOT_FOUND) {
       verdict = Outcome::unavailable;
     } else if (code == AMQP_PRECONDITION_FAILED && unconfirmed_.size() == 1) {
-      // The code covers a plugin's objections too, and only the words single out the size.
+      // A size error is told by its text, because the code covers a plugin's objections too.
       const bool is_too_large = contains_any(text_of(close.reply_text), {"message size"});
       verdict = is_too_large ? Outcome::rejected : Outcome::refused;
     }
@@ -222,8 +223,8 @@ class Publisher {
     bans_[topic] = {reason, now + ban_time};
   }
 
-  // A message that crashes its channel takes the connection with it. Whether the broker is down shows when
-  // the next connection is made.
+  // A close that was not forced interrupts the jobs, since a message that crashes its channel takes the
+  // connection with it. Whether the broker is down shows when the next connection is made.
   void note_closed_connection(SendQueue& queue, const amqp_connection_close_t& close) {
     const auto reason =
         fmt::format("RabbitMQ closed the connection: {}", printable(text_of(close.reply_text)));

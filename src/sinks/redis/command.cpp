@@ -15,7 +15,8 @@ constexpr std::size_t max_framing_bytes = max_digits + 5;
 
 char* write_line_end(char* at) { return std::copy_n("\r\n", 2, at); }
 
-// hiredis would write these lengths with a printf each, which costs more than all else that the sink does.
+// Lengths are written here and not by hiredis, whose printf for each costs more than all else that the sink
+// does.
 char* write_length(char* at, char marker, std::size_t length) {
   *at++ = marker;
   return write_line_end(std::to_chars(at, at + max_digits, length).ptr);
@@ -46,7 +47,7 @@ void append_command(std::string& out, std::initializer_list<std::string_view> wo
 }
 
 void append_wait(std::string& out, const Settings& settings) {
-  // Redis must answer before the sink gives up on it.
+  // WAIT gets half of the timeout, so that Redis answers before the sink gives up on it.
   const auto limit = std::chrono::ceil<std::chrono::milliseconds>(settings.timeout / 2);
   append_command(out, {"WAIT", std::to_string(settings.replicas), std::to_string(limit.count())});
 }

@@ -85,8 +85,8 @@ bool Connection::wait(const Wakeup& wakeup, Instant deadline) const {
   return wakeup.wait_with(context_->fd, events, deadline).raised;
 }
 
-// No entry is sent until all of this is answered. After a failed SELECT it would reach the wrong database,
-// and without enough replicas every retry would add a duplicate.
+// No entry is sent until every step of the login is answered. After a failed SELECT an entry would reach the
+// wrong database, and without enough replicas every retry would add a duplicate.
 void Connection::start_login() {
   const auto add = [&](Step step, std::initializer_list<std::string_view> words) {
     login_.push_back(step);
@@ -105,7 +105,8 @@ void Connection::start_login() {
   add(Step::try_hello, {"HELLO", "2"});
 }
 
-// WAIT fails on a replica, and costs almost nothing if it asks for no replicas. Every user may run HELLO.
+// WAIT is preferred: it fails on a replica, and costs almost nothing if it asks for no replicas. HELLO is the
+// fallback, since every user may run it.
 bool Connection::append_confirmation() {
   if (has_wait_) {
     append_wait(output_, settings_);
@@ -131,12 +132,13 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
     if (problem) throw Error("{}", *problem);
     return;
   }
-  // A user that may do nothing but XADD is enough.
+  // A forbidden PING is no error: a user that may do nothing but XADD is enough.
   if (code.empty() || (step == Step::ping && code == "NOPERM")) return;
   if (code == "NOAUTH") throw ConfigError("Redis wants a password; set the user and password");
   if (code == "WRONGPASS") throw ConfigError("Redis refuses the user name or password; check both");
   const auto answer = printable(text_of(reply));
-  // Redis has no code of its own for this, the one ERR here that passes by itself.
+  // "max number of clients" is the one transient ERR here. It is matched by text, as it has no code of its
+  // own.
   const bool is_lasting =
       (code == "ERR" || code == "NOPERM") && !answer.starts_with("ERR max number of clients");
   // The reply is left out, since Redis repeats the arguments of a command that it does not know.

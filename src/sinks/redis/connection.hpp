@@ -30,7 +30,7 @@ class Connection {
 
   // Moves what bytes it can in both directions.
   void exchange();
-  // Until there is something to exchange. True if the flag ended the wait.
+  // Waits until there is something to exchange, or the deadline. Returns true if `wakeup` ended the wait.
   bool wait(const Wakeup& wakeup, Instant deadline) const;
 
   bool is_logged_in() const { return transport_ && login_.empty(); }
@@ -38,14 +38,14 @@ class Connection {
   const std::string& info() const { return info_; }
 
   // Appends a command that shows whether the server is a primary, and waits for the replicas that the
-  // settings ask for. False if this user has none, as can be before Redis 6.
+  // settings ask for. Returns false if this user may run no such command, as can be before Redis 6.
   bool append_confirmation();
   bool has_confirmation() const { return has_wait_ || has_hello_; }
 
   // True once logged in, whenever all that was appended to output() has been written.
   bool wants_commands() const { return is_logged_in() && output_.empty(); }
   std::string& output() { return output_; }
-  // Null until another reply has arrived.
+  // The next reply, or null until one has arrived.
   Reply next_reply();
 
  private:

@@ -16,7 +16,8 @@ namespace {
 
 // Commands are encoded this much at a time, so that Redis starts on the first while we encode the rest.
 constexpr std::size_t chunk_bytes = 64 << 10;
-// Redis closes the connection of a command over one of its size limits, none of which can be under 1 MB.
+// An entry of this size counts as large. Redis closes the connection of a command over one of its size
+// limits, none of which can be under 1 MB.
 constexpr std::size_t large_bytes = 900 << 10;
 
 // What an error reply to XADD means.
@@ -43,8 +44,9 @@ class ServerDown : public Error {
   using Error::Error;
 };
 
-// An entry is delivered once XADD has given its id and a later command, the confirmation, has shown that the
-// server was still a primary. A replica that allows writes takes entries too, and drops them when it syncs.
+// Adds each event to a stream. An entry is delivered once XADD has given its id and a later command, the
+// confirmation, has shown that the server was still a primary. A replica that allows writes takes entries
+// too, and drops them when it syncs.
 class RedisSink final : public Sink {
  public:
   explicit RedisSink(Settings settings) : settings_(std::move(settings)) {}
@@ -80,7 +82,8 @@ class RedisSink final : public Sink {
     bool is_large;
     int lost_connections = 0;
 
-    // An entry that may end its connection has it to itself, so that it harms no other and can be blamed.
+    // Whether the entry gets the connection to itself. One that may end the connection does, so that it harms
+    // no other and can be blamed.
     bool goes_alone() const { return is_large || lost_connections >= 2; }
   };
 
@@ -129,7 +132,7 @@ class RedisSink final : public Sink {
     }
   }
 
-  // The address may have come to lead to another server, which `check` has not seen.
+  // Warns if a new connection has reached another server, which `check` has not seen, or a restarted one.
   void note_server() {
     const auto& info = connection_->info();
     if (!std::exchange(is_connection_new_, false) || info.empty()) return;
@@ -144,7 +147,7 @@ class RedisSink final : public Sink {
     try {
       connection_->exchange();
     } catch (const Error&) {
-      take_replies(reports);  // those that came before the failure still count
+      take_replies(reports);  // replies that came before the failure still count
       throw;
     }
     take_replies(reports);
@@ -165,10 +168,11 @@ class RedisSink final : public Sink {
         unconfirmed_.clear();
       }
       unanswered_.pop_front();
-      // Redis keeps a buffer of the large entry's size for the connection, which would leave others no room.
+      // The connection is dropped after an OOM, because Redis keeps a buffer of the large entry's size for
+      // it, which would leave others no room.
       if (!refusal_ && error_code(*reply) == "OOM") throw Error("out of memory");
-      // A new connection may reach a new primary. The entries before the refusal get their confirmation
-      // first.
+      // After a refusal the connection is dropped, since a new one may reach a new primary. The entries
+      // before the refusal get their confirmation first.
       if (refusal_ && (unconfirmed_.empty() || unanswered_.empty())) throw ServerDown("{}", *refusal_);
     }
     if (unanswered_.size() < awaited) last_progress_ = Clock::now();
@@ -201,7 +205,8 @@ class RedisSink final : public Sink {
     blame_first(Outcome::unavailable, cause, reports);
   }
 
-  // What a lost connection left open goes again on the next, which also shows whether Redis is down.
+  // After a lost connection, queues its open entries for the next, which also shows whether Redis is down. An
+  // entry that keeps losing connections while alone is reported.
   void recover(std::string_view cause, std::vector<Report>& reports) {
     const bool had_lone_entry = has_lone_entry() && (unanswered_.front() || !unconfirmed_.empty());
     disconnect();
@@ -210,7 +215,7 @@ class RedisSink final : public Sink {
     blame_first(Outcome::failed, fmt::format("{}; see Redis's client-query-buffer-limit", cause), reports);
   }
 
-  // Later entries of the same key must not overtake it.
+  // Reports the first queued entry, and puts off the later entries of its key, which must not overtake it.
   void blame_first(Outcome outcome, std::string_view cause, std::vector<Report>& reports) {
     const auto culprit = queued_.front().delivery;
     queued_.pop_front();
@@ -256,10 +261,10 @@ class RedisSink final : public Sink {
 
   // An entry moves through these three in turn.
   std::deque<Entry> queued_;
-  std::deque<std::optional<Entry>> unanswered_;  // a confirmation is no entry
+  std::deque<std::optional<Entry>> unanswered_;  // nullopt stands for a confirmation
   std::vector<Entry> unconfirmed_;
 
-  bool is_last_alone_ = false;          // of the entry that was encoded last
+  bool is_last_alone_ = false;          // whether the entry that was encoded last goes alone
   std::optional<std::string> refusal_;  // an answer on this connection that said that the server is down
   Instant last_progress_;
 };

@@ -21,7 +21,7 @@ class Transport {
   Transport(int socket, const Settings& settings);
 
   std::size_t read(std::span<char> buffer);
-  // After a zero, the next call must begin with the same bytes.
+  // After a result of zero, the next call must begin with the same bytes.
   std::size_t write(std::string_view bytes);
   // False while TLS must hear from the server before it can write.
   bool can_write() const;

@@ -11,7 +11,7 @@
 namespace outferry::webhook {
 namespace {
 
-// An IPv4 address has its port at the same place.
+// Works for IPv4 too, whose address has its port at the same offset.
 int local_port(int descriptor) {
   sockaddr_in6 address{};
   socklen_t size = sizeof address;

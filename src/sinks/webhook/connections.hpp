@@ -9,8 +9,8 @@
 
 namespace outferry::webhook {
 
-// The sockets of libcurl's connections. HTTP/1.1 ties an answer to a request only by their order, and
-// libcurl takes any answer that it finds. The socket shows whether that answer can be meant for the request.
+// Tracks the sockets of libcurl's connections, which show whether an answer can be meant for a request.
+// HTTP/1.1 ties an answer to a request only by their order, and libcurl takes any answer that it finds.
 class Connections {
  public:
   // The endpoint's address and our port, which is how libcurl names a request's connection.
@@ -26,7 +26,7 @@ class Connections {
     bool has_arrived_whole() const;
   };
 
-  // Makes the handle's connections known here. This object must outlive them.
+  // Starts tracking the handle's connections. This object must outlive them.
   void attach(CURL* handle);
   Socket find(const Name& name);
 

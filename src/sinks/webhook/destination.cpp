@@ -12,7 +12,7 @@
 namespace outferry::webhook {
 namespace {
 
-// The least that Standard Webhooks allows.
+// The shortest signing key that Standard Webhooks allows.
 constexpr std::size_t min_key_bytes = 24;
 
 class Webhook final : public Destination {

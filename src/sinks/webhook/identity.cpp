@@ -14,7 +14,7 @@
 namespace outferry::webhook {
 namespace {
 
-// Enough to tell two endpoints apart, and too little to single out a secret among guesses.
+// The digest is long enough to tell two endpoints apart, and too short to single out a secret among guesses.
 constexpr std::size_t digest_bytes = 3;
 
 bool is_credential(std::string_view parameter) {

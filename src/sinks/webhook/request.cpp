@@ -12,22 +12,25 @@ namespace outferry::webhook {
 namespace {
 
 constexpr std::string_view reserved_headers[] = {
-    // Ours.
+    // The sink sets these itself.
     "webhook-*", "id", "topic", "key", "type", "created-at", "content-type", "authorization", "user-agent",
     // These frame the request, or steer a server or a proxy.
     "host", "content-length", "transfer-encoding", "connection", "keep-alive", "te", "trailer", "upgrade",
     "expect", "cookie", "proxy-*", "forwarded", "x-forwarded-*", "x-real-ip", "x-http-method*",
     "x-method-override", "x-original-url", "x-rewrite-url"};
 
-// Servers allow less, and may answer more by closing the connection, which would pass for an outage.
+// Larger headers are rejected unsent. Servers allow less, and may answer more by closing the connection,
+// which would pass for an outage.
 constexpr std::size_t max_header_bytes = 64 * 1024;
 
-// A receiver that reads the id as other bytes answers 401, which would pass for an outage too.
+// A signed id must be visible ASCII. A receiver that reads it as other bytes answers 401, which would pass
+// for an outage.
 bool is_visible_ascii(std::string_view text) {
   return trim(text) == text && std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
-// The signature covers id.timestamp.body, so it would also fit a shorter id with that timestamp.
+// Whether a part of the id after a dot looks like a timestamp. The signature covers id.timestamp.body, so it
+// would also fit a shorter id with that timestamp.
 bool holds_timestamp(std::string_view id) {
   if (id.find('.') == std::string_view::npos) return false;
   const auto parts = split(id, '.');

@@ -24,7 +24,7 @@ class HeaderList {
   // The headers that every request has.
   explicit HeaderList(const Settings& settings);
 
-  // Signs with the current time. The message must have no defect.
+  // Adds the message's headers, signed with the current time. The message must have no defect.
   void describe(const Message& message, Signer& signer);
   curl_slist* get() const { return list_.get(); }
 

@@ -13,7 +13,7 @@ using namespace std::chrono;
 constexpr std::size_t time_size = std::string_view("2000-01-01 00:00:00").size();
 constexpr std::size_t max_precision = 6;
 
-// As in "timestamp(3) with time zone".
+// The digits after the second: 3 for "timestamp(3) with time zone".
 std::size_t precision_of(const table::Column& column) {
   const auto open = column.type.find('(');
   return open == std::string::npos ? max_precision : column.type[open + 1] - '0';

@@ -103,16 +103,19 @@ RowLayout RowLayout::resolve(const table::Description& table, table::Mapping map
   RowLayout row;
   if (router.given.empty()) {
     row.layout = table::resolve(table, mapping, table::Reading::log);
-    // Only Debezium's table has a prefix before a column.
+    // With no router options, only a table in Debezium's layout is routed. No other has both a topic prefix
+    // and a topic column.
     if (row.layout.topic_prefix.empty() || row.layout.find(Role::topic) == nullptr) return row;
   }
   for (const auto& [role, name] : router.columns) mapping.columns[role] = name;
   if (find_column(table, "aggregatetype") != nullptr) mapping.columns.emplace(Role::topic, "aggregatetype");
-  // Debezium gives no meaning to columns of these names.
+  // The headers and content type roles default to no column, since Debezium gives no meaning to columns of
+  // those names.
   mapping.columns.emplace(Role::headers, "");
   mapping.columns.emplace(Role::content_type, "");
   row.layout = table::resolve(table, mapping, table::Reading::log);
-  // The record's timestamp may be any business time.
+  // An order column that was only guessed, and is no sequence, is dropped if the options name a timestamp
+  // column: that may hold any business time.
   if (const auto* order = row.layout.find(Role::order);
       order != nullptr && !mapping.columns.contains(Role::order) && !order->is_sequence &&
       router.columns.contains(Role::created_at)) {

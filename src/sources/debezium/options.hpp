@@ -35,7 +35,7 @@ struct RouterOptions {
   bool tombstones = false;
   bool expands_payload = false;
 
-  // Throws ConfigError.
+  // Takes the options, and throws ConfigError for a bad one.
   static RouterOptions take(Options& options);
 };
 
@@ -51,7 +51,9 @@ struct RowLayout {
 
   table::Layout layout;
   bool is_routed =
-      false;  // by debezium::Router: for a table in Debezium's layout, or if any of its options is set
+      // Whether rows go through debezium::Router: true for a table in Debezium's layout, or if any of the
+      // router's options is set.
+      false;
   std::vector<Extra> extras;
   std::optional<table::Column> tracing;
 

@@ -10,11 +10,11 @@
 
 namespace outferry::debezium {
 
-// Gives any column of the current row.
+// Returns the value of any column of the current row.
 using ColumnLookup = std::function<table::Value(const table::Column&)>;
 
-// Changes the event that table::map_row() makes into the one that Debezium's outbox event router would. One
-// thread uses it.
+// Changes the event that table::map_row() makes into the one that Debezium's outbox event router would. For
+// use by one thread.
 class Router {
  public:
   // The arguments must outlive the router.

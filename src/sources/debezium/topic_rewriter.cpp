@@ -56,7 +56,8 @@ struct TopicRewriter::State {
 
 TopicRewriter::TopicRewriter(const std::string& pattern, std::string replacement)
     : state_(std::make_unique<State>(State{compile(pattern)})), replacement_(std::move(replacement)) {
-  // A replacement is read only on a match, so try it with the same groups and an empty alternative.
+  // The replacement is tested against the same groups with an empty alternative, since PCRE reads a
+  // replacement only on a match.
   if (const int outcome = substitute(compile("|" + pattern), "", replacement_, last_topic_); outcome < 0) {
     throw ConfigError("debezium.route.topic.replacement \"{}\" does not fit the regular expression: {}",
                       printable(replacement_), explain(outcome));

@@ -11,8 +11,8 @@ namespace outferry::managed {
 // Throws the Error for a counter that has gone back.
 [[noreturn]] void refuse_rollback();
 
-// How far a reader has come in a table whose rows a counter numbers. A restore into the running database sets
-// the counter back, and new rows then get numbers that the reader has passed. The bookmark notices that.
+// How far a reader has come in a table whose rows a counter numbers. A bookmark detects a restore into the
+// running database, which sets the counter back, so that new rows get numbers that the reader has passed.
 class Bookmark {
  public:
   struct Counter {
@@ -26,9 +26,10 @@ class Bookmark {
 
   std::int64_t number() const { return number_; }
 
-  // Follows each read. Throws Error if the server was replaced, or has gone back since the last move.
+  // Moves to `number` after a read. Throws Error if the server was replaced, or has gone back since the last
+  // move.
   void move_to(std::int64_t number);
-  // The same check, for a reader that stays where it is. Asks the database only a few times a second.
+  // Makes the check of move_to() without moving. Asks the database only a few times a second.
   void confirm();
 
  private:

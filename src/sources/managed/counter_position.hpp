@@ -21,8 +21,8 @@ inline std::int64_t counter_position(const std::string& position) {
   return *number;
 }
 
-// Source::resume_position(), given the highest number that has been issued. A table that was made anew counts
-// from 1 again, and the stored position would skip its rows.
+// Source::resume_position(), given the highest number that has been issued. Starts over if the stored
+// position is higher: a recreated table counts from 1 again, and the position would skip its rows.
 inline std::string resume_counter(const std::string& stored, std::int64_t issued) {
   return issued < counter_position(stored) ? "" : stored;
 }

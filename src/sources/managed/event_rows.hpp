@@ -9,14 +9,14 @@
 // Events in {events} or {archive}, by their sequence numbers.
 namespace outferry::managed {
 
-// The condition that picks exactly these rows. The numbers ascend, and there is at least one.
+// The condition that picks exactly these rows. `seqs` must ascend, and must not be empty.
 sql::Statement among(std::span<const std::int64_t> seqs);
 
-// An outline is a record without its payload and headers. It has their size as `oversize`.
+// The columns of an outline: a record without its payload and headers, and with their size as `oversize`.
 sql::Statement outline_columns(const EventTable& table);
 Record outline_from(sql::Row row);
 
-// The rows that still exist, in order. An event of more than max_event_bytes is left an outline.
+// Reads the rows that still exist, in order. An event of more than max_event_bytes is returned as an outline.
 Batch read_events(sql::Connection& connection, const EventTable& table, const sql::Statement& from,
                   std::span<const std::int64_t> seqs, std::int64_t max_event_bytes);
 

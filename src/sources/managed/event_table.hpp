@@ -34,10 +34,11 @@ class Partitions {
 
   // Keeps others from dropping the partition. False if it is gone already.
   virtual bool pin(sql::Connection& connection, const Partition& partition) const = 0;
-  // Empty if any row meets `must_stay`.
+  // Summarizes the partition's rows. Empty if any row meets `must_stay`.
   virtual std::optional<PartitionContents> examine(sql::Connection& connection, const Partition& partition,
                                                    const sql::Statement& must_stay) const = 0;
-  // Commits. Drops nothing if the contents have changed since examine(), or if a writer would have to wait.
+  // Drops the partition and commits. Drops nothing if the contents have changed since examine(), or if a
+  // writer would have to wait.
   virtual bool try_drop(sql::Connection& connection, const Partition& partition,
                         const PartitionContents& examined) const = 0;
 };
@@ -50,7 +51,7 @@ class EventTable : public Sharding {
   // A condition that holds only for rows which the position has passed.
   virtual sql::Statement delivered_predicate(const std::string& position) const = 0;
 
-  // When the row was created. Selected, it gives microseconds since 1970.
+  // An expression for when the row was created. Selected, it gives microseconds since 1970.
   virtual sql::Statement created() const = 0;
   virtual sql::Statement created_before(Timestamp time) const {
     return {"? < ?", created(), time.time_since_epoch().count()};

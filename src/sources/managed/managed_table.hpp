@@ -11,7 +11,7 @@
 // read it in order, and this folder has everything else: pruning, searching, and reading past events.
 namespace outferry::managed {
 
-// Each is in the file of its name. The arguments must outlive the result.
+// The features of the managed table. The arguments must outlive the result.
 std::unique_ptr<Pruning> make_pruner(sql::Connection& connection, const EventTable& table);
 std::unique_ptr<EventSearch> make_search(sql::Connection& connection, const EventTable& table);
 std::unique_ptr<history::StoredEvents> make_stored_events(sql::Connection& connection,

@@ -54,7 +54,7 @@ class PrunePass {
     bool has_large_rows = false;
   };
 
-  // Returns whether it got to the end.
+  // Removes the expired rows, batch by batch. Returns whether the pass got to its end.
   bool remove_rows() {
     for (std::int64_t after = std::numeric_limits<std::int64_t>::min();
          request_.should_go_on(report_.removed);) {
@@ -78,8 +78,8 @@ class PrunePass {
            !previous.has_large_rows;
   }
 
-  // A survey costs as much as the delete. So while every row goes, the delete does its own checking. Returns
-  // the seq up to which no row is left.
+  // Deletes ranges of rows without a survey, for as long as every row goes, because a survey costs as much as
+  // the delete. Returns the seq up to which no row is left.
   std::int64_t delete_by_range(std::int64_t after) {
     while (request_.should_go_on(report_.removed)) {
       std::int64_t removed = 0;
@@ -153,7 +153,8 @@ class PrunePass {
     return true;
   }
 
-  // Returns false if the fence has gone stale.
+  // Deletes the rows, after copying them to the archive table if there is one. Returns false if the fence is
+  // stale.
   bool remove(const std::vector<std::int64_t>& seqs) {
     // The rows are judged again, since a restore may have given their numbers to other rows since the survey.
     const sql::Statement chosen("? AND NOT (?)", among(seqs), is_needed());
@@ -171,7 +172,8 @@ class PrunePass {
     return removed.has_value();
   }
 
-  // No transaction is open while the file is written. A crash before the delete archives the batch twice.
+  // Writes the rows to an archive file and then deletes them. No transaction is open while the file is
+  // written, so a crash before the delete archives the batch twice.
   bool archive_and_remove(const std::vector<std::int64_t>& seqs) {
     // This empty delete fails if the real one would, so that a role that cannot delete writes no file.
     connection_.run("DELETE FROM {events} WHERE 1 = 0");
@@ -220,7 +222,7 @@ class PrunePass {
   const EventTable& table_;
   const PruneRequest& request_;
   Timestamp now_;
-  std::vector<sql::Statement> released_;  // by each of the request's blockers
+  std::vector<sql::Statement> released_;  // for each of the request's blockers, its released_by()
   std::vector<Partition> partitions_;
   std::vector<Partition> dropped_;
   PruneReport report_;

@@ -10,13 +10,13 @@
 // What readers that poll have in common.
 namespace outferry::sql {
 
-// Pauses that grow while nothing is found.
+// The pauses between polls, which grow while nothing is found.
 class PollingPace {
  public:
   explicit PollingPace(const Wakeup& cancel) : cancel_(cancel) {}
 
   void hurry() { pause_ = shortest_pause; }
-  // A poll that is slow earns the database a rest as long as it took, up to a second.
+  // Pauses before the next poll. After a slow poll the pause is as long as that poll took, up to a second.
   void wait(Duration last_poll = {});
 
  private:

@@ -21,7 +21,7 @@ struct Matches {
   std::optional<std::int64_t> next_cursor;
 };
 
-// The cursor is the number below which to go on.
+// Searches the rows whose number is below the cursor, newest first.
 Matches newest_first(Connection& connection, const SearchView& view, const Statement& rows,
                      const Statement& is_match, std::optional<std::int64_t> cursor) {
   const auto before = cursor.value_or(highest);
@@ -38,7 +38,7 @@ Matches newest_first(Connection& connection, const SearchView& view, const State
   return matches;
 }
 
-// For a table with no index to follow. The cursor is how many rows to skip.
+// Searches a table that has no index to follow, in its stored order. The cursor is how many rows to skip.
 Matches as_stored(Connection& connection, const SearchView& view, const Statement& rows,
                   const Statement& is_match, std::optional<std::int64_t> cursor) {
   const auto skipped = std::min(cursor.value_or(0), highest - rows_per_search);

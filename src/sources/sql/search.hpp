@@ -18,9 +18,10 @@ struct SearchView {
 
 SearchPage search_table(Connection& connection, const SearchView& view, const EventQuery& query);
 
-// The columns passed_by_0, passed_by_1 and so on, each after a comma. One is 1 where its condition holds.
+// The columns passed_by_0, passed_by_1 and so on, each after a comma. A column is 1 where its condition
+// holds.
 Statement passed_columns(const std::vector<Statement>& is_passed);
-// Reads the one of those columns that belongs to the record's shard.
+// Reads the column of passed_columns() that belongs to the record's shard.
 bool is_passed_by_its_shard(Row row, const Record& record, std::size_t shards);
 
 }  // namespace outferry::sql

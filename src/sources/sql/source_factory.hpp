@@ -13,7 +13,7 @@ using Connect = std::function<std::unique_ptr<Connection>(const ConnectOptions&)
 
 // A source's validated settings, and the way to open it on a connection.
 struct SourceFactory {
-  SourceSettings settings;  // `options` is filled in by the caller
+  SourceSettings settings;  // `settings.options` is left for the caller to fill in
   std::function<std::unique_ptr<Source>(Connection&)> open;
 };
 

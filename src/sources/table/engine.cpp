@@ -23,7 +23,7 @@ sql::Statement Engine::has_key(std::span<const Column> columns, std::span<const 
     return {"? IN (?)", sql::Raw{reference(columns[0])},
             sql::join(keys, ",", [](const Key& key) { return value_of(key[0]); })};
   }
-  // An IN of rows would not use the index everywhere.
+  // A key of several columns is matched with OR, because not every database uses the index for an IN of rows.
   return {"(?)", sql::join(keys, " OR ", [&](const Key& key) {
             return sql::join(columns, " AND ", [&](const Column& column) -> sql::Statement {
               return {"? = ?", sql::Raw{reference(column)}, value_of(key[&column - columns.data()])};

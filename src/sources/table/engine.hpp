@@ -47,10 +47,10 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Empty if there is no such table. Throws ConfigError if it could not be an outbox.
+  // Describes the table. Empty if there is no such table. Throws ConfigError if it could not be an outbox.
   virtual std::optional<Inspection> inspect(sql::Connection& connection, const TableName& name) const = 0;
 
-  // The open transactions that may have drawn from the sequence. Empty if that cannot be told.
+  // The open transactions that may have drawn from the sequence, or nullopt if the database cannot tell.
   virtual std::optional<std::set<std::string>> writers(sql::Connection& connection,
                                                        const Sequence& sequence) const = 0;
 
@@ -89,7 +89,7 @@ class Engine {
 
 std::string sql_name(std::string_view identifier);
 std::string sql_name(const TableName& name);
-// t."name"
+// The column in SQL, as t."name".
 std::string reference(const Column& column);
 
 // Takes rows with the columns index_name, column_name (null for an expression), is_unique (the index is

@@ -23,7 +23,7 @@ inline Timestamp time_from_epoch(std::int64_t number) {
   return Timestamp(Duration(std::max<std::int64_t>(number, 0) * scale));
 }
 
-// The same as an SQL expression that gives microseconds.
+// time_from_epoch() as an SQL expression that gives microseconds.
 inline std::string epoch_to_microseconds(std::string_view number) {
   return fmt::format(
       "CASE WHEN {0} < 0 THEN 0 WHEN {0} < {1} THEN {0} * 1000000 WHEN {0} < {2} THEN {0} * 1000 ELSE {0} "

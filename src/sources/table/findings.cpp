@@ -9,7 +9,7 @@
 namespace outferry::table {
 namespace {
 
-// Whether it gives the unpublished rows in order, without the published ones.
+// Whether the index gives the unpublished rows in order, without the published ones.
 bool serves_scan(const Index& index, const OutboxTable& table) {
   const auto& order = table.order().name;
   const Column* marker = table.marker();

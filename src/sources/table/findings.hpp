@@ -7,7 +7,7 @@
 
 namespace outferry::table {
 
-// What makes the table slow or unordered, each with its fix.
+// Warnings about what makes the table slow or unordered, each with its fix.
 std::vector<std::string> findings(const OutboxTable& table);
 
 }  // namespace outferry::table

@@ -11,7 +11,8 @@
 namespace outferry::table {
 namespace {
 
-// Column names are compared in lower case and without underscores, the first being the best.
+// The names of a role's setting and of its columns. Column names are compared in lower case and without
+// underscores, and the first in a list is preferred.
 struct RoleNames {
   Role role;
   std::string_view setting;
@@ -41,7 +42,7 @@ std::string squeezed(std::string_view name) {
   return text;
 }
 
-// What the role needs, if the column is not that.
+// Describes what the role needs, if the column does not meet that. Empty if the column fits.
 std::string_view unmet_need(Role role, const Column& column, const Description& table,
                             const Mapping& mapping) {
   const Kind kind = column.kind;
@@ -171,7 +172,7 @@ class Resolver {
     };
     need(Role::id, true);
     need(Role::topic, !mapping_.default_topic);
-    // Events with no key are unordered, so the user must ask for that.
+    // The key is needed unless the user has mapped it to no column, because events with no key are unordered.
     need(Role::key, is_open(Role::key));
     need(Role::payload, true);
     need(Role::order, marks_);
@@ -215,7 +216,8 @@ class Resolver {
         table_.name.text(), fmt::join(roles, ", "), column_list(), other_ways, mapping_to_paste(open));
   }
 
-  // Either mistake would be silent: no row sent, or the table's history sent again and deleted.
+  // Refuses a mark that cannot be null, and a likely mark that the mapping ignores. Either mistake would be
+  // silent: no row sent, or the table's history sent again and deleted.
   void require_usable_marker() const {
     if (layout_.find(Role::published) != nullptr) return;
     if (const Column* time = layout_.find(Role::published_at)) {

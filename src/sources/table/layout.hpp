@@ -64,7 +64,7 @@ struct Mapping {
   bool deletes = false;
 
   static SettingList declared_settings();
-  // Empty unless `table` is set. Throws ConfigError.
+  // Takes the mapping from the options. Empty unless `table` is set. Throws ConfigError for a bad setting.
   static std::optional<Mapping> take(Options& options);
   // What take() needs to make this mapping again.
   std::map<std::string, std::string> settings() const;
@@ -81,7 +81,7 @@ struct Layout {
   std::vector<Column> row_key;  // names one row; only for marking
 
   const Column* find(Role role) const;
-  // For rows that have no content type of their own.
+  // The content type for rows that have none of their own.
   std::string_view content_type() const;
 
   bool operator==(const Layout&) const = default;

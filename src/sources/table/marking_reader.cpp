@@ -10,8 +10,8 @@
 namespace outferry::table {
 namespace {
 
-// Each scan walks past the rows in flight, and may have to sort. Finding many batches at once shares that
-// out.
+// A scan finds many batches at once, to spread its cost: each scan walks past the rows in flight, and may
+// have to sort.
 constexpr std::size_t batches_per_scan = 16;
 constexpr auto inspection_interval = std::chrono::seconds(1);
 
@@ -25,7 +25,8 @@ MarkingReader::MarkingReader(std::unique_ptr<sql::Connection> connection,
       pace_(*start.connect.cancel),
       last_at_start_(table_->last_in_order(*connection_)),
       next_inspection_at_(Clock::now() + inspection_interval) {
-  // Rows that could be read but not marked would be sent again in every term.
+  // The statements are tried first, because rows that could be read but not marked would be sent again in
+  // every term.
   table_->rehearse(*connection_);
   const auto& sequences = table_->inspection().sequences;
   const auto found = sequences.find(table_->order().name);
@@ -65,7 +66,8 @@ void MarkingReader::require_same_table() {
   next_inspection_at_ = Clock::now() + inspection_interval;
 }
 
-// Only before a scan begins: one that began before the ledger's commit would still see these rows.
+// Forgets the rows that the ledger has recorded. Call this only before a scan begins: a scan that began
+// before the ledger's commit would still see these rows.
 void MarkingReader::forget_recorded() {
   const std::int64_t count = recorded_ - forgotten_;
   found_.erase(found_.begin(), found_.begin() + count);
@@ -102,8 +104,9 @@ void MarkingReader::scan(std::size_t wanted) {
   has_scanned_start_ |= findings.is_complete || findings.last > last_at_start_;
 }
 
-// Sizes are unknown beforehand, and costly to ask for. So each row first gets an equal share of the limit,
-// and the larger ones that turn out to belong in the batch are fetched again.
+// Fetches the next scanned rows into the batch. Each row first gets an equal share of the byte limit, and
+// larger rows that turn out to belong in the batch are fetched again, because sizes are costly to ask for
+// beforehand.
 void MarkingReader::fetch(BatchLimits limits, Batch& batch) {
   const auto first = found_.begin() + static_cast<std::ptrdiff_t>(handed_over_);
   const auto count = std::min({rows_per_fetch_, limits.events, found_.size() - handed_over_});
@@ -119,7 +122,7 @@ void MarkingReader::fetch(BatchLimits limits, Batch& batch) {
     const auto row = fetched.by_row_id.find(row_ids[taken]);
     if (row == fetched.by_row_id.end()) continue;
     bytes += OutboxTable::content_bytes(row->second);
-    // An oversize row too, whose names may have been left out.
+    // An oversize row is fetched again too, since its names may have been left out.
     if (!OutboxTable::has_content(row->second)) larger.push_back(row->first);
   }
   table_->fetch(*connection_, larger, start_.max_event_bytes, fetched);
@@ -131,7 +134,7 @@ void MarkingReader::fetch(BatchLimits limits, Batch& batch) {
     if (row == fetched.by_row_id.end()) continue;
     batch.events.push_back({table_->to_record(row->second, batch, start_.max_event_bytes)});
   }
-  // The others were marked or deleted by someone else since the scan.
+  // Rows that were not fetched have been marked or deleted by someone else since the scan.
   const auto is_gone = [&](const std::string& row_id) { return !fetched.by_row_id.contains(row_id); };
   const auto end = first + static_cast<std::ptrdiff_t>(taken);
   if (const auto gone = std::find_if(first, end, is_gone);

@@ -31,7 +31,7 @@ class MarkingSource final : public Source, RowMarker, Pruning, EventSearch {
 
   std::optional<std::string> head_position() override { return std::nullopt; }
 
-  // The marks say what is done, so the stored position only has to be one that leaves the work to them.
+  // The stored position is checked only for its kind, because the marks in the table say what is done.
   std::string resume_position(const ShardId& /*shard*/, std::string stored) override {
     if (!stored.empty() && !is_marking_position(stored) && !engine_.is_log_position(stored)) {
       throw ConfigError("the stored position is not that of a marked table; use a new pipeline name");

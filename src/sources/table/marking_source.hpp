@@ -9,7 +9,7 @@
 // Polls a user's own outbox table, and marks or deletes each row once it is delivered.
 namespace outferry::table {
 
-// Empty unless `table` is set.
+// The marking source's factory. Empty unless `table` is set.
 std::optional<sql::SourceFactory> take_marking_source(Options& options, const Engine& engine,
                                                       sql::Connect connect);
 

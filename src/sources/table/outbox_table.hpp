@@ -40,7 +40,8 @@ class OutboxTable {
   // The column that tells unpublished rows, if any does, and the condition on it.
   const Column* marker() const;
   std::string is_unpublished(std::string_view column) const;
-  // Not the opposite of is_unpublished(): a row with some third status was never sent.
+  // The condition for published rows. It is not the opposite of is_unpublished(): a row with a third status
+  // was never sent.
   sql::Statement is_published() const;
 
   // The table for a FROM clause, with the alias `t`. The second form suits a statement that finds rows by
@@ -60,7 +61,7 @@ class OutboxTable {
   enum ScanColumn : std::uint8_t { scanned_id, scanned_order };
   sql::Result scan(sql::Connection& connection, const std::string& pipeline,
                    std::optional<std::int64_t> after, std::size_t limit) const;
-  // That order value of the last unpublished row.
+  // The order value, as scan() gives it, of the last unpublished row.
   std::optional<std::int64_t> last_in_order(sql::Connection& connection) const;
   Backlog backlog(sql::Connection& connection, const std::string& pipeline) const;
 
@@ -72,12 +73,12 @@ class OutboxTable {
   // Copies a fetched row into the batch's memory.
   Record to_record(sql::Row fetched, Batch& batch, std::int64_t max_event_bytes) const;
 
-  // Throws unless exactly the rows that were unpublished are now marked, or deleted.
+  // Marks or deletes the rows. Throws unless exactly those of them that were unpublished are changed.
   void mark(sql::Connection& connection, const std::vector<std::string_view>& row_ids) const;
   void note_failure(sql::Connection& connection, const std::vector<std::string_view>& row_ids,
                     std::int64_t attempts, const std::string& error) const;
 
-  // Throws if the database would refuse any of these statements. Changes nothing.
+  // Throws if the database would refuse to scan, fetch or mark rows. Changes nothing.
   void rehearse(sql::Connection& connection) const;
   // Throws the ConfigError for a key that names several rows, or none.
   [[noreturn]] void refuse_key(std::string_view problem) const;

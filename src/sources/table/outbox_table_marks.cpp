@@ -14,7 +14,7 @@ namespace {
 using sql::Raw;
 using sql::Statement;
 
-// A note that does not fit its column would fail the whole commit.
+// How much text the column can hold. A note that does not fit would fail the whole commit.
 std::size_t room_in(const Column& text) {
   const auto open = text.type.find('(');
   if (open == std::string::npos) return text.type == "tinytext" ? 255 : std::string::npos;
@@ -46,7 +46,8 @@ Statement OutboxTable::marking(const Statement& condition) const {
   return {"UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition};
 }
 
-// Only SQLite takes more than one statement for the rows of a call, and there none of them commits.
+// The rows are marked in chunks. Only SQLite needs more than one for a call, and there no chunk commits by
+// itself.
 void OutboxTable::mark(sql::Connection& connection, const std::vector<std::string_view>& row_ids) const {
   sql::in_chunks(row_ids, engine_.traits().rows_per_statement, [&](auto chunk) {
     const Statement delivered = exactly(chunk);
@@ -57,7 +58,8 @@ void OutboxTable::mark(sql::Connection& connection, const std::vector<std::strin
       refuse_key("several rows have the same key");
     }
     if (marked == std::ssize(chunk)) return;
-    // Someone else may have marked or deleted a row, but one that is left would be sent for ever.
+    // A row that someone else marked or deleted is no error, but one that stays unpublished would be sent for
+    // ever.
     if (connection.select_number({"SELECT count(*) FROM ? WHERE ?", keyed_table_, delivered}) > 0) {
       throw ConfigError("delivered rows of table {} stay unpublished; look for a trigger or a row policy",
                         name());

@@ -36,7 +36,8 @@ sql::Statement select_batch(const OutboxTable& table, const std::string& pipelin
                         sql::Raw{table.engine().read(*age_column(table), Engine::Reading::time)},
                         table.is_published(), sql::Raw{table.is_unpublished(reference(*table.marker()))},
                         sql::is_set_aside(pipeline, table.row_id_sql()), table.name_for_key_lookup());
-  // The key is read from its row, which spares it a round trip through text whatever its types.
+  // The starting key is read from its row, which spares the key a round trip through text, whatever its
+  // types.
   if (!from.empty()) {
     select.add(" WHERE (?) >= (SELECT ? FROM ? WHERE ?)", key, key, table.name_for_key_lookup(),
                table.has_key({&from, 1}));

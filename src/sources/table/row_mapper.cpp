@@ -19,13 +19,13 @@ std::string bytes_as_text(std::string_view bytes) {
   return hex;
 }
 
-// For an id, a key or a header.
+// The text of an id, a key or a header.
 std::string_view identifier_text(std::string_view value, const Column* column, Batch& owner) {
   return is_binary(column) ? owner.keep(bytes_as_text(value)) : owner.keep(value);
 }
 
-// For a topic or a type, which even in a binary column is nearly always text. Other bytes are written out,
-// because they could not be parked.
+// The text of a topic or a type, which even in a binary column is nearly always text. Other bytes are written
+// as by bytes_as_text(), because they could not be parked as they are.
 std::string_view name_text(std::string_view value, const Column* column, Batch& owner) {
   return is_binary(column) && !is_storable_text(value) ? owner.keep(bytes_as_text(value)) : owner.keep(value);
 }

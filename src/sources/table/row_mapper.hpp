@@ -29,8 +29,8 @@ struct RowValues {
   std::vector<Value> header_columns;  // in the order of Layout::header_columns
 };
 
-// The record's text is copied into the batch. Nothing is validated here: routing reports what cannot be sent.
-// `headers` may already hold members, which then come before those from the row.
+// Maps a row to a record, whose text is copied into the batch. Nothing is validated here: routing reports
+// what cannot be sent. `headers` may already hold members, which then come before those from the row.
 Record map_row(const Layout& layout, const RowValues& row, Batch& owner, JsonObject headers = {});
 
 }  // namespace outferry::table

@@ -19,20 +19,20 @@ class ScanFloor {
  public:
   using Writers = std::set<std::string>;
 
-  // The number has been drawn from the sequence.
+  // Notes that `number` has been drawn from the sequence.
   void saw(std::int64_t number);
 
   bool wants_writers(Instant now) const { return candidate_ && now >= next_writers_at_; }
-  // Before a scan. Empty if they could not be told.
+  // Notes the writers in flight before a scan, or nullopt if the database cannot tell.
   void set_writers(Instant now, const std::optional<Writers>& in_flight);
 
-  // The scan covers the numbers after this one, or all.
+  // Returns the number after which the scan starts, or nullopt for a scan from the start.
   std::optional<std::int64_t> begin_scan(Instant now);
 
   struct Findings {
     std::optional<std::int64_t> first_new;  // of the rows that no earlier scan found
     std::optional<std::int64_t> last;
-    bool is_complete;  // it did not stop at its limit
+    bool is_complete;  // the scan did not stop at its limit
   };
   void end_scan(Instant now, const Findings& findings);
 

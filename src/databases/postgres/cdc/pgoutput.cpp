@@ -44,7 +44,8 @@ class Input {
   throw Error("a replication message has the unknown {} 0x{:02x}", what, static_cast<unsigned char>(tag));
 }
 
-// Only an update leaves out a large value that it did not change. Elsewhere, null would be a wrong guess.
+// Reads a row's values. `may_omit` is for updates, which leave out a large value that did not change. In any
+// other row an omitted value is an error, since null would be a wrong guess.
 void read_row(Input& input, std::vector<Value>& values, bool may_omit) {
   values.clear();
   for (auto count = input.number<std::uint16_t>(); count > 0; --count) {
@@ -127,7 +128,8 @@ Frame read_frame(Input& input, std::vector<Value>& values) {
     return Keepalive{sent, input.tag() != 0};
   }
   if (type != 'w') refuse("frame type", type);
-  // The positions here are those at which rows were written, so they go back and forth.
+  // The header's two LSNs and its time are skipped. The LSNs are those at which rows were written, so they go
+  // back and forth.
   input.bytes(24);
   return read_change(input, values);
 }

@@ -16,7 +16,7 @@ namespace outferry::postgres::cdc {
 using Value = std::optional<std::string_view>;
 
 struct Keepalive {
-  Lsn sent;  // all before it has been decoded and sent
+  Lsn sent;  // all the log before this LSN has been decoded and sent
   bool wants_reply;
 };
 
@@ -54,19 +54,20 @@ struct Ignored {};
 
 using Frame = std::variant<Keepalive, Begin, End, Relation, Insert, LogicalMessage, Ignored>;
 
-// Anything truncated, overlong or unknown is an Error. Values last until the next call.
+// Decodes frames, and throws Error for one that is truncated, overlong or unknown. The values of a row are
+// valid until the next call.
 class Decoder {
  public:
   Frame decode(std::string_view copy_data);
 
-  // A row in the protocol's own form, which outferry.emit() uses too.
+  // Decodes a row in the protocol's TupleData form, which outferry.emit() uses too.
   std::span<const Value> decode_row(std::string_view bytes);
 
  private:
   std::vector<Value> values_;
 };
 
-// A standby status update.
+// Encodes a standby status update.
 std::string encode_feedback(Lsn confirmed, bool wants_reply);
 
 }  // namespace outferry::postgres::cdc

@@ -5,7 +5,8 @@
 namespace outferry::postgres::cdc {
 namespace {
 
-// Inserts alone need no replica identity, so the application's updates and deletions work as before.
+// Only inserts are published. They need no replica identity, so the application's updates and deletions work
+// as before.
 std::string create_statement(std::string_view name, std::string_view table) {
   return fmt::format(
       "CREATE PUBLICATION {} FOR TABLE {} WITH (publish = 'insert', publish_via_partition_root = true);",
@@ -20,8 +21,8 @@ sql::Statement with_table(const Publication& publication) {
       publication.table, publication.name};
 }
 
-// pg_publication_tables has the names under which rows are sent. PostgreSQL 15 added row filters and column
-// lists.
+// Whether the publication sends every insert whole and under the table's own name, as pg_publication_tables
+// lists it. Row filters and column lists are read through to_jsonb(), since PostgreSQL 15 added them.
 bool is_complete(sql::Connection& connection, const Publication& publication) {
   return connection.has_rows({R"(
       SELECT 1 FROM ? AND pubinsert AND (puballtables OR r.oid IS NOT NULL)

@@ -12,13 +12,15 @@ struct Publication {
   std::string table;  // quoted
   bool is_own;
 
-  // Selects a word that any change to either replaces, even a change that has been undone. It is null if
-  // there is no such publication.
+  // A query for a text that changes with any change to the publication or to its entry for the table, even a
+  // change that has been undone. The text is null if there is no such publication.
   sql::Statement fingerprint() const;
 
-  // Throws ConfigError unless it has all of the table's inserts, or is ours and can be made.
+  // Throws ConfigError unless the publication covers all of the table's inserts, or is the relay's own and
+  // can be created.
   void check(sql::Connection& connection) const;
-  // Makes our own anew unless it has all of the table's inserts. Returns whether it did.
+  // Recreates the relay's own publication unless it covers all of the table's inserts. Returns whether it
+  // did.
   bool repair(sql::Connection& connection) const;
 };
 

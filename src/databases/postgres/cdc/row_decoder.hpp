@@ -11,7 +11,7 @@
 namespace outferry::postgres::cdc {
 
 // Turns the rows of a user's table, as the log has them, into the values that table::map_row() takes. The log
-// has each value in PostgreSQL's text form, under pinned_formats(). One thread uses it.
+// has each value in PostgreSQL's text form, under pinned_formats(). For use by one thread.
 class RowDecoder {
  public:
   RowDecoder(debezium::RowLayout layout, const debezium::RouterOptions& options);
@@ -23,8 +23,8 @@ class RowDecoder {
   // Sets the columns of the rows that follow. False if they lack the id, the topic, the key or the payload.
   bool bind(std::span<const std::string_view> columns);
 
-  // A row that lacks one of those columns becomes a record with no topic, whose payload is the whole row as
-  // JSON. So it is parked as dead, where an operator can see it.
+  // Maps a row to a record. A row that lacks a column which bind() requires becomes a record with no topic
+  // and the whole row as its JSON payload, so that it is parked as dead, where an operator can see it.
   Record record_of(std::span<const Value> row, Timestamp committed_at, Batch& owner);
 
   // A column of the row last given, as the log has it.

@@ -24,7 +24,8 @@ void RowIdResolver::add(const RowDecoder& decoder) {
   rows_.back() = ']';
 }
 
-// Only the database can compute a row id. It needs no row for that, and the row may be gone.
+// The ids are computed by the database, which alone can do so. It uses the logged values and not the row,
+// which may be gone.
 void RowIdResolver::resolve(sql::Connection& connection, Batch& batch) {
   if (rows_.empty()) return;
   rows_.front() = '[';

@@ -15,14 +15,15 @@ class RowIdResolver {
 
   const table::OutboxTable& table() const { return table_; }
 
-  // Call it once for each event, just after the decoder has been given the event's row.
+  // Notes the decoder's current row. Call this once for each event, just after the decoder has been given the
+  // row.
   void add(const RowDecoder& decoder);
   // Sets the row id of each event that was added since the last call.
   void resolve(sql::Connection& connection, Batch& batch);
 
  private:
   table::OutboxTable table_;
-  std::vector<table::Column> columns_;  // that a row id is made of
+  std::vector<table::Column> columns_;  // the columns that a row id is made of
   std::string rows_;                    // JSON arrays of those columns' values, each after a comma
 };
 

@@ -44,7 +44,7 @@ std::string readable_part(std::string_view pipeline) {
 void give_up_slot(sql::Connection& connection, const std::string& slot) {
   if (!slot.starts_with(managed_slot_prefix)) connection.run({"DELETE FROM {handover} WHERE slot = ?", slot});
   drop_own_publication(connection, slot);
-  // Last, because no rollback brings a slot back.
+  // The slot is dropped last, because no rollback brings a slot back.
   drop_slot(connection, slot);
 }
 
@@ -69,7 +69,8 @@ class Cleanup final : public sql::SlotCleanup {
     for (const auto& position : positions) {
       if (const auto slot = slot_in(position)) give_up_slot(connection, *slot);
     }
-    // A damaged position names no slot, so any slot that name_slot() can have given this pipeline goes too.
+    // Any slot that name_slot() can have given this pipeline is dropped too, because a damaged position names
+    // no slot.
     const auto readable = readable_part(pipeline);
     if (std::ranges::count(other_pipelines, readable, readable_part) > 0) return;
     const auto slots =
@@ -100,7 +101,7 @@ std::string name_slot(sql::Connection& connection, const std::string& pipeline, 
 }
 
 std::optional<Slot> find_slot(sql::Connection& connection, const std::string& name) {
-  // PostgreSQL 17 added invalidation_reason.
+  // invalidation_reason is read through to_jsonb(), since PostgreSQL 17 added it.
   const auto found = connection.run({R"(
       SELECT (confirmed_flush_lsn - '0/0')::bigint AS confirmed,
              wal_status = 'lost' OR to_jsonb(slot) ->> 'invalidation_reason' IS NOT NULL AS is_lost, active,

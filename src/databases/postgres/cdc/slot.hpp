@@ -15,7 +15,7 @@ namespace outferry::postgres::cdc {
 inline constexpr const char* emit_lock = "1869968486, 3";
 
 struct Slot {
-  Lsn confirmed = 0;  // zero while it is being made
+  Lsn confirmed = 0;  // zero while the slot is being created
   bool is_lost = false;
   bool is_active = false;
   bool is_pgoutput = true;
@@ -23,7 +23,8 @@ struct Slot {
   std::optional<std::int64_t> bytes_until_lost;
 };
 
-// Slots belong to the whole cluster, so the name tells databases apart. `table` is empty for the managed one.
+// The name of a pipeline's slot. The name also tells databases apart, because slots belong to the whole
+// cluster. `table` is empty for the managed table.
 std::string name_slot(sql::Connection& connection, const std::string& pipeline, const std::string& table);
 
 std::optional<Slot> find_slot(sql::Connection& connection, const std::string& name);

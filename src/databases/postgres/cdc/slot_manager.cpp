@@ -26,7 +26,8 @@ std::string name_oldest_writer(sql::Connection& connection) {
 
 }  // namespace
 
-// Making it instead would skip, in silence, the events that the intended slot holds.
+// A missing slot is an error and is not created: a new slot would silently skip the events that the intended
+// one holds.
 const Slot& require_slot_to_take(const std::string& name, const std::optional<Slot>& slot) {
   if (slot && !slot->is_lost && slot->is_pgoutput && slot->confirmed != 0) return *slot;
   throw ConfigError("slot {} {}; correct --slot, or leave it out to start from the table", name,
@@ -67,7 +68,8 @@ std::string SlotManager::find_break(const std::optional<Slot>& slot, const LogPo
 
 void SlotManager::require_same_slot(const LogPosition& position) {
   if (position.slot == slot_) return;
-  // After a restore our own slot has a new name. Another program's is not ours to replace after a gap.
+  // Another name is accepted if the old slot is gone, since the relay's own slot has a new name after a
+  // restore. A slot taken over from another program is never replaced after a gap.
   if (!find_slot(connection_, position.slot) && (settings_.slot.empty() || !position.has_slot())) return;
   throw ConfigError(
       "pipeline {} reads through slot {}, which belongs to another --table or --slot; restore those "
@@ -76,7 +78,8 @@ void SlotManager::require_same_slot(const LogPosition& position) {
       shard_.pipeline, position.slot);
 }
 
-// Returns what to tell the operator.
+// Throws ConfigError unless the table can fill the gap, or the user has accepted the gap. Returns what to
+// tell the operator.
 std::string SlotManager::require_table_suffices(const std::string& cause, const LogPosition& position) {
   const auto missing = capture_.find_missing(position);
   if (missing.empty()) return cause + "; filling the gap from the table, which may send some events again";
@@ -126,7 +129,8 @@ LogPosition SlotManager::establish(const Address& address, const ReaderStart& st
   } else if (const bool is_repaired = publication_.repair(connection_); !settings_.slot.empty()) {
     take_over(slot, position);
   } else {
-    // A relay that died after making the slot left it, and it may have events that the table has not.
+    // A usable slot is kept. It was left by a relay that died after creating it, and may have events that the
+    // table has not.
     const bool keeps = slot && !is_repaired && !slot->is_lost && slot->confirmed != 0 && slot->is_pgoutput;
     keeps ? free_slot(connection_, slot_) : drop_slot(connection_, slot_);
     create(address, start, stream, position, keeps ? std::optional(slot->confirmed) : std::nullopt);
@@ -139,7 +143,8 @@ LogPosition SlotManager::establish(const Address& address, const ReaderStart& st
 void SlotManager::replace(const Address& address, const ReaderStart& start, Stream& stream,
                           const std::string& cause, LogPosition& position) {
   log(require_table_suffices(cause, position));
-  // Until the new position is stored, an event emitted into the new slot would count as lost with the old.
+  // The lock makes outferry.emit() write rows until the new position is stored. Before then, an event emitted
+  // into the new slot would count as lost with the old one.
   if (capture_.is_managed()) connection_.run({"SELECT pg_advisory_lock(?)::text", sql::Raw{emit_lock}});
   const LogPosition before = position;
   if (!capture_.is_managed() && before.slot != slot_) {
@@ -148,7 +153,8 @@ void SlotManager::replace(const Address& address, const ReaderStart& start, Stre
   publication_.repair(connection_);
   drop_slot(connection_, slot_);
   create(address, start, stream, position, std::nullopt);
-  // A row may have been deleted, or an event emitted into the old slot, since the first look.
+  // The check is repeated, because a row may have been deleted, or an event emitted into the old slot,
+  // meanwhile.
   require_table_suffices(cause, before);
 }
 
@@ -169,7 +175,8 @@ void SlotManager::create(const Address& address, const ReaderStart& start, Strea
   position.publication = fingerprint_of(connection_, publication_);
   if (!kept_slot) position.log_only = capture_.count_log_only();
 
-  // Only a new slot has a snapshot. Beside a kept one, the rows written between the two are sent twice.
+  // Beside a kept slot, a temporary one supplies the snapshot, since only a new slot has one. Rows written
+  // between the two are sent twice.
   const auto name = kept_slot ? "outferry_snapshot_" + slot_.substr(slot_.rfind('_') + 1) : slot_;
   if (kept_slot) drop_slot(connection_, name);
   std::string blocker;

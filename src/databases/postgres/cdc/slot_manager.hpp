@@ -12,9 +12,9 @@
 
 namespace outferry::postgres::cdc {
 
-// What the user chose. Each is empty unless given.
+// The user's settings for the slot. Each is empty unless given.
 struct SlotSettings {
-  std::string slot;  // another program's, to take over
+  std::string slot;  // another program's slot, to take over
   std::string publication;
   std::optional<Lsn> accepted_gap;
 };
@@ -34,8 +34,8 @@ class SlotManager {
   // Throws ConfigError if going on from the stored position would lose events. Returns warnings.
   std::vector<std::string> check();
 
-  // Makes the publication and the slot, or makes them again after a gap. Returns the position to read from.
-  // Both are stored when it returns, and nothing is changed unless `start.position` is the stored one.
+  // Creates the publication and the slot, or recreates them after a gap. Returns the position to read from,
+  // which is stored by then. Changes nothing unless `start.position` is the stored position.
   LogPosition establish(const Address& address, const ReaderStart& start, Stream& stream);
 
   // Throws if the slot and the publication no longer have all that follows the position.

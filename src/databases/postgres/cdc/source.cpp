@@ -112,8 +112,8 @@ class LogSource : public Source, protected LogSlot {
   MakeCapture make_capture_;
 };
 
-// The managed table. Its log position carries a polling position, which answers every question about the
-// table.
+// CDC for the managed table. The log position includes a polling position, which answers every question about
+// the table.
 class ManagedLogSource final : public LogSource {
  public:
   ManagedLogSource(sql::Connection& connection, const Address& address, SlotSettings settings)
@@ -153,8 +153,8 @@ class ManagedLogSource final : public LogSource {
   CursorSource polling_;
 };
 
-// A user's table. If its rows are marked, the marking source does that, so a pipeline can switch between CDC
-// and polling in either direction.
+// CDC for a user's table. Rows are marked, if at all, by the marking source, so a pipeline can switch between
+// CDC and polling in either direction.
 class TableLogSource final : public LogSource {
  public:
   TableLogSource(sql::Connection& connection, const Address& address, SlotSettings settings,
@@ -193,7 +193,7 @@ class TableLogSource final : public LogSource {
           "the stored position is damaged, or belongs to another kind of reader; use a new pipeline name");
     }
     position.polling.clear();
-    // The table may have been altered since it was last looked at.
+    // The capture is made anew, because the table may have been altered since it was last inspected.
     capture_.reset();
     if (capture().marks_rows()) marking_->resume_position(shard, "");
     if (position.slot == LogPosition::none) {
@@ -209,7 +209,8 @@ class TableLogSource final : public LogSource {
   }
 
  private:
-  // Without marks, nothing in the table says which rows the log has yet to bring.
+  // The backlog leaves out the log unless rows are marked: only marks show which rows the log has yet to
+  // bring.
   SlotStatus slot_status(const std::string& stored) override {
     SlotStatus status = LogSource::slot_status(stored);
     status.backlog_misses_log = !capture().marks_rows();
@@ -249,7 +250,7 @@ sql::SourceFactory take_source(Options& options, const Address& address, const s
   settings.user_table = mapping->table.text();
   settings.stored.merge(mapping->settings());
   settings.stored.insert(router.given.begin(), router.given.end());
-  // A slot that another program read has passed rows that were never marked, so marks would mean nothing.
+  // Rows are not marked under another program's slot, which has already passed rows without marking them.
   const TableSettings table{std::move(*mapping), std::move(router), slot.slot.empty(),
                             options.has("topics") || options.has("types")};
   return {settings, [&address, slot, table, connect](sql::Connection& connection) {

@@ -20,7 +20,8 @@ constexpr Duration longest_decoding = 6h;
 constexpr Duration silence_after_decoding = 1s;
 constexpr int failover_slots_since = 170000;
 
-// PostgreSQL 18 only warns of a missing publication, and then leaves its rows out.
+// Keeps the warning of a missing publication as a fatal error. PostgreSQL 18 only warns, and then leaves the
+// rows out.
 void receive_notice(void* fatal_notice, const PGresult* notice) {
   const char* state = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
   const auto text = trim(PQresultErrorMessage(notice));
@@ -47,7 +48,8 @@ Stream::Stream(const Address& address, const ConnectOptions& options)
       SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0;
       SET idle_in_transaction_session_timeout = 0; )";
   for (const auto& [name, value] : pinned_formats()) script += fmt::format("SET {} = '{}'; ", name, value);
-  // The server drops a frozen relay within this time, and speaks twice as often however busy it is.
+  // wal_sender_timeout is capped at our timeout. The server drops a frozen relay within that time, and sends
+  // something twice as often, however busy it is.
   script += fmt::format(
       R"(
       SELECT set_config(name, least(nullif(setting::bigint, 0), {})::text, false) FROM pg_settings
@@ -64,7 +66,8 @@ Stream::~Stream() {
   }
 }
 
-// Closing a socket with unread data resets it, and the server might then never read the report.
+// Sends a last report and reads the stream to its end. Closing a socket with unread data resets it, and the
+// server might then never read the report.
 void Stream::say_goodbye() {
   report();
   socket_.require(PQputCopyEnd(socket_.get(), nullptr) >= 0);
@@ -109,7 +112,7 @@ Stream::NewSlot Stream::create_slot(const std::string& name, bool is_temporary,
   return {*start, std::string(field(created.get(), 0, 2))};
 }
 
-// Any replication command does it.
+// Any replication command releases the snapshot.
 void Stream::release_snapshot() { command("IDENTIFY_SYSTEM", options_.timeout); }
 
 void Stream::drop_slot(const std::string& name) {
@@ -117,7 +120,8 @@ void Stream::drop_slot(const std::string& name) {
 }
 
 void Stream::start(const std::string& slot, const std::string& publication, Lsn from, bool binary) {
-  // For a slot that another program made, or that came through an upgrade.
+  // Failover is turned on at each start, for a slot that another program made or that came through an
+  // upgrade.
   if (PQserverVersion(socket_.get()) >= failover_slots_since) {
     command(fmt::format("ALTER_REPLICATION_SLOT {} (FAILOVER)", enclosed(slot, '"')), options_.timeout);
   }
@@ -157,8 +161,8 @@ std::optional<std::string_view> Stream::next() {
   throw Error("{} ended the replication stream", socket_.description());
 }
 
-// The server sends no keepalive while it decodes some transactions, such as a large table's rewrite. A new
-// connection would start on the same one again, and never get past it.
+// Silence is tolerated while the server is decoding. It sends no keepalive during some transactions, such as
+// a large table's rewrite, and a new connection would start on the same one again and never get past it.
 void Stream::wait(Instant deadline, const std::function<bool()>& is_busy) {
   if (socket_.wait(std::min<Instant>(deadline, reported_at_ + report_interval))) heard_ = true;
   const Instant now = Clock::now();
@@ -169,7 +173,7 @@ void Stream::wait(Instant deadline, const std::function<bool()>& is_busy) {
                 format_duration(options_.timeout));
 }
 
-// The server's requests for a reply are stuck behind unread data, so it gets replies unasked.
+// Reports are sent unasked, because the server's requests for a reply are stuck behind unread data.
 void Stream::rest() {
   heard_ = true;
   if (streaming_ && Clock::now() - reported_at_ >= report_interval) report();

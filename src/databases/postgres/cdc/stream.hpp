@@ -11,25 +11,28 @@
 
 namespace outferry::postgres::cdc {
 
-// Output functions follow the session, so every connection that renders a row's values sets these.
+// The session settings for every connection that renders a row's values, since output functions depend on
+// them.
 const ServerSettings& pinned_formats();
 
 // A replication connection. One thread uses it, except for confirm().
 class Stream {
  public:
   Stream(const Address& address, const ConnectOptions& options);
-  // Tells the server what was confirmed last, if it will listen at once.
+  // Reports the last confirmed LSN to the server, if the server takes it at once.
   ~Stream();
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
   struct NewSlot {
     Lsn start;
-    std::string snapshot;  // sees exactly the transactions that commit before; valid until the next call
+    // Sees exactly the transactions that commit before `start`; valid until the next call.
+    std::string snapshot;
   };
-  // Waits for the writers that are under way, and calls `waiting` every few seconds until they end.
+  // Creates a slot, which waits for the writers that are under way. Calls `waiting` every few seconds until
+  // they end.
   NewSlot create_slot(const std::string& name, bool is_temporary, const std::function<void()>& waiting);
-  // Ends the transaction that keeps that snapshot, and with it holds back vacuum.
+  // Ends the transaction that keeps NewSlot::snapshot, which holds back vacuum.
   void release_snapshot();
   void drop_slot(const std::string& name);
 
@@ -37,12 +40,13 @@ class Stream {
 
   // The next frame's bytes, valid until the next call, if they have arrived.
   std::optional<std::string_view> next();
-  // Throws if the server has long been silent, unless `is_busy` explains that.
+  // Waits for data until the deadline. Throws if the server has long been silent, unless `is_busy` explains
+  // that.
   void wait(Instant deadline, const std::function<bool()>& is_busy);
   // Keeps the connection alive while nothing is read.
   void rest();
 
-  // The server may forget all that commits before this.
+  // Lets the server discard the log of all that commits before `lsn`.
   void confirm(Lsn lsn) { confirmed_ = lsn; }
   void report(bool wants_reply = false);
 

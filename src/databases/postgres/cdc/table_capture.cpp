@@ -45,7 +45,8 @@ table::Description describe(sql::Connection& connection, const table::Mapping& m
 
 sql::Raw identifier(const std::string& name) { return {table::sql_name(name)}; }
 
-// format() uses the type's output function, as the log does. A cast to text may not.
+// An expression for a row as a JSON object of texts. format() uses the type's output function, as the log
+// does; a cast to text may not.
 sql::Statement cells_of(const table::Description& table) {
   const auto name = [](const table::Column& column) { return sql::Statement("?", column.name); };
   const auto value = [](const table::Column& column) {
@@ -94,7 +95,8 @@ void TableCapture::check() {
   connection_.run({"SELECT * FROM ? LIMIT 0", sql::Raw{table()}});
 }
 
-// The table is not ours to put a trigger on, so this goes by the statistics. A truncation changes the file.
+// Deletions are counted from the statistics, because the table is not ours to put a trigger on. The file node
+// is added, because a truncation changes it.
 std::int64_t TableCapture::count_log_only() {
   if (mapping_.deletes) return 0;
   return connection_.select_number({R"(
@@ -108,15 +110,16 @@ std::string TableCapture::find_missing(const LogPosition& position) {
     return fmt::format(
         "the application deletes rows from {} at once, so its events since then are in no table", table());
   }
-  // A failover resets the statistics. Where rows are marked, cleaning up is no reason to doubt the table
-  // then.
+  // Where rows are marked, a count that has fallen is accepted: a failover resets the statistics, and earlier
+  // clean-ups are no reason to doubt the table then.
   const auto count = count_log_only();
   if (count == position.log_only || (count < position.log_only && marks_rows())) return {};
   return fmt::format("rows may have been deleted from {} since then before they were sent", table());
 }
 
 void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeline, LogPosition& position) {
-  // What an earlier copy still holds goes first. Rows beyond it are from a relay that died while copying.
+  // The rest of an earlier copy is kept, and sent first. Rows beyond it are deleted: they are from a relay
+  // that died while copying.
   Remaining remaining = Remaining::of(position);
   at_slot.run({"DELETE FROM {handover} WHERE slot = ? AND ordinal > ?", position.slot, remaining.last});
   // Ordinals start from the log's position, so that a replaced leader never releases a later copy.
@@ -131,7 +134,8 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
        position.slot, first, sql::Raw{order != nullptr ? table::sql_name(order->name) + "," : ""},
        cells_of(description_),
        row_ids_ ? row_ids_->table().pending_rows(pipeline) : sql::Statement("?", sql::Raw{table()})});
-  // The copy's own look at the row policies had the slot's snapshot, which may miss the newest of them.
+  // Access is checked again on this connection, because the copy saw the row policies as of the slot's
+  // snapshot, which may miss the newest.
   connection_.run({"SELECT FROM ? LIMIT 0", sql::Raw{table()}});
   if (copied.changed > 0) remaining = {remaining.last == 0 ? first : remaining.done, first + copied.changed};
   position.handover = remaining.text();
@@ -191,7 +195,8 @@ Backlog TableCapture::backlog(sql::Connection& connection, const LogPosition& po
       connection, {"SELECT copied_at AS created FROM ?", Remaining::of(position).rows(position.slot)});
 }
 
-// Columns that are missing now were changed since the start. Otherwise the rows are older than that change.
+// If needed columns are missing, the table is inspected again. A changed layout is an error; an unchanged one
+// means that the rows were written before the table got its present columns.
 void TableCapture::bind(const Relation& relation) {
   if (decoder_.bind(relation.columns)) return;
   if (debezium::RowLayout::resolve(describe(connection_, mapping_), mapping_, router_) != layout()) {

@@ -16,8 +16,9 @@ struct TableSettings {
   bool is_filtered = false;  // the pipeline sends only some topics or types
 };
 
-// A user's own table. It has no cursor, so the rows that are older than the slot are copied to
-// outferry.handover, from which they can be sent in any number of terms. `handover` is "done/last" there.
+// Captures a user's own table. Such a table has no cursor, so the rows that are older than the slot are
+// copied to outferry.handover, from which they can be sent over any number of terms. In a position,
+// `handover` is "done/last": two ordinals in that copy.
 class TableCapture final : public Capture {
  public:
   // Throws ConfigError if the table is missing or does not fit.

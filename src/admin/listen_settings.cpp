@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Long enough that guessing over a network is hopeless, so wrong tokens need no lockout.
+// A token this long cannot be guessed over a network, so wrong tokens need no lockout.
 constexpr std::size_t min_token_length = 16;
 constexpr std::size_t max_token_length = 1024;
 

@@ -21,7 +21,8 @@ OUTFERRY_SINKS(DECLARE_SINK)
 namespace outferry::cli {
 namespace {
 
-// A file has many URLs and no message may quote one, so the line says which is meant.
+// Adds the setting's file and line to a ConfigError. A file has many URLs and no message may quote one, so
+// the line says which is meant.
 template <typename Parse>
 auto with_line(const std::string& origin, Parse parse) {
   try {

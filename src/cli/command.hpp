@@ -12,6 +12,7 @@ namespace outferry::cli {
 
 enum ExitStatus : std::uint8_t { done = 0, failure = 1, wrong_usage = 2, dead_events = 3 };
 
+// What a command was given: settings from the environment and from flags, and positional arguments.
 struct Invocation {
   Options environment;
   Options flags;

@@ -16,10 +16,11 @@ namespace outferry::cli {
 namespace {
 
 constexpr std::size_t max_file_bytes = 1 << 20;
-// The parser recurses once per part of a dotted key.
+// Lines are limited, because the parser recurses once per part of a dotted key.
 constexpr std::size_t max_line_bytes = 8 << 10;
 constexpr std::size_t max_pipelines = 1000;
-// Tables repeat their names, and references their values, so a small file can stand for much more.
+// The expanded settings are limited, because tables repeat their names, and references their values, so a
+// small file can stand for much more.
 constexpr std::size_t max_expanded_bytes = 16 << 20;
 // Levels of arrays and inline tables multiply the depth that one line's dotted key can reach.
 constexpr std::ptrdiff_t max_dots_before_nesting = 8000;
@@ -31,6 +32,7 @@ std::string setting_name(std::string_view key) {
   return name;
 }
 
+// Turns TOML nodes into flat settings, each with its file and line.
 class Flattener {
  public:
   explicit Flattener(const std::string& path) : path_(path) {}
@@ -102,7 +104,7 @@ toml::table parse(const std::string& path) {
   try {
     return toml::parse(text, path);
   } catch (const toml::parse_error& error) {
-    // What the parser saw may be part of a secret.
+    // The error is cut before the text that the parser saw, which may be part of a secret.
     const auto cause = error.description();
     throw ConfigError("{}:{}:{}: not valid TOML: {}", path, error.source().begin.line,
                       error.source().begin.column, cause.substr(0, cause.find(", saw '")));

@@ -44,7 +44,8 @@ CLI::App* declare(CLI::App& program, const Command& command) {
   return app;
 }
 
-// CLI11's own message would repeat the arguments, and one of them may hold a password.
+// Refuses unexpected arguments without CLI11's own message, which would repeat them all, and one may hold a
+// password.
 void refuse_extras(const CLI::App& app, const std::vector<std::string>& known) {
   for (const auto& extra : app.remaining()) {
     const auto word = extra.substr(0, extra.find('='));
@@ -86,7 +87,7 @@ void read_flag(Options& options, const Setting& flag, const std::vector<std::str
   if (values.size() > 1 && (flag.kind == Setting::Kind::list || flag.kind == Setting::Kind::patterns)) {
     return options.set_list(std::string(flag.name), values, name);
   }
-  // Otherwise the pipeline would move past events that the first sink never got.
+  // A second --to is refused, or the pipeline would move past events that the first sink never got.
   if (values.size() > 1 && flag.name == "to") {
     throw ConfigError(
         "--to takes one sink; to fan out, run a pipeline for each, with --pipeline or --config");
@@ -108,7 +109,7 @@ Invocation read_invocation(const CLI::App& app, const Command& command) {
 }
 
 int dispatch(int argc, char** argv) {
-  // For the files in packaging/, so the help leaves these two out.
+  // __complete and __manual serve the files in packaging/, so the help leaves them out.
   const std::vector<std::string_view> words(argv + std::min(argc, 1), argv + argc);
   if (!words.empty() && (words[0] == "__complete" || words[0] == "__manual")) {
     fmt::print("{}", words[0] == "__manual" ? manual_of_commands() : complete(std::span(words).subspan(1)));

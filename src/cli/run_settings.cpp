@@ -44,7 +44,8 @@ Pipeline take_pipeline(Options& options, bool once) {
   return pipeline;
 }
 
-// Without one of these keys nothing else is read, so a slip in it would be reported as its absence.
+// Reports a misspelling of `name`, `db` or `to` first. Without these keys nothing else is read, so a slip in
+// one would be reported as its absence.
 void refuse_misspelt_keys(const Options& pipeline) {
   std::vector<std::string> known{"name", "sink", "headers", "columns"};
   for (const Setting& flag : RunSettings::declared_settings()) known.emplace_back(flag.name);

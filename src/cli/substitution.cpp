@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t max_secret_bytes = 64 << 10;
 constexpr std::size_t max_value_bytes = 1 << 20;
 
-// Editors add a byte order mark and white space at the end, which are no part of the secret.
+// Reads a secret from a file, without the byte order mark and the white space at the end that editors add.
 std::string read_secret(const std::filesystem::path& path) {
   auto content = read_file(path, max_secret_bytes);
   if (content.starts_with("\xEF\xBB\xBF")) content.erase(0, 3);

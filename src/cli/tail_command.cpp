@@ -31,7 +31,8 @@ class Printer {
         router_(route_, destination_->traits(), "", default_max_event_bytes),
         sink_(destination_->open("tail")) {}
 
-  // False once the limit is reached, or nothing reads the output any more.
+  // Prints the events that the filter selects. Returns false once the limit is reached, or nothing reads the
+  // output any more.
   bool print(Batch batch) {
     batch_ = std::move(batch);
     std::erase_if(batch_.events, [&](const Event& event) { return !filter_.selects(event.record); });
@@ -85,7 +86,7 @@ class Printer {
   std::unique_ptr<Sink> sink_;
 };
 
-// Without this warning, a busy table of the user's would look like an idle outbox.
+// Warns of pipelines on a user's table, since such a table would look like an idle outbox however busy it is.
 void warn_of_own_tables(const Database& database, const ConnectOptions& connect) {
   try {
     const auto session = database.connect(connect);

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 // The defaults are those of the core.
 constexpr Policy defaults;
-// A run that must end by itself cannot retry for hours.
+// The default max_attempts under `once`, since a run that must end by itself cannot retry for hours.
 constexpr std::int64_t attempts_with_once = 10;
 
 const ChoiceSetting start_setting({"start", "oldest|now", "Where a new pipeline begins"}, StartAt::oldest);
@@ -79,7 +79,7 @@ Policy take_policy(Options& options, const SinkTraits& sink, bool once) {
   return policy;
 }
 
-// A header that the sink refuses would otherwise kill every event.
+// Refuses at start a static header that the sink refuses, which would make every event dead.
 void check_static_headers(const Route& route, const SinkTraits& sink, const Options& options) {
   for (const auto& [name, value] : route.headers) {
     const Header header{name, value};
@@ -92,7 +92,8 @@ void check_static_headers(const Route& route, const SinkTraits& sink, const Opti
   }
 }
 
-// A template whose own text is illegal in the sink's topics would otherwise kill every event.
+// Refuses at start a template whose own text is illegal in the sink's topics, which would make every event
+// dead.
 void check_topic_template(const Route& route, const Destination& destination, const Options& options) {
   std::string topic;
   if (route.topic_template.empty() || !route.fill_template(topic, "topic", "type")) return;

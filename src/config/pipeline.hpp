@@ -30,7 +30,8 @@ struct Pipeline {
 
   // All that take_settings() takes, apart from the source's settings, which each database declares.
   static SettingList declared_settings();
-  // The database and the destination must be set. `once` is for a run that must end by itself.
+  // Takes the pipeline's settings. The database and the destination must be set first. `once` is for a run
+  // that must end by itself.
   void take_settings(Options& options, bool once);
 
   OutboxConnection connect(const ConnectOptions& options) const {

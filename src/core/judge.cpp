@@ -11,7 +11,7 @@ Judge::Judge(const Policy& policy, std::uint64_t seed)
       outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {}
 
 void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
-  // Only the delivery of a send that began after the run of failures did ends that run. A late answer to an
+  // A run of failures ends only with the delivery of a send that is newer than its first. A late answer to an
   // older send does not show that the failures are over.
   if (stamp.number > first_of_the_row_) {
     if (fails_everything()) first_after_outage_ = sends_ + 1;

@@ -13,7 +13,7 @@
 
 namespace outferry {
 
-// One connection to a database. One thread uses it at a time, and it must be replaced after any failure.
+// One connection to a database, for one thread at a time. A session must be replaced after any failure.
 class Session {
  public:
   virtual ~Session() = default;
@@ -27,11 +27,12 @@ class Session {
   virtual Store& store() = 0;
   virtual Inbox& inbox() = 0;
 
-  // Does no I/O. The source uses this session's connection, so the session must outlive it.
+  // Opens a source without any I/O. The source uses this session's connection, so the session must outlive
+  // it.
   virtual std::unique_ptr<Source> open_source(const SourceSettings& settings) = 0;
 };
 
-// A database's validated address. Immutable, so any thread may use it. It must outlive its sessions.
+// A database's validated address. Immutable, so any thread may use it. A Database must outlive its sessions.
 class Database {
  public:
   virtual ~Database() = default;

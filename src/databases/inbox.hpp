@@ -20,7 +20,7 @@ class Inbox {
   virtual ~Inbox() = default;
 
   virtual std::int64_t count(const OldClaims& claims) = 0;
-  // Deletes in short transactions, so that consumers barely wait. Returns how many.
+  // Deletes the claims in short transactions, so that consumers barely wait. Returns how many it deleted.
   virtual std::int64_t prune(const OldClaims& claims) = 0;
 };
 

@@ -28,8 +28,8 @@ class Schema {
   // The migrations after version `from`, and all additions, for a user to run.
   virtual std::string upgrade_script(std::int64_t from) const = 0;
 
-  // The inbox alone, for a consumer's database. It has no version, so the database does not pass for an
-  // outbox.
+  // Installs the inbox alone, for a consumer's database. The inbox has no version, so the database does not
+  // pass for an outbox.
   virtual void install_inbox() const = 0;
   virtual std::string inbox_script() const = 0;
 };

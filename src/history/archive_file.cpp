@@ -28,7 +28,7 @@ constexpr unsigned block_bytes = 256 << 10;
 
 std::string last_failure() { return std::generic_category().message(errno); }
 
-// To the second, and with no colon, which some file systems forbid.
+// A time to the second, and with no colon, which some file systems forbid.
 std::string time_in_name(Timestamp time) {
   auto text = rfc3339(time).substr(0, 19) + 'Z';
   std::ranges::replace(text, ':', '.');
@@ -41,7 +41,7 @@ std::optional<Timestamp> time_from_name(std::string_view part) {
   return parse_timestamp(text);
 }
 
-// With the checksum, only a file of the same content is ever replaced.
+// The name includes a checksum, so that only a file of the same content is ever replaced.
 std::string name_for(const std::string& outbox_id, std::span<const Event> events, std::string_view lines) {
   const auto [oldest, newest] =
       std::ranges::minmax_element(events, {}, [](const Event& event) { return event.record.created_at; });

@@ -23,15 +23,18 @@ struct ArchiveFile {
   std::int64_t last_seq = std::numeric_limits<std::int64_t>::max();
 };
 
-// Returns once the file and its name are on disk. After a failure, nothing of it is left.
+// Writes one file, and returns once the file and its name are on disk. After a failure, nothing of it is
+// left.
 void write_archive_file(const std::filesystem::path& folder, const std::string& outbox_id,
                         std::span<const Event> events);
 
-// This outbox's files in a folder, or those of the only outbox there, or one file. By first_seq.
+// Lists this outbox's files in a folder, or those of the only outbox there, or one file, in the order of
+// first_seq.
 std::vector<ArchiveFile> list_archive_files(const std::filesystem::path& path, const std::string& outbox_id);
 
-// Throws if the file is damaged, which may show only at its end: trust no line before this returns.
-// An event that is well over max_event_bytes comes as oversize, without having been in memory.
+// Calls `visit` for each event. Throws if the file is damaged, which may show only at its end: trust no line
+// before this returns. An event that is well over max_event_bytes comes as oversize, without having been in
+// memory.
 void read_archive_file(const std::filesystem::path& path, std::int64_t max_event_bytes,
                        const std::function<void(const Record&, std::string_view line)>& visit);
 

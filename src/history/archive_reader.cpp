@@ -32,8 +32,8 @@ Record keep(Batch& batch, Record record, std::int64_t max_event_bytes) {
   return record;
 }
 
-// An event that committed late, or was held back, is archived after its successors, and a crash archives a
-// batch twice. So files overlap, and the reader merges them one range of sequence numbers at a time.
+// Merges an archive's files one range of sequence numbers at a time. Files overlap, because an event that
+// committed late or was held back is archived after its successors, and a crash archives a batch twice.
 class ArchiveReader final : public HistoryReader {
  public:
   ArchiveReader(const Selection& selection, const std::string& outbox_id)

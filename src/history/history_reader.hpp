@@ -20,7 +20,7 @@ class HistoryReader {
   // `after` is the last page's `reached`. Events of more than max_event_bytes come as oversize.
   virtual Page read(std::int64_t after, BatchLimits limits, std::int64_t max_event_bytes) = 0;
 
-  // The same, but quicker, for a caller that needs no payloads or headers.
+  // Like read(), but quicker, for a caller that needs no payloads or headers.
   virtual Page skim(std::int64_t after) = 0;
 };
 

@@ -6,9 +6,9 @@
 
 namespace outferry::history {
 
-// Follows an outbox by plain reads: no lock, no write, no state in the database. It remembers the gaps in the
-// sequence, where a transaction that is still open may yet commit, but only so many of them. So it is good
-// enough for watching events, and must never be used to deliver them.
+// Follows an outbox by plain reads: no lock, no write, no state in the database. A Tail is for watching
+// events, and must never be used to deliver them: it remembers only a limited number of the gaps in the
+// sequence, where an open transaction may yet commit.
 class Tail {
  public:
   // Starts after all that is committed now.

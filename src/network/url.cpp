@@ -66,7 +66,8 @@ Url parse_url(std::string_view text, int default_port, Options& options) {
   const auto authority_end = std::min(text.find_first_of("/?#", slashes + 3), text.size());
   const auto at = text.substr(0, authority_end).rfind('@');
   const auto hosts_begin = at == std::string_view::npos ? slashes + 3 : at + 1;
-  // Otherwise the start of a password with a bare slash would be taken for the host, and logged.
+  // An @ after the host is refused, or the start of a password with a bare slash would be taken for the host,
+  // and logged.
   const auto tail = text.substr(authority_end);
   if (tail.substr(0, tail.find('=')).find('@') != std::string_view::npos) refuse("an @ after the host");
 

@@ -11,7 +11,7 @@ namespace outferry::operations {
 
 using Json = nlohmann::ordered_json;
 
-// A malformed row may hold text that is not UTF-8.
+// Serializes JSON, replacing invalid UTF-8, which a malformed row may hold.
 inline std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

@@ -4,7 +4,7 @@
 
 #include "store/store.hpp"
 
-// These throw ConfigError if there is no such pipeline.
+// Both functions throw ConfigError if there is no such pipeline.
 namespace outferry::operations {
 
 inline void set_paused(Store& store, const std::string& pipeline, bool paused) {

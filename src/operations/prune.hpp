@@ -5,7 +5,7 @@
 
 #include "databases/database.hpp"
 
-// Pruning on an operator's word. Both functions repeat a pass that had to yield, until the work is done.
+// Pruning at an operator's request. Both functions repeat a pass that had to yield, until the work is done.
 namespace outferry::operations {
 
 // If a pipeline asks for an archive, the operator must have chosen one, even if that is none. Does nothing,

@@ -41,7 +41,8 @@ QueuedReplay queue_replay(Session& session, const ReplayOrder& order) {
   selection.first_seq = queued.count.first_seq;
   selection.last_seq = queued.count.last_seq;
   queued.number = store.replays().add(order.pipeline, selection, queued.count.events);
-  // Pruning spares the events only from now on, and may have removed some since they were counted.
+  // The events are counted again if pruning ran meanwhile, since it spares them only now that the replay is
+  // stored.
   if (reads_outbox && store.pruned_batches() != pruned_before) {
     queued.count.events = replay::count_events(store, *source, order.pipeline, selection).events;
     store.replays().set_total({order.pipeline, *queued.number}, queued.count.events);

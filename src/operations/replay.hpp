@@ -9,6 +9,7 @@
 
 namespace outferry::operations {
 
+// What an operator asks to have sent again.
 struct ReplayOrder {
   std::string pipeline;
   history::Filter filter;

@@ -7,7 +7,7 @@
 
 #include "config/pipeline.hpp"
 
-// "Where is my event?"
+// What a search found of the events with one id or key, and where each is on its way.
 namespace outferry::operations {
 
 struct SearchResult {

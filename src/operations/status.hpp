@@ -45,6 +45,7 @@ struct PipelineReport {
   }
 };
 
+// The status of every pipeline in a database.
 struct Overview {
   std::vector<PipelineReport> pipelines;
   std::optional<std::string> why_sinks_are_unknown;

@@ -42,7 +42,8 @@ struct EventCount {
   std::int64_t last_seq = 0;
 };
 
-// Reads every archive file that the selection needs, so it throws if one of them is damaged.
+// Counts the events that a replay would send. Reads every archive file that the selection needs, so it throws
+// if one of them is damaged.
 EventCount count_events(Store& store, Source& source, const std::string& pipeline,
                         const history::Selection& selection);
 

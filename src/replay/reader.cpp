@@ -40,8 +40,8 @@ class ReplayReader final : public Reader {
   OutboxConnection outbox_;
   ReplayHistory history_;
   std::int64_t max_event_bytes_;
-  // Lets a broker that deduplicates tell this replay from the first delivery and from other replays. It is
-  // the time of queueing, which stays the same through a crash.
+  // The replay's Message::resend, by which a broker that deduplicates tells this replay from the first
+  // delivery and from other replays. The value is the time of queueing, which stays the same through a crash.
   std::int64_t resend_;
   ReplayProgress progress_;
 };

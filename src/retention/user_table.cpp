@@ -19,13 +19,13 @@ Pruning& pruning_of(const UserTable& table) {
   return *pruning;
 }
 
-// One pipeline may name a table's schema, and another leave it out.
+// Tables are compared without their schema, which one pipeline may name and another leave out.
 std::string without_schema(const std::string& table) {
   return lowercase(TableName::parse(table).value_or(TableName{}).name);
 }
 
-// A pipeline that marks nothing sends all of the table's rows when it starts, and again when it loses its log
-// slot. No row says whether that pipeline has had it, so no row may go.
+// No row may be pruned while a pipeline that marks nothing reads the table. Such a pipeline sends all rows
+// when it starts, and again when it loses its log slot, and no row says whether that pipeline has had it.
 void refuse_other_readers(const UserTable& table, Pipelines& pipelines) {
   using Outbox = StoredPipeline::Outbox;
   for (const StoredPipeline& other : pipelines.list()) {

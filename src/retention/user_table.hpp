@@ -5,7 +5,7 @@
 #include "sources/pruning.hpp"
 #include "store/store.hpp"
 
-// Retention on a user's own table. It removes only rows that are marked as published.
+// Retention on a user's own table, which removes only rows that are marked as published.
 namespace outferry::retention {
 
 // A user's table, as one pipeline reads it.

@@ -22,7 +22,8 @@ std::string HeaderParser::parse(std::string_view json, Batch& owner, std::vector
   constexpr const char* not_an_object = R"(the headers are not a JSON object such as {"tenant": "a"})";
   if (json.size() > max_bytes) return fmt::format("the headers are over {} bytes", max_bytes);
   if (trim(json) == "null") return {};
-  // The on-demand parser keeps a number's digits, but validates only what it converts.
+  // The text is validated first, because the on-demand parser, which keeps a number's digits, validates only
+  // what it converts.
   if (!state_->validator.accepts(json) || !trim(json).starts_with('{')) return not_an_object;
   state_->padded.assign(json).append(simdjson::SIMDJSON_PADDING, ' ');
   try {

@@ -27,7 +27,8 @@ bool is_valid_template(std::string_view text) {
   return true;
 }
 
-// A stray comma or space would make a pattern match nothing, and its events would be passed over for good.
+// Patterns are split at commas and trimmed. A stray comma or space would make a pattern match nothing, and
+// its events would be skipped for good.
 std::vector<std::string> take_patterns(Options& options, std::string_view name) {
   std::vector<std::string> patterns;
   for (const auto& entry : options.list(name)) {

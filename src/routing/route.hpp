@@ -28,7 +28,7 @@ struct Route {
   static SettingList declared_settings();
   static Route take(Options& options);
 
-  // False if the template needs a value that is empty.
+  // Fills in the topic template. Returns false if the template needs a value that is empty.
   bool fill_template(std::string& out, std::string_view topic, std::string_view type) const;
 };
 

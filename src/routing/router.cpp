@@ -39,7 +39,7 @@ void Router::route(Batch& batch, Instant hurry_at) {
 }
 
 bool Router::selects(const Record& record) {
-  // Nothing can tell whose event it is, so every pipeline and shard shows it.
+  // An event with a stand-in is selected by every pipeline and shard, since nothing can tell whose it is.
   if (overlong::has_stand_in(record)) return true;
   const auto matches = [&](const std::vector<std::string>& patterns, std::string_view text) {
     return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {

@@ -15,7 +15,7 @@
 namespace outferry {
 
 // Derives from each record the message to send, or that it is to be skipped, or why it can never be sent.
-// Parked events pass through again on every try, so a corrected route applies to them. One thread uses it.
+// Parked events pass through again on every try, so a corrected route applies to them. For use by one thread.
 class Router {
  public:
   Router(const Route& route, const SinkTraits& sink, const std::string& outbox_id,

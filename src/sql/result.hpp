@@ -25,7 +25,7 @@ struct Cell {
 
   bool is_true() const { return number != 0; }
   std::string string() const { return std::string(text); }
-  // Of a number of microseconds since 1970.
+  // The cell as a time. It must hold a number of microseconds since 1970.
   Timestamp time() const {
     if (is_null) refuse_answer("a value missing");
     return Timestamp(Duration(number));
@@ -45,11 +45,12 @@ class Row {
   Row() = default;
   Row(std::span<const Cell> cells, const ColumnNames& names) : cells_(cells), names_(&names) {}
 
-  // Servers name an expression as they like, so give each one a name with AS.
+  // The column of this name. Servers name an expression as they like, so give each one a name with AS.
   const Cell& operator[](std::string_view name) const {
     return (*this)[std::ranges::find(*names_, name) - names_->begin()];
   }
-  // For a loop over events, where looking up names would cost too much. Name the indexes in an enum.
+  // The column at this index, for a loop over events, where looking up names would cost too much. Name the
+  // indexes in an enum.
   const Cell& operator[](std::size_t column) const {
     if (column >= cells_.size()) refuse_answer("a column missing");
     return cells_[column];

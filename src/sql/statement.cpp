@@ -84,7 +84,8 @@ std::string Statement::render(const Dialect& dialect,
       out += text_of(std::get<Value>(piece));
     }
   }
-  // A raw string starts with a line break, and proxies tell a read from a write by its first characters.
+  // Leading white space is removed: a raw string starts with a line break, and proxies tell a read from a
+  // write by its first characters.
   return out.erase(0, out.find_first_not_of(" \n"));
 }
 

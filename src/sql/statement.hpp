@@ -66,7 +66,7 @@ class Statement {
     std::vector<const Value*> parameters;
   };
   Rendered render(const Dialect& dialect) const;
-  // With text in place of each parameter, such as the value as a literal.
+  // Renders the statement with text in place of each parameter, such as the value as a literal.
   std::string render(const Dialect& dialect, const std::function<std::string(const Value&)>& text_of) const;
 
  private:

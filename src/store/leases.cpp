@@ -14,8 +14,8 @@ std::vector<std::string> resume_positions(Leases& leases, const std::string& pip
   for (const ShardState& shard : before) {
     positions.push_back(source.resume_position({pipeline, shard.shard}, shard.stored_position()));
   }
-  // A claim erases the sign by which a source tells that a position predates a restore. So where a relay has
-  // claimed a shard meanwhile, only the position that the claim stored can be trusted.
+  // For a shard that a relay has claimed meanwhile, only the position that the claim stored is trusted: a
+  // claim erases the sign by which a source tells that a position predates a restore.
   const auto after = leases.shards(pipeline);
   for (std::size_t i = 0; i < before.size() && i < after.size(); ++i) {
     if (after[i].epoch != before[i].epoch) positions[i] = after[i].stored_position();

@@ -47,9 +47,9 @@ struct ShardState {
   std::optional<std::string> leader;    // empty unless a relay holds a lease that has not expired
   bool is_offered = false;
   std::int64_t published = 0;
-  std::string problem;  // what the latest leader said holds it up
+  std::string problem;  // what holds the shard up, as its latest leader reported
 
-  // Throws ConfigError if `position` is empty.
+  // Returns `position`, or throws ConfigError if it has no value.
   const std::string& stored_position() const;
 };
 
@@ -58,18 +58,19 @@ class Leases {
  public:
   virtual ~Leases() = default;
 
-  // In the order of their numbers. None for a pipeline that does not exist.
+  // The pipeline's shards, in the order of their numbers. None for a pipeline that does not exist.
   virtual std::vector<ShardState> shards(const std::string& pipeline) = 0;
   virtual std::int64_t count_shards(const std::string& pipeline) = 0;
 
   // The pipelines whose first shard this relay leads.
   virtual std::set<std::string> pipelines_led_by(const std::string& relay) = 0;
 
-  // Claims nothing yet. The store and the source, which belongs to the same session, must outlive the lease.
+  // Returns the shard's lease, not yet claimed. The store and the source, which belongs to the same session,
+  // must outlive the lease.
   virtual std::unique_ptr<Lease> open(const ShardId& shard, Source& source, LeaseTerms terms) = 0;
 
-  // Starts that many shards from the slowest of the present ones, so events may repeat but none is skipped.
-  // Throws ConfigError, with nothing changed, while a shard is led or has parked events.
+  // Replaces the shards with `shards` new ones, which start from the slowest of the old, so events may repeat
+  // but none is skipped. Throws ConfigError, with nothing changed, while a shard is led or has parked events.
   virtual void reshard(const std::string& pipeline, Source& source, std::int64_t shards) = 0;
 };
 

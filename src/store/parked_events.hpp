@@ -66,7 +66,7 @@ class ParkedEvents {
  public:
   virtual ~ParkedEvents() = default;
 
-  // Oldest first. The event's views last only for the call of `use`.
+  // Calls `use` for each event, oldest first. The event's views last only for that call.
   virtual void visit(const ParkedFilter& filter, Content content, std::int64_t limit,
                      const std::function<void(const ParkedEvent&)>& use) = 0;
   virtual std::int64_t count(const ParkedFilter& filter) = 0;
@@ -82,8 +82,8 @@ class ParkedEvents {
                                                                  std::int64_t first_seq,
                                                                  std::int64_t last_seq) = 0;
 
-  // A discard replaces a waiting retry. A retry never replaces a discard, since the relay may already have
-  // sent the key's next event.
+  // Stores an intent for each matching event. A discard replaces a waiting retry. A retry never replaces a
+  // discard, since the relay may already have sent the key's next event.
   virtual void add_intents(const ParkedFilter& filter, Intent::Action action) = 0;
   virtual std::int64_t count_intents(const std::string& pipeline) = 0;
   // How many of the events have a waiting discard.

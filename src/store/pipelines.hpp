@@ -24,7 +24,7 @@ struct StoredPipeline {
       source;          // empty if the stored settings are damaged, or unknown to this release
   std::string defect;  // why `source` is empty, with the fix
 
-  // What the stored settings say of the outbox. They may say this much even when `source` is empty.
+  // Which outbox the stored settings name. This may be known even when `source` is empty.
   enum class Outbox : std::uint8_t { managed, user_table, unknown };
   Outbox outbox = Outbox::unknown;
   std::string user_table;
@@ -45,7 +45,7 @@ class Pipelines {
  public:
   virtual ~Pipelines() = default;
 
-  // By name, with the broken ones too.
+  // All pipelines in the order of their names, including the broken ones.
   virtual std::vector<StoredPipeline> list() = 0;
   virtual std::optional<StoredPipeline> find(const std::string& name) = 0;
 

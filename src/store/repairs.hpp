@@ -24,10 +24,11 @@ class Repairs {
  public:
   virtual ~Repairs() = default;
 
-  // The filter must match one event. Replaces a repair of that event that still waits.
+  // Queues a repair of the one event that the filter must match, in place of any that still waits.
   virtual void add(const ParkedFilter& filter, std::string_view payload) = 0;
 
-  // Oldest first. A filter of ids also finds the repairs of events that have since been delivered.
+  // Calls `use` for each repair, oldest first. A filter of ids also finds the repairs of events that have
+  // since been delivered.
   virtual void visit(const ParkedFilter& filter, std::int64_t limit,
                      const std::function<void(const Repair&)>& use) = 0;
 };

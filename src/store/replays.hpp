@@ -28,14 +28,15 @@ struct ReplayProgress {
   static ReplayProgress parse(std::string_view text);
 };
 
-// Stored as numbers. A finished replay has delivered each event, or left it dead or held behind a dead one.
+// The values are stored as numbers. A finished replay has delivered each event, or left it dead or held
+// behind a dead one.
 enum class ReplayState : std::uint8_t { unfinished, finished, cancelled };
 
 // An operator's request to send past events again.
 struct Replay {
   ReplayId id;
   history::Selection selection;
-  std::int64_t total = 0;  // events
+  std::int64_t total = 0;  // the number of events to send
   Timestamp queued_at;
   ReplayState state = ReplayState::unfinished;
   std::string last_error;
@@ -48,12 +49,12 @@ struct Replay {
   std::string_view state_name() const;
 };
 
-// Each replay has a lease of its own, so it is resumed, fenced and parked like a shard.
+// The stored replays. Each has a lease of its own, so it is resumed, fenced and parked like a shard.
 class Replays {
  public:
   virtual ~Replays() = default;
 
-  // Returns the replay's number, and makes every PruneFence stale.
+  // Queues a replay and returns its number. Makes every PruneFence stale.
   virtual std::int64_t add(const std::string& pipeline, const history::Selection& selection,
                            std::int64_t total) = 0;
   virtual std::vector<Replay> list(const std::string& pipeline) = 0;

@@ -7,7 +7,7 @@
 namespace outferry {
 namespace {
 
-// scheme://host,host/path. A name of another form is all path.
+// A sink's name, split as scheme://host,host/path. A name of another form is all path.
 struct SinkName {
   std::string_view scheme;
   std::string hosts;

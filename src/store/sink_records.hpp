@@ -19,22 +19,23 @@ struct SinkRecord {
   // A sink's name in ASCII, which every database stores whatever its encoding.
   static std::string stored_form(std::string_view sink);
 
-  // Whether `sink` is another one than the current. Two lists of brokers that share a host name one sink.
+  // Whether `sink` differs from the current one. Two lists of brokers that share a host name the same sink.
   bool is_changed_by(std::string_view sink) const;
 };
 
-// These records need a part of the schema, and grants, that a database set up for release 0.1.0 lacks.
+// Reads and writes each pipeline's SinkRecord. The records need a part of the schema, and grants, that a
+// database set up for release 0.1.0 lacks.
 class SinkRecords {
  public:
   virtual ~SinkRecords() = default;
 
   // Why read() cannot be called, with the fix. Empty if it can.
   virtual std::optional<std::string> why_unreadable() = 0;
-  // The same for record().
+  // Why record() cannot be called, with the fix. Empty if it can.
   virtual std::optional<std::string> why_unwritable() = 0;
 
   virtual SinkRecord read(const std::string& pipeline) = 0;
-  // Returns what was stored before.
+  // Stores `sink` as the current one, and returns what was stored before.
   virtual SinkRecord record(const std::string& pipeline, std::string_view sink) = 0;
 };
 

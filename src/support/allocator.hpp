@@ -4,8 +4,8 @@
 
 namespace outferry {
 
-// Broker libraries allocate several small blocks for each message and free thousands at once. glibc's fast
-// bins then spend a quarter of the process's time on merging them again.
+// Turns off glibc's fast bins. Broker libraries allocate several small blocks for each message and free
+// thousands at once, and fast bins then spend a quarter of the process's time on merging them again.
 inline void tune_allocator() {
 #ifdef M_MXFAST
   mallopt(M_MXFAST, 0);

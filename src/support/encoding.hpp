@@ -9,10 +9,10 @@ namespace outferry {
 
 void append_base64(std::string& out, std::string_view bytes);
 std::string to_base64(std::string_view bytes);
-// The padding may be left out. Empty if the text is not base64.
+// Decodes base64, whose padding may be left out. Empty if the text is not base64.
 std::optional<std::string> from_base64(std::string_view text);
 
-// In lower case.
+// The hex digits are in lower case.
 std::string to_hex(std::string_view bytes);
 // Takes either case. Empty if the text is not whole pairs of hex digits.
 std::optional<std::string> from_hex(std::string_view text);

@@ -29,7 +29,7 @@ std::string read_file(const std::string& path, std::size_t max_bytes) {
 std::optional<std::string> find_credential_file_defect(const std::string& path) {
   struct stat status = {};
   if (access(path.c_str(), R_OK) != 0 || stat(path.c_str(), &status) != 0) return "cannot be read";
-  // Each connection reads it again, so a pipe would not do, and a device may have no end.
+  // Pipes and devices are refused: each connection reads the file again, and a device may have no end.
   if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) return "is not a regular file";
   if (static_cast<std::size_t>(status.st_size) <= max_credential_file_bytes) return std::nullopt;
   return fmt::format("is over the limit of {} bytes", max_credential_file_bytes);

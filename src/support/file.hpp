@@ -6,7 +6,7 @@
 
 namespace outferry {
 
-// A file that the user named. Throws ConfigError if it cannot be read or is too large.
+// Reads a file that the user named. Throws ConfigError if it cannot be read or is too large.
 std::string read_file(const std::string& path, std::size_t max_bytes);
 
 // The limit of a file of certificates, keys or credentials. Libraries read them with no limit of their own.

@@ -8,7 +8,8 @@
 namespace outferry {
 namespace {
 
-// The parser's buffers are several times the size of the largest text that it has seen.
+// The parser is replaced after a larger text, since its buffers are several times the size of the largest
+// that it has seen.
 constexpr std::size_t max_kept_bytes = 1 << 20;
 
 // simdjson refuses numbers that fit no machine type, though JSON allows them. Cutting every run of digits

@@ -19,7 +19,7 @@ bool skip(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-// Exactly that many digits, making at most `max`. Otherwise negative.
+// Takes a number of exactly `width` digits from the front. Negative if there is none, or it is above `max`.
 int take_number(std::string_view& text, std::size_t width, int max) {
   const auto number = text.substr(0, width);
   if (number.size() != width || number.find_first_not_of(digits) != std::string_view::npos) return -1;

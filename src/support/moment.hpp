@@ -12,7 +12,7 @@ namespace outferry {
 // A date alone is its first moment in UTC. A time of day needs its zone.
 std::optional<Timestamp> parse_timestamp(std::string_view text);
 
-// The same, but a time of day with no zone counts as UTC.
+// Like parse_timestamp(), but a time of day with no zone counts as UTC.
 std::optional<Timestamp> parse_utc_timestamp(std::string_view text);
 
 // Like parse_duration(), but not "6M", which may mean months.

@@ -50,7 +50,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 bool is_utf8(std::string_view bytes) {
-  // Most text here is a few bytes of ASCII, for which the library's set-up costs more than the check.
+  // ASCII is recognized without the library: most text here is a few bytes of it, for which the library's
+  // set-up costs more than the check.
   std::uint64_t seen = 0;
   auto rest = bytes;
   for (std::uint64_t word = 0; rest.size() >= sizeof word; rest.remove_prefix(sizeof word)) {

@@ -17,7 +17,7 @@ bool is_storable_text(std::string_view bytes);
 // max_bytes becomes "...".
 std::string printable(std::string_view bytes, std::size_t max_bytes = 200);
 
-// The same in ASCII alone, which a database stores whatever its encoding.
+// Like printable(), but in ASCII alone, which a database stores whatever its encoding.
 std::string printable_ascii(std::string_view bytes, std::size_t max_bytes);
 
 // Appends valid UTF-8 as a quoted JSON string.

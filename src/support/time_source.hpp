@@ -5,7 +5,7 @@
 
 namespace outferry {
 
-// The clock by which pipelines are supervised. Tests replace it. Any thread may call it.
+// The clock by which pipelines are supervised, which tests replace. Thread-safe.
 class TimeSource {
  public:
   virtual ~TimeSource() = default;

@@ -85,7 +85,8 @@ std::string format_duration(Duration duration) {
   return fmt::format("{}d{:02}h", duration / 24h, duration % 24h / 1h);
 }
 
-// Runs once per event, where a format string would cost more than the rest of the encoding.
+// The digits are written directly, because this runs once per event, where a format string would cost more
+// than the rest of the encoding.
 void append_rfc3339(std::string& out, Timestamp time) {
   using namespace std::chrono;
   time = std::clamp<Timestamp>(time, sys_days(0y / 1 / 1), sys_days(10000y / 1 / 1) - 1us);

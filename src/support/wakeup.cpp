@@ -32,8 +32,9 @@ Wakeup::Readiness Wakeup::wait_with(int socket, short events, Instant deadline) 
     const timespec timeout{left / 1s, left % 1s / 1ns};
     if (ppoll(watched, 2, &timeout, nullptr) >= 0) return {watched[0].revents != 0, watched[1].revents};
     if (errno == EINTR) continue;
-    // The kernel is short of memory, or the limit on descriptors is below two. Threads wait where they could
-    // not handle an exception, so this one waits for the shortage to pass.
+    // ppoll() failed: the kernel is short of memory, or the limit on descriptors is below two. The call waits
+    // for the shortage to pass instead of throwing, because threads wait where they could not handle an
+    // exception.
     if (left == 0s) return {false, 0};
     std::this_thread::sleep_for(std::min<Clock::duration>(left, 10ms));
   }

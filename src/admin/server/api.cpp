@@ -10,7 +10,8 @@
 namespace outferry::admin {
 namespace {
 
-// Well below the server's threads, so that a slow database leaves some for scrapes and health checks.
+// Concurrent database calls are kept well below the server's threads, so that a slow database leaves some for
+// scrapes and health checks.
 constexpr int max_database_calls = 4;
 
 enum class Access : std::uint8_t { probe, open, token };
@@ -42,7 +43,8 @@ constexpr Endpoint endpoints[] = {
 };
 
 void require_access(const ListenSettings& settings, const Endpoint& endpoint, const Request& request) {
-  // Monitors reach a relay on a network by names that it cannot know.
+  // Probes skip the host check unless the relay listens on loopback, because monitors on a network use names
+  // that the relay cannot know.
   if (endpoint.access != Access::probe || is_loopback(settings)) require_known_host(settings, request);
   require_same_origin(request);
   if (request.method != endpoint.method) {
@@ -51,7 +53,7 @@ void require_access(const ListenSettings& settings, const Endpoint& endpoint, co
   if (endpoint.access == Access::token) require_token(settings, request);
 }
 
-// A misspelt filter would otherwise widen an action.
+// Unknown parameters are refused, so that a misspelt filter cannot widen an action.
 void refuse_unknown_parameters(const Endpoint& endpoint, const Request& request) {
   const auto known = split(endpoint.parameters, ' ');
   for (const auto& [name, values] : request.parameters) {
@@ -61,6 +63,7 @@ void refuse_unknown_parameters(const Endpoint& endpoint, const Request& request)
   }
 }
 
+// Counts one request against max_database_calls while it lives.
 class DatabaseTurn {
  public:
   explicit DatabaseTurn(std::atomic<int>& calls) : calls_(calls) {
@@ -105,7 +108,7 @@ Response Api::answer(const Request& request) {
     throw Refusal(Status::not_found, "no such path; try /, /metrics, /healthz, /readyz or /api/v1/pipelines");
   }
   require_access(settings_, *endpoint, request);
-  // Probes are often configured with parameters of their own.
+  // Probes may have any parameters, since they are often configured with some of their own.
   if (endpoint->access != Access::probe) refuse_unknown_parameters(*endpoint, request);
   if (endpoint->uses == Uses::memory) return endpoint->handle({*this, request});
 

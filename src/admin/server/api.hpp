@@ -9,7 +9,7 @@
 
 namespace outferry::admin {
 
-// Answers what docs/api.md describes, apart from the console's files. Any thread may call it.
+// Answers the requests that docs/api.md describes, apart from the console's files. Thread-safe.
 class Api {
  public:
   Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout);
@@ -18,9 +18,9 @@ class Api {
   Response answer(const Request& request);
 
   const ListenSettings& settings() const { return settings_; }
-  // The pipeline that the request names. A lone one needs no name.
+  // The sampler of the pipeline that the request names. A lone pipeline needs no name.
   const Sampler& chosen(const Request& request) const;
-  // Those of the pipeline that the request names, or else of all.
+  // The snapshot of the pipeline that the request names, or else those of all pipelines.
   std::vector<Snapshot> snapshots(const Request& request) const;
 
  private:

@@ -17,7 +17,7 @@ struct Call {
 
   Store& store() const { return outbox->store(); }
 
-  // These refuse a parameter that is missing or out of range.
+  // text() refuses a missing parameter. integer() refuses one that is no whole number in the range.
   std::string text(std::string_view name) const;
   std::optional<std::int64_t> integer(std::string_view name, std::int64_t min, std::int64_t max) const;
 };

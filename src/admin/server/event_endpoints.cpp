@@ -27,7 +27,7 @@ ParkedState chosen_state(const Call& call) {
   throw Refusal(Status::bad_request, "`state` must be dead, retrying or held");
 }
 
-// As a string and never as embedded JSON, whose large numbers a browser would round.
+// Bytes are added as a string and never as embedded JSON, whose large numbers a browser would round.
 void add_bytes(Json& json, const std::string& name, std::string_view bytes) {
   if (is_utf8(bytes)) {
     json[name] = bytes.substr(0, max_shown_bytes);

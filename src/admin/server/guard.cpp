@@ -31,7 +31,7 @@ bool is_loopback(const ListenSettings& settings) {
 }
 
 void require_known_host(const ListenSettings& settings, const Request& request) {
-  // Every browser names the host.
+  // A request with no Host header passes: it is from no browser.
   const auto host = lowercase(without_port(request.header("host").value_or("localhost")));
   if (is_address(host) || host == "localhost" || host == settings.host ||
       std::ranges::count(settings.allowed_hosts, host) > 0) {

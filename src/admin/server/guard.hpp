@@ -8,7 +8,8 @@ namespace outferry::admin {
 
 bool is_loopback(const ListenSettings& settings);
 
-// A page whose DNS name is pointed at this machine counts as the console's own site. Its name gives it away.
+// Refuses a Host header that is no address, localhost or allowed name. This stops DNS rebinding, in which a
+// page whose name is pointed at this machine counts as the console's own site.
 void require_known_host(const ListenSettings& settings, const Request& request);
 
 // Refuses what a browser sends for a page of another origin.

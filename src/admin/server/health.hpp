@@ -6,6 +6,7 @@
 
 namespace outferry::admin {
 
+// A pipeline's state as the health checks report it.
 struct Health {
   const char* state;
   bool is_ready;

@@ -36,7 +36,7 @@ class Refusal : public Error {
   Status status;
 };
 
-// No request has a body.
+// An HTTP request. No request has a body.
 struct Request {
   std::string method;  // HEAD reads as GET
   std::string path;

@@ -37,7 +37,8 @@ std::string decode(std::string_view encoded) {
 }
 
 Request read_request(const mg_request_info& info) {
-  // The library drops the headers that do not fit, and one of them could be the reason to refuse.
+  // A full list of headers is refused: the library drops those that do not fit, and one of them could be a
+  // reason to refuse.
   if (info.num_headers >= MG_MAX_HEADERS) {
     throw Refusal(Status::too_many_headers, "send fewer than {} headers", MG_MAX_HEADERS);
   }
@@ -122,8 +123,9 @@ int HttpServer::on_request(mg_connection* connection) try {
   const mg_request_info& info = *mg_get_request_info(connection);
   Response response;
   try {
-    // The library's threads have 100 kB of stack, which is too little for a database's client library.
-    // The program's thread_local variables come out of it too, so none of them may be large.
+    // The handler runs on a thread of its own, because the library's threads have 100 kB of stack, too little
+    // for a database's client library. The program's thread_local variables come out of that stack too, so
+    // none of them may be large.
     const Handler& handler = static_cast<HttpServer*>(info.user_data)->handler_;
     response = std::async(std::launch::async, std::cref(handler), read_request(info)).get();
   } catch (const Refusal& refusal) {
@@ -131,7 +133,7 @@ int HttpServer::on_request(mg_connection* connection) try {
   } catch (const std::exception& error) {
     response = failure(Status::unavailable, error);
   }
-  // Otherwise the library would go on to read a body of any length.
+  // Keep-alive is turned off, so that the library does not go on to read a body of any length.
   mg_disable_connection_keep_alive(connection);
   send(connection, response, std::string_view(info.request_method) != "HEAD");
   return static_cast<int>(response.status);

@@ -23,7 +23,8 @@ Response answer(Api& api, const Request& request) {
   };
   const auto* file = std::ranges::find_if(console_files, is_asked_for);
   if (file == std::end(console_files)) return api.answer(request);
-  // Another site may link to the console, as an alert does.
+  // Only the host is checked and not the origin, since another site may link to the console, as an alert
+  // does.
   require_known_host(api.settings(), request);
   if (request.method != "GET") throw Refusal(Status::method_not_allowed, "the console's files take GET");
   return {std::string(file->content), Status::ok, content_type_of(file->name)};

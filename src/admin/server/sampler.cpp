@@ -13,7 +13,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A slow sample earns a long rest, which keeps the database's share of a core near 5%.
+// The pause after a sample is this many times as long as the sample took, which keeps the database's share of
+// a core near 5%.
 constexpr int rest_per_work = 20;
 constexpr Duration longest_earned_rest = 15s;
 constexpr Duration retry_interval = 1s;
@@ -21,14 +22,16 @@ constexpr Duration first_sample_patience = 2s;
 constexpr Duration overdue_after = 5s;
 constexpr std::size_t max_error_bytes = 1000;
 
-// Events that are filtered out or die move the oldest pending one and deliver nothing. So do those that a
-// failing sink sends to be retried, which is no progress.
+// Whether the pipeline made progress between two samples. A change of the oldest pending event counts, since
+// filtered and dead events deliver nothing. It does not count while events are retrying, because a failing
+// sink moves it too.
 bool has_moved(const operations::PipelineStatus& before, const operations::PipelineStatus& now) {
   return now.published != before.published || before.pending.events + before.retrying == 0 ||
          (now.retrying == 0 && now.pending.oldest != before.pending.oldest);
 }
 
-// Events that are only in the log cannot be counted, but the leader has read the first of them.
+// Shows the leader's unrecorded events as pending, if the database counts none. Events that are only in the
+// log cannot be counted, but the leader has read the first of them.
 void add_unrecorded(operations::PipelineStatus& status, const Activity& activity) {
   if (activity.unrecorded == 0 || status.pending.events > 0) return;
   status.pending.events = activity.unrecorded;
@@ -79,7 +82,7 @@ operations::PipelineReport Sampler::read_report() {
   return report;
 }
 
-// Returns how long to rest.
+// Takes one sample, and returns the pause before the next.
 Duration Sampler::try_sample() {
   try {
     if (!outbox_) connect();
@@ -96,14 +99,15 @@ Duration Sampler::try_sample() {
     outbox_.reset();
     can_read_sink_ = false;
     const std::lock_guard lock(mutex_);
-    // Within the capacity, since an allocation that failed here would end the process.
+    // The error is cut to the string's capacity, since an allocation that failed here would end the process.
     error_ = std::string_view(explain(error)).substr(0, error_.capacity());
     return std::min(interval_, retry_interval);
   }
 }
 
 void Sampler::accept(operations::PipelineReport report, Instant started) {
-  // Also stale, so that the alert for figures that cannot be read covers a broken pipeline.
+  // A broken pipeline's report counts as stale too, so that the alert for figures that cannot be read covers
+  // it.
   error_ = report.defect;
   if (!report_ || report_->paused || report.paused || has_moved(report_->status, report.status)) {
     moved_at_ = started;

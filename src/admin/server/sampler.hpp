@@ -30,7 +30,7 @@ struct Snapshot {
 };
 
 // Reads a pipeline's status on a thread and a connection of its own, so that no scrape waits for the
-// database, and no number of scrapes adds to its load. Any thread may call it.
+// database, and no number of scrapes adds to its load. Thread-safe.
 class Sampler {
  public:
   Sampler(const MonitoredPipeline& watched, Duration interval, Duration stall_timeout);
@@ -39,10 +39,10 @@ class Sampler {
   const Pipeline& pipeline() const { return watched_.pipeline; }
   Monitor& monitor() const { return watched_.monitor; }
 
-  // Gives the first sample a moment to arrive.
+  // The pipeline's latest state. Waits a moment for the first sample, if that has yet to arrive.
   Snapshot snapshot() const;
   std::vector<Trend::Point> history_after(Timestamp time) const;
-  // Cuts the present rest short.
+  // Asks for the next sample at once.
   void hurry() const { hurry_.raise(); }
 
  private:

@@ -58,7 +58,7 @@ Response metrics(const Call& call) {
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-// A restart cures no outage, so this passes as long as the process answers.
+// Liveness passes as long as the process answers, because a restart cures no outage.
 Response liveness(const Call& call) { return report_health(call, Status::ok); }
 
 Response readiness(const Call& call) { return report_health(call, Status::unavailable); }

@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t max_points = 900;
 constexpr auto outlook_span = std::chrono::seconds(10);
 
-// A restored database can count backwards.
+// The rate is never negative, though a restored database can count backwards.
 double rate_between(const Trend::Point& from, const Trend::Point& to) {
   return static_cast<double>(std::max<std::int64_t>(to.published - from.published, 0)) /
          std::chrono::duration<double>(to.at - from.at).count();
@@ -17,7 +17,8 @@ double rate_between(const Trend::Point& from, const Trend::Point& to) {
 }  // namespace
 
 void Trend::add(Instant at, Timestamp time, const operations::PipelineStatus& status) {
-  // An outage turns pending events into held ones. Once some event is dead, they may be waiting behind it.
+  // Held events count as backlog, since an outage turns pending events into held ones. They do not count once
+  // some event is dead, as they may be waiting behind it.
   const std::int64_t held = status.dead == 0 ? status.held : 0;
   Point point{at, time, status.published, status.pending.events + status.retrying + held,
               std::max(status.oldest_pending, status.oldest_retrying)};
@@ -36,7 +37,8 @@ Trend::Outlook Trend::outlook() const {
   const auto first =
       std::min(std::ranges::lower_bound(points_, last.at - outlook_span, {}, &Point::at), points_.end() - 2);
   outlook.rate = rate_between(*first, last);
-  // From the backlog's own slope, so that new events count against it. A burst starts the slope anew.
+  // The time to drain comes from the backlog's own slope, so that new events count against it. A burst starts
+  // the slope anew.
   const Point& peak =
       *std::ranges::max_element(points_.rbegin(), std::make_reverse_iterator(first), {}, &Point::backlog);
   if (peak.backlog > last.backlog && outlook.rate > 0) {

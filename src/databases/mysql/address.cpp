@@ -17,7 +17,8 @@ constexpr unsigned connect_timeout_seconds = 5;
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
-// The client library has one code for a refused certificate and for a link lost during the handshake.
+// Tells a link lost during the handshake from a refused certificate by the error's text, since the client
+// library has one code for both.
 bool is_lost_link(std::string_view tls_error) {
   return contains_any(tls_error, {"unexpected eof", "Connection reset", "Broken pipe", "timed out"});
 }
@@ -54,7 +55,7 @@ void Address::configure(MYSQL* connection) const {
                   nullptr);
   }
   mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &tls);
-  // This also refuses a server that offers no TLS, before any password is sent.
+  // Verification also refuses a server that offers no TLS, before any password is sent.
   mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &tls);
 }
 

@@ -21,7 +21,7 @@ class Address {
   std::string describe() const { return url_.describe() + (socket_.empty() ? "" : "?socket=" + socket_); }
   const std::vector<HostPort>& hosts() const { return url_.hosts; }
 
-  // Blocks for a few seconds at most. Throws as Database::connect() does.
+  // Connects, blocking for a few seconds at most. Throws as Database::connect() does.
   MysqlConnection connect(const HostPort& host) const;
 
  private:

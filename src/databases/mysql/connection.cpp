@@ -37,7 +37,7 @@ constexpr sql::Dialect dialect{
 
 constexpr const char* migration_lock = "CONCAT('outferry.', LEFT(SHA2(DATABASE(), 256), 32))";
 
-// The server limits the prepared statements of all its clients together.
+// Few statements are kept prepared, because the server limits those of all its clients together.
 constexpr std::size_t max_prepared = 32;
 constexpr std::size_t max_prepared_text = 16 << 10;
 // Values beyond this much travel in packets of their own, to keep each under max_allowed_packet.
@@ -95,7 +95,8 @@ Connection::Connection(const Address& address, const HostPort& host, const Conne
       timeout_seconds_(std::chrono::ceil<std::chrono::seconds>(options.timeout).count()),
       connection_(address.connect(host)),
       watchdog_(mysql_get_socket(connection_.get()), options) {
-  // Under REPEATABLE READ our updates would lock the gaps that writers insert into.
+  // The session uses READ COMMITTED, because under REPEATABLE READ our updates would lock the gaps that
+  // writers insert into.
   run_script(fmt::format(
       R"(SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
       SET NAMES utf8mb4 COLLATE utf8mb4_bin;
@@ -247,15 +248,15 @@ bool Connection::try_script(std::string_view statements) {
 
 void Connection::run_script(std::string_view statements) { require(try_script(statements)); }
 
-// The server ends a session that is silent for wait_timeout. So a relay that freezes in a transaction loses
-// its locks, the lease's among them, at about the time that its lease expires.
+// Each transaction sets wait_timeout, after which the server ends a silent session. A relay that freezes in a
+// transaction thus loses its locks, the lease's among them, at about the time that its lease expires.
 void Connection::begin(Purpose purpose) {
   if (purpose == Purpose::migrate) return begin_migration();
   run_script(fmt::format("SET wait_timeout = {}; START TRANSACTION", timeout_seconds_));
 }
 
-// Writers queue behind a statement that waits for a metadata lock. The wait is in whole seconds, and MySQL,
-// unlike MariaDB, takes no less than one. So no migration may alter a table that applications write.
+// No migration may alter a table that applications write. Writers queue behind a statement that waits for a
+// metadata lock, the wait is in whole seconds, and MySQL, unlike MariaDB, takes no less than one.
 void Connection::begin_migration() {
   run_script(fmt::format("SET wait_timeout = {}, lock_wait_timeout = {}", sql::migration_idle_timeout / 1s,
                          mariadb_connection(connection_.get()) != 0 ? 0 : 1));
@@ -281,8 +282,9 @@ std::string Connection::literal(const sql::Value& value) const {
   return "'" + escaped + "'";
 }
 
-// Only a query without parameters can carry its COMMIT in the same message. A subquery that gives two rows
-// is an error, and so stops the script before its COMMIT.
+// The values are written as literals, because only a query without parameters can carry its COMMIT in the
+// same message. `max_rows` is enforced by a subquery that gives two rows, an error that stops the script
+// before its COMMIT.
 //
 // A failed statement keeps its locks until the rollback. MariaDB can roll back within the same message, and
 // can refuse to wait for a row. MySQL can do neither, so there the write waits.

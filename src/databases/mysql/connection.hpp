@@ -43,7 +43,7 @@ class Connection final : public sql::Connection {
   bool has_committed_ = false;  // in run_last()
 };
 
-// To the first of the address's hosts that is writable.
+// Connects to the first of the address's hosts that is writable.
 std::unique_ptr<Connection> connect(const Address& address, const ConnectOptions& options);
 
 }  // namespace outferry::mysql

@@ -40,7 +40,7 @@ class CursorReader final : public Reader {
       numbered_ = number_committed_rows(*connection_, end_of_start_ ? INT64_MAX : last_seq_at_start_, last());
       if (!end_of_start_ && numbered_.is_complete) {
         end_of_start_ = numbered_.last_order;
-        // It was complete only up to the start.
+        // The numbering was complete only up to last_seq_at_start_.
         numbered_.is_complete = false;
       }
     }
@@ -67,7 +67,8 @@ class CursorReader final : public Reader {
  private:
   std::int64_t last() const { return bookmark_.number(); }
 
-  // Sizes come first, so that only the payloads that fit the limit are read.
+  // The commit_order at which the next batch ends. Sizes are read first, so that only the payloads that fit
+  // the limit are read.
   std::int64_t end_of_batch(BatchLimits limits) {
     const auto sizes = connection_->run({R"(
         SELECT commit_order, ? AS size FROM ?

@@ -14,7 +14,7 @@
 namespace outferry::mysql {
 namespace {
 
-// "8.0.36" or "10.11.6-MariaDB".
+// Takes a version such as "8.0.36" or "10.11.6-MariaDB".
 bool is_supported(std::string_view version) {
   std::vector<std::int64_t> numbers;
   for (const auto part : split(version.substr(0, version.find('-')), '.')) {

@@ -31,8 +31,9 @@ Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_s
   seqs.reserve(found.rows.size());
   for (const sql::Row row : found.rows) seqs.push_back(row["seq"].number);
   const std::int64_t shift = before + 1 - seqs.front();
-  // One statement, so that a relay which freezes holds no lock. Comparing the counter makes it do nothing if
-  // another relay came first. Naming each row keeps it away from uncommitted ones between them.
+  // The rows are numbered in one statement, so that a relay which freezes holds no lock. Comparing the
+  // counter makes the statement do nothing if another relay came first. Naming each row keeps it away from
+  // uncommitted rows between them.
   const auto update =
       connection.run({R"(
       UPDATE {outbox} o STRAIGHT_JOIN {events} e FORCE INDEX (PRIMARY)

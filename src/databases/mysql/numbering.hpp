@@ -4,8 +4,8 @@
 
 #include "sql/connection.hpp"
 
-// Transactions commit out of `seq` order, and MySQL gives no snapshot to tell which have. So relays give
-// each row a commit_order once they see it. The numbers rise, with gaps, in the order they become visible.
+// Relays give each row a commit_order once they see it, because transactions commit out of `seq` order and
+// MySQL gives no snapshot to tell which have. The numbers rise, with gaps, in the order they become visible.
 namespace outferry::mysql {
 
 struct Numbered {
@@ -13,8 +13,8 @@ struct Numbered {
   bool is_complete;         // all that was committed before the call, up to the given seq, has a number
 };
 
-// Numbers the oldest rows that have none. Any number of relays may call it at once. It waits for no writer.
-// Throws Error rather than give out a number up to `last_read` again.
+// Numbers the oldest rows that have no number, and waits for no writer. Any number of relays may call this at
+// once. Throws Error rather than give out a number up to `last_read` again.
 Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_seq,
                                std::int64_t last_read = 0);
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-// A proxy may send a read to a replica that lacks the newest rows, and an empty answer does not say where it
-// came from. So every read carries a condition that is true on the connection's server, and an error on any
-// other. The condition is constant, so the server evaluates it once, before it looks at a row.
+// Every read carries a condition that is true on the connection's server, and an error on any other, because
+// a proxy may send a read to a replica that lacks the newest rows, and an empty answer does not say where it
+// came from. The condition is constant, so the server evaluates it once, before it looks at a row.
 namespace outferry::mysql {
 
 // Selects the number that tells this server from the others.

@@ -23,7 +23,7 @@ Kind kind_of(std::string_view type) {
                              : Kind::other;
 }
 
-// For statements that the user will run, whose session may not have ANSI_QUOTES.
+// Quotes a name for statements that the user will run, whose session may not have ANSI_QUOTES.
 std::string backticked(std::string_view identifier) { return enclosed(identifier, '`'); }
 
 std::string backticked(const TableName& name) {
@@ -75,14 +75,15 @@ class MysqlEngine final : public table::Engine {
                                          of_table});
     add_indexes(inspection, indexes);
     if (indexes.rows.empty() || indexes.value().text != "PRIMARY") return inspection;
-    // A scan of a small table would wait for its uncommitted rows.
+    // The primary key is forced, because a scan of a small table would wait for its uncommitted rows.
     inspection.key_hint = " FORCE INDEX (PRIMARY)";
     const auto& key = inspection.table.unique_key;
     for (auto& index : inspection.indexes) index.columns.insert(index.columns.end(), key.begin(), key.end());
     return inspection;
   }
 
-  // Nothing that an ordinary user may read says who has drawn an AUTO_INCREMENT number.
+  // The writers are unknown: nothing that an ordinary user may read says who has drawn an AUTO_INCREMENT
+  // number.
   std::optional<std::set<std::string>> writers(sql::Connection& /*connection*/,
                                                const table::Sequence& /*sequence*/) const override {
     return std::nullopt;

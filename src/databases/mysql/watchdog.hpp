@@ -10,8 +10,8 @@
 
 namespace outferry::mysql {
 
-// Connector/C blocks, and times only single reads and writes. This shuts its socket down when a whole call
-// overruns or is cancelled, which makes the call fail.
+// Shuts a connection's socket down when a whole call overruns or is cancelled, which makes the call fail.
+// Connector/C blocks, and times only single reads and writes.
 class Watchdog {
  public:
   enum class Verdict : std::uint8_t { none, timed_out, cancelled };

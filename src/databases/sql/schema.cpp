@@ -36,7 +36,8 @@ class Migrator {
  public:
   explicit Migrator(const SqlDatabase& database) : database_(database) {}
 
-  // Returns whether the script was needed. Other migrators wait from before that question until its end.
+  // Runs the script unless `is_applied` says that it has been, and returns whether it ran. Other migrators
+  // wait from before that check until the script's end.
   template <typename IsApplied>
   bool apply(std::string_view script, IsApplied is_applied) {
     const Instant deadline = Clock::now() + lock_patience;

@@ -59,10 +59,10 @@ inline const Setting bell_setting{
     "bell", "on|off",
     "Let PostgreSQL writers wake an idle relay by NOTIFY (on, unless transactions can be prepared)"};
 
-// Takes those two for a database that has neither CDC nor a bell.
+// Takes `mode` and `bell` for a database that has neither CDC nor a bell.
 void require_plain_polling(Options& options);
 
-// Those two, and the settings that describe a user's table.
+// `mode`, `bell`, and the settings that describe a user's table.
 SettingList common_source_settings();
 
 }  // namespace outferry::sql

@@ -64,12 +64,13 @@ Connection::Connection(std::string path, const ConnectOptions& options)
   const int code = sqlite3_open_v2(path_.c_str(), &opened, flags, nullptr);
   db_.reset(opened);
   if (code != SQLITE_OK) fail(code);
-  // SQLite's own handler sleeps longer each time, and would starve beside a busy application.
+  // The busy handler is our own, because SQLite's sleeps longer each time, and would starve beside a busy
+  // application.
   sqlite3_busy_handler(
       db_.get(), [](void* self, int) -> int { return static_cast<Connection*>(self)->wait_for_lock(); },
       this);
-  // In WAL mode a power cut can then undo our last writes, which costs only duplicates. In return the
-  // application never waits for a disk sync of ours.
+  // In WAL mode our commits are not synced, so the application never waits for a disk sync of ours. A power
+  // cut can undo our last writes, which costs only duplicates.
   if (run("PRAGMA journal_mode").value().text == "wal") run("PRAGMA synchronous = NORMAL");
 }
 
@@ -110,7 +111,8 @@ sqlite3_stmt* Connection::prepare(const std::string& text) {
 void Connection::for_each(const sql::Statement& statement, const std::function<bool(sqlite3_stmt*)>& visit) {
   int moved = 0;
   sqlite3_file_control(db_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-  // SQLite knows only the path with its links resolved, and a link may lead elsewhere by now.
+  // The paths are compared too, because SQLite knows only the path with its links resolved, and a link may
+  // lead elsewhere by now.
   std::error_code missing;
   if (moved != 0 || !std::filesystem::equivalent(path_, sqlite3_db_filename(db_.get(), "main"), missing))
     throw Error("{} was replaced or removed", path_);
@@ -170,11 +172,12 @@ void Connection::run_script(std::string_view statements) {
   if (code != SQLITE_OK) fail(code);
 }
 
-// Without it the relay's reads would block the application's commits.
+// Switches to WAL mode, without which the relay's reads would block the application's commits.
 void Connection::use_write_ahead_log() {
   deadline_ = Clock::now() + options_.timeout;
   int code = SQLITE_OK;
-  // Two connections that switch at once get SQLITE_BUSY with no call to the handler.
+  // The switch is retried here, because two connections that switch at once get SQLITE_BUSY with no call to
+  // the handler.
   do {
     code = sqlite3_exec(db_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
   } while (code == SQLITE_BUSY && wait_for_lock());
@@ -183,7 +186,8 @@ void Connection::use_write_ahead_log() {
 
 void Connection::begin(Purpose purpose) {
   if (purpose == Purpose::migrate) {
-    // While the switch to WAL waits for a reader to finish, it shuts out everyone else.
+    // The timeout is short, because the switch to WAL shuts out everyone else while it waits for a reader to
+    // finish.
     options_.timeout = sql::migration_lock_timeout;
     use_write_ahead_log();
   }
@@ -192,7 +196,8 @@ void Connection::begin(Purpose purpose) {
 
 void Connection::commit() { run("COMMIT"); }
 
-// There is no server to commit for us, and the transaction has held the one write lock since it began.
+// The commit is left to commit(): there is no server to commit for us, and the transaction has held the one
+// write lock since it began.
 std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_rows) {
   const std::int64_t changed = run(write).changed;
   if (changed > max_rows) throw sql::TooManyRows();

@@ -52,7 +52,7 @@ class CursorReader final : public Reader {
       });
     } catch (const Error&) {
       if (!value_limit_.was_exceeded()) throw;
-      // The row after the last one read has the value, and it gets a batch of its own.
+      // The row after the last one read has a value over the limit, and gets a batch of its own.
       if (batch.events.empty()) batch.events.push_back({read_oversize_record(batch)});
       batch.more = true;
     }
@@ -65,7 +65,7 @@ class CursorReader final : public Reader {
     return batch;
   }
 
-  // Other processes' commits raise no signal, but looking costs microseconds.
+  // Waiting polls, because other processes' commits raise no signal. A poll costs microseconds.
   void wait() override {
     const Instant deadline = Clock::now() + 1s;
     for (Duration pause = 1ms; Clock::now() < deadline; pause = std::min<Duration>(pause * 2, 20ms)) {
@@ -77,7 +77,7 @@ class CursorReader final : public Reader {
   void rest() override { bookmark_.confirm(); }
 
  private:
-  // The limit applies to the schema's own text too, so it cannot be small.
+  // The value limit is at least 1 MB, because it applies to the schema's own text too.
   std::int64_t max_value_bytes() const { return std::max<std::int64_t>(max_event_bytes_, 1 << 20); }
 
   // The next row, without the values that are over the limit.

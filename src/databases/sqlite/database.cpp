@@ -12,7 +12,8 @@
 namespace outferry::sqlite {
 namespace {
 
-// In other versions, a checkpoint that races with another connection's write can lose committed pages.
+// Whether this SQLite has the fix for a checkpoint that races with another connection's write and loses
+// committed pages.
 bool has_wal_reset_fix(int version) {
   return version >= 3051003 || (version >= 3050007 && version < 3051000) ||
          (version >= 3044006 && version < 3045000);

@@ -27,7 +27,7 @@ Kind kind_of(std::string_view declared) {
   return found != std::end(kinds) ? found->second : Kind::text;
 }
 
-// Some drivers store one as text, and others as its sixteen bytes.
+// A UUID as text. Some drivers store a UUID as text, and others as its sixteen bytes.
 std::string uuid_as_text(std::string_view value) {
   return fmt::format(
       R"(
@@ -96,13 +96,13 @@ class SqliteEngine final : public table::Engine {
     return inspection;
   }
 
-  // There is one writer at a time, and its numbers are above all that are committed.
+  // No writer needs waiting for: there is one at a time, and its numbers are above all that are committed.
   std::optional<std::set<std::string>> writers(sql::Connection& /*connection*/,
                                                const table::Sequence& /*sequence*/) const override {
     return std::set<std::string>();
   }
 
-  // Any column can hold a value of any type.
+  // Values are cast, because in SQLite any column can hold a value of any type.
   std::string read(const Column& column, Reading reading) const override {
     const auto value = reference(column);
     switch (reading) {

@@ -26,7 +26,8 @@ class ValueLimit {
     if (code != SQLITE_OK) throw Error("cannot prepare to read events: {}", sqlite3_errstr(code));
   }
 
-  // Whether the latest statement failed for this reason. The connection can then still be used.
+  // Whether the latest statement failed because a value was over the limit. The connection can then still be
+  // used.
   bool was_exceeded() const { return sqlite3_errcode(db_) == SQLITE_TOOBIG; }
 
  private:

@@ -14,7 +14,7 @@ constexpr auto writing_time = 190ms;  // of each period
 constexpr Duration pause_after(Clock::duration hold) { return hold <= writing_time ? 55ms : 110ms; }
 
 constexpr auto busy_load = 20ms;
-// A write that is too long for the writing time must still start somewhere.
+// A write that is too long for the writing time may still start within this first part of a period.
 constexpr auto start_of_period = 20ms;
 
 Clock::duration elapsed_in_period(Instant time) { return time - std::chrono::floor<Period>(time); }

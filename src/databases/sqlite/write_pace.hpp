@@ -6,10 +6,10 @@ namespace outferry::sqlite {
 
 // Keeps one connection from starving the application of SQLite's write lock.
 //
-// The lock has no queue. An application that finds it taken sleeps and looks again, ever less often, so it
-// would miss the short gaps between our transactions. So a busy connection leaves the lock free at the end of
-// every quarter second, for longer than the application sleeps. The periods follow the host's clock, so that
-// all of outferry's connections and processes pause together.
+// A busy connection leaves the lock free at the end of every quarter second, for longer than the application
+// sleeps. The lock has no queue: an application that finds it taken sleeps and looks again, ever less often,
+// and would miss the short gaps between our transactions. The periods follow the host's clock, so that all of
+// outferry's connections and processes pause together.
 class WritePace {
  public:
   // A write began to wait for the lock, took it, and released it at these times.

@@ -17,8 +17,8 @@
 namespace outferry {
 
 // Checks payloads without letting slow ones hold up the rest. A check gets a short time on the caller's
-// thread. One that needs more gets its full time on a thread of the checker's, and its event waits, parked,
-// until it is asked about again. Any thread may call it.
+// thread. One that needs more gets its full time on the checker's own thread, and its event waits, parked,
+// until it is asked about again. Thread-safe.
 class SchemaChecker {
  public:
   explicit SchemaChecker(const Schemas& schemas) : schemas_(schemas) {}
@@ -26,7 +26,7 @@ class SchemaChecker {
   SchemaChecker(const SchemaChecker&) = delete;
   SchemaChecker& operator=(const SchemaChecker&) = delete;
 
-  // The payload's defect, which is empty if it matches, or else nothing while that is not known. From
+  // Returns the payload's defect, an empty text if it matches, or nullopt while that is not known. From
   // `hurry_at` on, no time is spent on the caller's thread. Throws after cancel().
   std::optional<std::string> find_defect(const Record& record, Instant hurry_at);
 
@@ -61,7 +61,7 @@ class SchemaChecker {
   Clock::duration spare_time_{0};  // that quick checks may use beyond their own
   Instant spare_time_at_;
   std::map<std::string, Instant, std::less<>> curbed_until_;  // by type
-  std::map<Identity, std::optional<std::string>> verdicts_;   // nothing while queued
+  std::map<Identity, std::optional<std::string>> verdicts_;   // nullopt while queued
   std::deque<Identity> finished_;                             // oldest first
   // A payload may have been put off only for the slowness of others, so it first gets another short try.
   Jobs new_jobs_;

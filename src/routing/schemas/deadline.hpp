@@ -7,10 +7,12 @@
 
 namespace outferry::schemas {
 
+// Thrown by Deadline::enforce().
 struct Overdue : std::exception {};
 
-// Limits the check that runs on this thread while the object lives. valijson has no way to hand it to the
-// keywords. It counts CPU time, which stands still on a busy machine, since load must not make an event dead.
+// Limits the CPU time of the check that runs on this thread while the object lives. CPU time is used so that
+// a busy machine cannot make an event dead. The deadline is per thread, because valijson has no way to hand
+// it to the keywords.
 class Deadline {
  public:
   Deadline(Duration allowed, const std::atomic<bool>& cancelled);

@@ -78,7 +78,8 @@ class Scale final : public Json::json_sax_t {
   std::size_t values_ = 0;
 };
 
-// JSON Schema counts 1.0 as an integer. valijson does not, and it reads 2^63 and above as negative.
+// Turns whole floats into integers, and integers from 2^63 up into floats. JSON Schema counts 1.0 as an
+// integer; valijson does not, and it reads 2^63 and above as negative.
 void normalise_numbers(Json& value) {
   if (value.is_structured()) {
     for (Json& inner : value) normalise_numbers(inner);
@@ -91,7 +92,8 @@ void normalise_numbers(Json& value) {
   }
 }
 
-// Json's own destructor allocates a list of a value's parts, which ends the process if memory has run out.
+// Empties a value without allocating. Json's own destructor allocates a list of a value's parts, which ends
+// the process if memory has run out.
 void empty(Json& value) noexcept {
   if (auto* items = value.get_ptr<Json::array_t*>()) {
     for (Json& item : *items) empty(item);
@@ -202,7 +204,7 @@ Json take(Json& schema, const char* name) {
   return value;
 }
 
-// Says the same with `additionalProperties` alone, so that valijson matches no name itself.
+// Rewrites `patternProperties` with `additionalProperties` alone, so that valijson matches no name itself.
 void replace_pattern_properties(Json& schema) {
   const Json patterns = take(schema, "patternProperties");
   Json any = Json::array();
@@ -242,7 +244,7 @@ void adapt(Json& schema, const References& references) {
   }
   for (const char* alternatives : {"anyOf", "oneOf"}) replace_code_list(schema, alternatives, references);
   for_each_subschema(schema, [&](Json& inner, bool /*in_place*/) { adapt(inner, references); });
-  // An id would make valijson look for "#/..." in another document.
+  // Ids are removed, since one would make valijson look for "#/..." in another document.
   schema.erase("id");
   schema.erase("$id");
   for (const auto& [name, ours] : {std::pair("pattern", keyword::pattern),
@@ -252,7 +254,8 @@ void adapt(Json& schema, const References& references) {
                                    {"uniqueItems", keyword::unique_items}}) {
     if (schema.contains(name)) schema[ours] = take(schema, name);
   }
-  // valijson checks `allOf` first and our own keywords last, and stops at the first that fails.
+  // The deadline keyword goes into `allOf`, because valijson checks `allOf` first and our own keywords last,
+  // and stops at the first that fails.
   schema["allOf"].push_back({{keyword::deadline, true}});
   if (schema.contains("patternProperties")) replace_pattern_properties(schema);
   if (schema.contains("$ref")) {
@@ -274,7 +277,8 @@ Document::Document(std::string_view text) : Document() {
   if (text.size() <= small_bytes) {
     root_ = Json::parse(text);
   } else {
-    // Slower to set up, but it builds in place, and so destroys no value when memory runs out.
+    // Parsing from a stream is slower to set up, but it builds in place, and so destroys no value when memory
+    // runs out.
     std::istringstream(std::string(text)) >> root_;
   }
   normalise_numbers(root_);

@@ -54,11 +54,13 @@ class RuleBuilder final : public valijson::ConstraintBuilder {
   Rule (*make_rule_)(const Value&);
 };
 
-// For the patterns of one schema, which a few bytes each could otherwise make fill the memory.
+// Limits the compiled patterns of one schema together, since a few bytes of pattern could otherwise fill the
+// memory.
 constexpr int max_instructions = 2'000'000;
 thread_local int compiled_instructions = 0;
 
-// RE2 takes linear time and no stack. With std::regex, a long string crashes and a crafted one hangs.
+// Patterns use RE2, which takes linear time and no stack. With std::regex, a long string crashes and a
+// crafted one hangs.
 std::shared_ptr<const RE2> compile(const std::string& pattern) {
   std::string spelled = pattern;
   RE2::GlobalReplace(&spelled, R"(\\u([[:xdigit:]]{4}))", R"(\\x{\1})");
@@ -74,8 +76,8 @@ std::shared_ptr<const RE2> compile(const std::string& pattern) {
   return regex;
 }
 
-// A match cannot be interrupted, and at worst takes about 10 ns for each byte and instruction. So a text that
-// could overrun the deadline by far is matched in growing prefixes, with a look at the deadline between them.
+// A text that could overrun the deadline by far is matched in growing prefixes, with a check of the deadline
+// between them. A match cannot be interrupted, and at worst takes about 10 ns for each byte and instruction.
 bool matches(std::string_view text, const RE2& regex) {
   using namespace std::chrono_literals;
   const auto step = static_cast<std::size_t>(
@@ -139,7 +141,7 @@ Rule multiple_of(const Value& argument) {
           fmt::format("Value should be a multiple of {}", divisor)};
 }
 
-// Equal for equal values, since an object's members come sorted.
+// Appends a text that is equal for equal values, since an object's members come sorted.
 void append_canonical(std::string& out, const Value& value) {
   if (value.isArray()) {
     out += '[';

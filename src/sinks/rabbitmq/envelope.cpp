@@ -8,9 +8,9 @@ namespace outferry::rabbitmq {
 namespace {
 
 constexpr std::string_view reserved_headers[] = {
-    // The sink sets these itself, as headers or as properties.
+    // Names that the sink sets itself, as headers or as properties.
     "id", "key", "created_at",
-    // These add routing keys, or steer the broker's dead-lettering, federation and plugins.
+    // Headers that add routing keys, or steer the broker's dead-lettering, federation and plugins.
     "cc", "bcc", "x-death", "x-first-death-*", "x-last-death-*", "x-delivery-count", "x-received-from",
     "x-delay", "x-deduplication-header"};
 

@@ -12,9 +12,9 @@ namespace outferry::webhook {
 namespace {
 
 constexpr std::string_view reserved_headers[] = {
-    // The sink sets these itself.
+    // Headers that the sink sets itself.
     "webhook-*", "id", "topic", "key", "type", "created-at", "content-type", "authorization", "user-agent",
-    // These frame the request, or steer a server or a proxy.
+    // Headers that frame the request, or steer a server or a proxy.
     "host", "content-length", "transfer-encoding", "connection", "keep-alive", "te", "trailer", "upgrade",
     "expect", "cookie", "proxy-*", "forwarded", "x-forwarded-*", "x-real-ip", "x-http-method*",
     "x-method-override", "x-original-url", "x-rewrite-url"};

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Anything shorter is no secret, and hiding it would garble an answer.
+// Shorter text is not hidden in errors: it is no secret, and hiding it would garble an answer.
 constexpr std::size_t min_confidential_bytes = 6;
 
 std::optional<std::string> part(CURLU* url, CURLUPart which, unsigned flags = 0) {
@@ -77,20 +77,20 @@ Settings Settings::parse(std::string_view url, Options& options) {
     if (!key) options.refuse("secret", "must be whsec_ and then base64, as from `openssl rand -base64 32`");
     settings.signing_keys.push_back(std::move(*key));
   }
-  // An unset shell variable would otherwise turn signing off.
+  // An empty secret is refused, so that an unset shell variable cannot turn signing off.
   if (options.has("secret") && settings.signing_keys.empty()) {
     options.refuse("secret", "must be filled in, or left out to send unsigned requests");
   }
   settings.tls = TlsFiles::take(options, settings.uses_tls);
   settings.proxy = options.text("proxy").value_or("");
-  // libcurl's own complaint would quote the proxy's password.
+  // The proxy's URL is checked here, because libcurl's own error would quote its password.
   if (!settings.proxy.empty() && curl_url_set(Handle<CURLU, curl_url_cleanup>(curl_url()).get(),
                                               CURLUPART_URL, settings.proxy.c_str(), 0) != CURLUE_OK) {
     options.refuse("proxy", "must be a URL such as http://proxy.example:3128");
   }
   const auto concurrency = options.integer("concurrency", 1, 512);
   settings.concurrency = concurrency.value_or(32);
-  // A limit that the user chose may be all that the endpoint can bear.
+  // Overdue requests get no extra room if the user set a limit, which may be all that the endpoint can bear.
   settings.max_overdue = concurrency ? 0 : 512;
   settings.keeps_alive = options.boolean("keep_alive").value_or(true);
   settings.timeout = options.duration("timeout", 100ms, 1h).value_or(30s);

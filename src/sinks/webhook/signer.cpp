@@ -45,7 +45,7 @@ std::string Signer::sign(std::string_view id, std::string_view timestamp, std::s
   const std::string_view content[] = {id, ".", timestamp, ".", body};
   std::string signatures;
   for (const auto& mac : macs_) {
-    // With no key given, it starts again with the one it has.
+    // Given no key, EVP_MAC_init() starts again with the key that it has.
     require(EVP_MAC_init(mac.get(), nullptr, 0, nullptr) == 1);
     for (const auto piece : content) require(EVP_MAC_update(mac.get(), bytes_of(piece), piece.size()) == 1);
     std::string digest(EVP_MAX_MD_SIZE, '\0');

@@ -7,7 +7,8 @@
 
 namespace outferry::webhook {
 
-// Posts every delivery at once, so the caller's limit on those in flight is the limit on connections.
+// The sink posts every delivery at once, so the caller's limit on those in flight is the limit on
+// connections.
 std::unique_ptr<Sink> make_sink(const Settings& settings);
 
 }  // namespace outferry::webhook

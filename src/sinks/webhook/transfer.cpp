@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kept_answer_bytes = 4096;
-// Up to here a body is read to its end, which keeps the connection usable.
+// A response body up to this size is read to its end, which keeps the connection usable.
 constexpr std::size_t max_answer_bytes = 256 * 1024;
 constexpr std::chrono::seconds max_retry_after = 1h;
 constexpr Duration max_probe_time = 5s;
@@ -26,7 +26,8 @@ Outcome outcome_of(long status) {
   switch (status) {
     case 413:
       return Outcome::rejected;
-    // Receivers also give these to a wrong signature or a missing certificate.
+    // The next three statuses are only `refused`, because receivers also give them to a wrong signature or a
+    // missing certificate.
     case 400:
     case 415:
     case 422:
@@ -47,7 +48,7 @@ Outcome outcome_of(long status) {
   }
 }
 
-// Null unless a setting is at fault.
+// Advice for the error, or null unless a setting is at fault.
 const char* fix_for(CURLcode result) {
   switch (result) {
     case CURLE_PEER_FAILED_VERIFICATION:
@@ -86,16 +87,16 @@ Transfer::Transfer(const Settings& settings) : settings_(settings), easy_(curl_e
   set(CURLOPT_URL, settings.url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_FOLLOWLOCATION, 0L);
-  // One request per connection at a time, so that a stalled one holds up no other.
+  // HTTP/1.1 has one request per connection at a time, so a stalled request holds up no other.
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  // Both are set, even to nothing, so that the environment has no say.
+  // Both proxy options are set, even to nothing, so that libcurl ignores the environment's.
   set(CURLOPT_PROXY, settings.proxy.c_str());
   set(CURLOPT_NOPROXY, "");
   set(CURLOPT_USERAGENT, OUTFERRY_USER_AGENT);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(settings.timeout / 1ms));
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_QUICK_EXIT, 1L);  // or else a timeout waits for the name server
+  set(CURLOPT_QUICK_EXIT, 1L);  // so that a timeout does not wait for the name server
   set(CURLOPT_ERRORBUFFER, error_);
   set(CURLOPT_WRITEFUNCTION, receive);
   set(CURLOPT_WRITEDATA, this);
@@ -142,7 +143,7 @@ void Transfer::prepare(const Delivery& delivery, Signer& signer, Connections& co
   set(CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
 }
 
-// Bytes that wait on a connection before its next request would be taken for that request's answer.
+// Aborts a request if bytes are already waiting on its connection, since they would be taken for its answer.
 int Transfer::before_request(void* transfer, char* address, char* /*local_address*/, int /*port*/,
                              int local_port) {
   auto& self = *static_cast<Transfer*>(transfer);
@@ -160,7 +161,8 @@ int Transfer::before_request(void* transfer, char* address, char* /*local_addres
   return CURL_PREREQFUNC_ABORT;
 }
 
-// An answer that begins before the whole request has arrived cannot mean that the event is stored.
+// Notes whether the answer began before the whole request had arrived. Such an answer cannot mean that the
+// event is stored.
 std::size_t Transfer::receive_header(char* /*data*/, std::size_t /*always_one*/, std::size_t size,
                                      void* transfer) {
   auto& self = *static_cast<Transfer*>(transfer);
@@ -228,7 +230,7 @@ void Transfer::probe() {
   if (fix_for(result) != nullptr) throw ConfigError("{}", describe_failure(result));
   if (result != CURLE_OK) throw Error("{}", describe_failure(result));
 
-  // Without a challenge, a 401 may only mean that the probe has no signature.
+  // A 401 counts only with a challenge. Without one, it may only mean that the probe has no signature.
   curl_header* challenge = nullptr;
   if (get<long>(CURLINFO_RESPONSE_CODE) == 401 &&
       curl_easy_header(handle(), "WWW-Authenticate", 0, CURLH_HEADER, -1, &challenge) == CURLHE_OK) {
@@ -237,7 +239,8 @@ void Transfer::probe() {
   }
 }
 
-// In TLS 1.3, a server refuses a client's certificate only after the client has finished its handshake.
+// Waits briefly for the server to refuse our certificate, which in TLS 1.3 comes only after the client has
+// finished its handshake.
 CURLcode Transfer::await_tls_verdict() {
   pollfd socket{get<curl_socket_t>(CURLINFO_ACTIVESOCKET), POLLIN, 0};
   poll(&socket, 1, tls_verdict_milliseconds);

@@ -18,7 +18,8 @@ namespace outferry::webhook {
 // Sets libcurl up for the process, on the first call.
 void start_libcurl();
 
-// A libcurl handle aimed at the endpoint, for one request after another. The settings must outlive it.
+// A libcurl handle for the endpoint, used for one request after another. The settings must outlive the
+// transfer.
 class Transfer {
  public:
   explicit Transfer(const Settings& settings);

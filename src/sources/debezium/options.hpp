@@ -50,10 +50,9 @@ struct RowLayout {
   };
 
   table::Layout layout;
-  bool is_routed =
-      // Whether rows go through debezium::Router: true for a table in Debezium's layout, or if any of the
-      // router's options is set.
-      false;
+  // Whether rows go through debezium::Router: true for a table in Debezium's layout, or if any of the
+  // router's options is set.
+  bool is_routed = false;
   std::vector<Extra> extras;
   std::optional<table::Column> tracing;
 

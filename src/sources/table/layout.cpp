@@ -69,6 +69,7 @@ std::string_view unmet_need(Role role, const Column& column, const Description& 
   }
 }
 
+// Implements resolve(): finds the column for each role.
 class Resolver {
  public:
   Resolver(const Description& table, const Mapping& mapping, Reading reading)

@@ -74,6 +74,7 @@ struct Mapping {
 // order. A reader of the database's log needs neither.
 enum class Reading : std::uint8_t { marking, log };
 
+// A mapping resolved against a table: the column that has each role.
 struct Layout {
   std::map<Role, Column> columns;  // always has an id and a payload
   std::vector<std::pair<std::string, Column>> header_columns;

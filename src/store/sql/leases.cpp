@@ -9,7 +9,7 @@
 namespace outferry::sql {
 namespace {
 
-// A position that lists many thousands of open transactions fits several times.
+// A larger position counts as damaged. One that lists many thousands of open transactions fits several times.
 constexpr std::int64_t max_position_bytes = 4 << 20;
 
 class SqlLeases final : public Leases {

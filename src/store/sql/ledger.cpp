@@ -51,7 +51,7 @@ std::optional<Claim> SqlLedger::claim() {
     ++epoch_;
   });
   if (!claim) {
-    // The row is locked, perhaps by a leader that froze inside a transaction.
+    // The lease's row is locked, perhaps by a leader that froze inside a transaction.
     connection_.evict_locker({"{leases} WHERE ? AND expires_us <= {now}", key_.condition()});
     return std::nullopt;
   }
@@ -64,8 +64,9 @@ std::optional<Claim> SqlLedger::claim() {
   return claim;
 }
 
-// The epoch catches another relay's claim. The revision and the server catch a database that went back in
-// time, where our position could lie beyond events that have yet to be written.
+// A condition for the lease's row as this object last left it. The epoch catches another relay's claim. The
+// revision and the server catch a database that went back in time, where our position could lie beyond events
+// that have yet to be written.
 Statement SqlLedger::is_still_ours() const {
   return {"? AND epoch = ? AND revision = ? AND {server} = ?", key_.condition(), epoch_, revision_, server_};
 }
@@ -125,7 +126,8 @@ OperatorCommands SqlLedger::commands() {
 
 Load SqlLedger::load(std::span<const Lane> lanes, BatchLimits limits) {
   Load load = parked_.load(lanes, limits, terms_.max_event_bytes);
-  // A database that has gone back in time lacks parked rows, and their keys would pass for unblocked.
+  // The lease is checked after the read, because a database that has gone back in time lacks parked rows, and
+  // their keys would pass for unblocked.
   if (!connection_.has_rows({"SELECT 1 FROM {leases} WHERE ?", is_still_ours()})) refuse_lost_lease();
   if (source_.marker != nullptr) {
     refresh_parked(*source_.marker, parked_, load, terms_.max_event_bytes);

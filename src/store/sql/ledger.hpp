@@ -21,7 +21,7 @@ class SqlLedger final : public Lease {
     history::StoredEvents* events = nullptr;
     history::Archive archive;
   };
-  // Is given the stored position, inside the claim's transaction.
+  // Called with the stored position, inside the claim's transaction.
   using Resume = std::function<Resumption(std::string stored)>;
 
   SqlLedger(Connection& connection, LeaseKey key, LeaseTerms terms, Resume resume);

@@ -16,7 +16,8 @@ constexpr std::size_t marks_per_transaction = 2048;
 
 }  // namespace
 
-// A commit may park a row and also update it or find it delivered. The parked table does not have it yet.
+// A commit may park a row and also update it or find it delivered. The parked table does not have such a row
+// yet.
 RowMarks::RowMarks(Connection& connection, RowMarker& marker, ParkedTable& parked, const Commit& commit)
     : connection_(connection), marker_(marker), parked_(parked) {
   std::vector<Ordinal> named = commit.delivered;

@@ -16,19 +16,21 @@ namespace outferry::sql {
 
 // What one commit does to the table's rows, in three steps.
 //
-// The application may write these rows too, so the commit's own transaction, which takes several round trips,
-// locks none of them. Delivered rows are marked before it. A crash in between loses nothing, since a mark
-// says only what is true, and a row that was to be parked is read again.
+// The commit's own transaction locks none of these rows, because it takes several round trips and the
+// application may write them too. Delivered rows are marked before that transaction. A crash in between loses
+// nothing, since a mark says only what is true, and a row that was to be parked is read again.
 class RowMarks {
  public:
   RowMarks(Connection& connection, RowMarker& marker, ParkedTable& parked, const Commit& commit);
 
-  // Before the commit's transaction. Makes short transactions, each of which first calls `hold_lease`.
+  // Step 1, before the commit's transaction. Makes short transactions, each of which first calls
+  // `hold_lease`.
   void mark_delivered(const std::function<void()>& hold_lease);
-  // In the commit's transaction.
+  // Step 2, in the commit's transaction.
   void set_aside_newly_parked();
-  // After the commit's transaction, when the rows are set aside. On PostgreSQL, rows that tie in the order
-  // column are read in the order of their `cmin`, which any update changes.
+  // Step 3, after the commit's transaction. Failures are noted only once the rows are set aside, because on
+  // PostgreSQL rows that tie in the order column are read in the order of their `cmin`, which any update
+  // changes.
   void note_newly_parked();
 
  private:

@@ -111,9 +111,9 @@ class SqlParkedEvents final : public ParkedEvents {
     return events;
   }
 
-  // The relay applies the first intents while the last are being written. So retries start with the oldest
-  // event, which keeps a key's order. Discards start with the newest, or a later event of the key could be
-  // sent, die, and be discarded unseen.
+  // Retries are written oldest first, which keeps a key's order, because the relay applies the first intents
+  // while the last are being written. Discards are written newest first, so that no later event of the key is
+  // sent, dies, and is discarded unseen.
   void add_intents(const ParkedFilter& filter, Intent::Action action) override {
     const bool discards = action == Intent::Action::discard;
     const Direction direction = discards ? Direction::newest_first : Direction::oldest_first;

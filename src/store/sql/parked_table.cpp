@@ -17,7 +17,8 @@ constexpr std::size_t ordinals_per_statement = 1024;
 constexpr std::int64_t rows_per_page = 5000;
 constexpr std::int64_t intents_per_call = 1000;
 
-// A dead row in a negative lane holds up nothing, and stays unread until an operator retries it.
+// A condition that leaves out dead rows in negative lanes. They hold up nothing, and stay unread until an
+// operator retries them.
 constexpr const char* waits_its_turn = "(lane > 0 OR state <> 'dead')";
 
 ParkedState state_named(std::string_view name) {
@@ -84,7 +85,7 @@ Statement ParkedTable::select_sizes(std::span<const Lane> lanes, std::size_t row
   });
 }
 
-// Sizes come first, so that only the payloads that fit the limit are read.
+// Sizes are read first, so that only the payloads that fit the limit are read.
 Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int64_t max_event_bytes) {
   const std::size_t per_lane = std::max<std::size_t>(limits.events / lanes.size(), 1);
   const auto sizes = connection_.run({"? ORDER BY ordinal", select_sizes(lanes, per_lane + 1)});
@@ -187,7 +188,7 @@ void ParkedTable::revive(const std::vector<Ordinal>& ordinals) {
     connection_.run(
         {"UPDATE {parked} SET state = 'retrying', attempts = 0, next_try_us = 0, resend = {now} WHERE ?",
          among(chunk)});
-    // A discard that has replaced the retry since then stays.
+    // Only retries are cleared: a discard that has replaced the retry meanwhile stays.
     connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", among(chunk)});
     apply_repairs(connection_, among(chunk));
   });

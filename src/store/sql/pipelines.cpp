@@ -15,7 +15,7 @@ namespace {
 
 using StoredSettings = std::map<std::string, std::string>;
 
-// Empty if the text is not a JSON object of strings.
+// Parses the column `source`. Empty if the text is not a JSON object of strings.
 std::optional<StoredSettings> parse_settings(std::string_view stored) {
   const auto json = nlohmann::json::parse(stored, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object() ||
@@ -141,6 +141,7 @@ class SqlPipelines final : public Pipelines {
     return pipelines;
   }
 
+  // Fills in the pipeline's source from its stored settings, or sets its defect if they cannot be read.
   void add_source(StoredPipeline& pipeline, std::string_view stored) const {
     const auto settings = parse_settings(stored);
     if (!settings) {
@@ -197,6 +198,8 @@ class SqlPipelines final : public Pipelines {
         table, owner.value().text);
   }
 
+  // Makes the pipeline the one that marks the source's table, if the source marks rows. Throws ConfigError if
+  // another pipeline is.
   void take_table(const std::string& name, Source& source) {
     RowMarker* marker = source.features().marker;
     if (marker == nullptr) return;

@@ -8,7 +8,7 @@
 #include "core/shard.hpp"
 #include "sql/connection.hpp"
 
-// For a source that needs more of a shard's lease than the ledger hands to it.
+// Direct access to a shard's row in {leases}, for a source that needs more than the ledger hands to it.
 namespace outferry::sql {
 
 // What follows FROM to select the shard's lease row, for a database that reads its own system columns there.
@@ -19,17 +19,18 @@ struct StoredPosition {
   std::int64_t epoch = 0;
 };
 
-// Empty if there is no such shard.
+// The shard's stored position and epoch. Both are empty if there is no such shard.
 StoredPosition read_position(Connection& connection, const ShardId& shard);
 
-// Stores a position at once. Returns false, with nothing changed, unless the lease still has the old one.
+// Stores a position at once. Returns false, with nothing changed, unless the lease still has the position and
+// the epoch in `old`.
 bool replace_position(Connection& connection, const ShardId& shard, const StoredPosition& old,
                       const std::string& position);
 
-// Commits a write to the lease's row that changes nothing.
+// Commits a write to the lease's row that leaves the position as it is, which makes the server flush its log.
 void touch_lease(Connection& connection, const ShardId& shard);
 
-// Of all pipelines.
+// The stored positions, of all pipelines, that start with `prefix`.
 std::vector<std::string> positions_starting_with(Connection& connection, const std::string& prefix);
 
 }  // namespace outferry::sql

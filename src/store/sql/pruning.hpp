@@ -7,7 +7,7 @@
 #include "sources/pruning.hpp"
 #include "sql/connection.hpp"
 
-// How pruning keeps clear of all that needs old events. The one row of {pruning} is the meeting point.
+// Pruning synchronizes with all that needs old events through the one row of {pruning}. See PruneFence.
 namespace outferry::sql {
 
 PruneFence read_prune_fence(Connection& connection);
@@ -16,18 +16,18 @@ PruneFence read_prune_fence(Connection& connection);
 // nothing can begin to need old events before this transaction commits.
 bool hold_prune_fence(Connection& connection, const PruneFence& fence);
 
-// The first step of a transaction that makes old events needed again. It waits for a batch that is being
-// pruned, and makes every fence stale.
+// The first step of a transaction that makes old events needed again. Waits for a batch that is being pruned,
+// and makes every fence stale.
 void interrupt_pruning(Connection& connection);
 
 // Archivers take turns, which spares the archive duplicates. Safety does not depend on it.
 bool try_take_archiving_turn(Connection& connection, Duration length);
 void end_archiving_turn(Connection& connection);
 
-// A parked event that was too large to read has its payload only in the managed table, so its row must stay.
-// This statement selects the seq of each such event.
+// Selects the seq of each parked event that was too large to read. Its row must not be pruned, because only
+// the managed table has its payload.
 Statement select_oversize_seqs();
-// The pipeline that has parked each such event in a range, by seq.
+// The pipeline that has parked each oversize event in a range, by seq.
 std::map<std::int64_t, std::string> find_oversize(Connection& connection, std::int64_t first_seq,
                                                   std::int64_t last_seq);
 

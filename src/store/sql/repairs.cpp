@@ -18,7 +18,7 @@ class SqlRepairs final : public Repairs {
         throw Error("the event is no longer dead; `outferry dead list` shows those that are");
       const Row event = found.rows[0];
       const Statement key("?, ?, ?", event["pipeline"].text, event["shard"].number, event["ordinal"].number);
-      // A retry that was already waiting could be applied by a relay that does not see the repair yet.
+      // A waiting retry is replaced, since a relay that does not see the repair yet could apply it.
       connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", same_event_as(event)});
       const Statement retry(
           "INSERT INTO {intents} (pipeline, shard, ordinal, action) VALUES (?, 'retry') {or_nothing}", key);

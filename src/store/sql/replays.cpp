@@ -11,10 +11,10 @@ namespace {
 
 constexpr std::int64_t replays_remembered = 20;
 constexpr std::int64_t max_selection_bytes = 16 << 20;
-// Ten times the ids that a replay can be given.
+// The most values in a stored selection: ten times the ids that a replay can be given.
 constexpr std::size_t max_selection_values = 100'000;
 
-// In ASCII, which a database stores whatever its encoding.
+// The selection as JSON in ASCII, which a database stores whatever its encoding.
 std::string selection_json(const history::Selection& selection) {
   const history::Filter& filter = selection.filter;
   nlohmann::json fields{{"topics", filter.topics},
@@ -172,7 +172,7 @@ class SqlReplays final : public Replays {
     return replays;
   }
 
-  // Keeps those that are unfinished or still have parked events.
+  // Deletes the replays up to this number, except those that are unfinished or still have parked events.
   void forget_up_to(const std::string& pipeline, std::int64_t last_number) {
     const auto old = connection_.run({R"(
         SELECT number FROM {replays} r

@@ -15,7 +15,7 @@ inline Statement is_set_aside(const std::string& pipeline, const Raw& row_id) {
           row_id};
 }
 
-// Computes no row's id while the pipeline has set nothing aside.
+// The opposite of is_set_aside(). Computes no row's id while the pipeline has set nothing aside.
 inline Statement is_not_set_aside(const std::string& pipeline, const Raw& row_id) {
   return {R"((NOT EXISTS (SELECT 1 FROM {set_aside} s WHERE s.pipeline = ?)
               OR (SELECT 1 FROM {set_aside} s WHERE s.pipeline = ? AND s.row_id = ?) IS NULL))",

@@ -5,6 +5,8 @@
 namespace outferry::sql {
 namespace {
 
+// Keeps each pipeline's current and previous sink in its row of {pipelines}, or of {sinks} where the schema
+// has that table.
 class SqlSinkRecords final : public SinkRecords {
  public:
   SqlSinkRecords(Connection& connection, const StoreHooks& hooks)

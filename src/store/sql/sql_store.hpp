@@ -12,7 +12,7 @@ namespace outferry::sql {
 // The connection and the hooks must outlive the store.
 std::unique_ptr<Store> make_store(Connection& connection, const StoreHooks& hooks);
 
-// The same as Store::now() and Store::outbox_id(), for a source that has only the connection.
+// Store::now() and Store::outbox_id(), for a source that has only the connection.
 Timestamp server_time(Connection& connection);
 std::string outbox_id(Connection& connection);
 

@@ -48,6 +48,7 @@ void give_up_slot(sql::Connection& connection, const std::string& slot) {
   drop_slot(connection, slot);
 }
 
+// Drops a pipeline's slot, with its own publication and handover rows, once the pipeline polls or is removed.
 class Cleanup final : public sql::SlotCleanup {
  public:
   void check_switch_to_polling(sql::Connection& connection, const std::string& position) const override {

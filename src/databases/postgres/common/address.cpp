@@ -17,9 +17,11 @@ constexpr std::string_view url_advice =
     "write postgres://user:password@host:port/database, and percent-encode special characters in the "
     "password";
 
-// A lost link or a full server is no refusal, even if a ping works. libpq says which only in words.
+// Whether the failure is a lost link or a full server, which is no refusal even if a ping works. libpq tells
+// these apart only in its text.
 bool is_passing_trouble(std::string_view cause) {
-  // Every host that was tried has its say, and a refusal is always the last.
+  // Only the last host's error is examined. The text has one for each host tried, and a refusal is always the
+  // last.
   const auto last_try = cause.rfind("connection to server ");
   if (last_try != std::string_view::npos) cause.remove_prefix(last_try);
   return contains_any(
@@ -35,7 +37,7 @@ Keywords parse_keywords(std::string_view url) {
   const Handle<PQconninfoOption, PQconninfoFree> parsed(PQconninfoParse(text.c_str(), &message));
   const Handle<char, PQfreemem> owned_message(message);
   if (!parsed) {
-    // libpq quotes the offending part, which may be the password.
+    // The error is cut before the part that libpq quotes, which may be the password.
     const std::string_view cause = message != nullptr ? message : "out of memory";
     throw ConfigError("cannot read the database URL ({}); {}",
                       trim(cause.substr(0, cause.find_first_of(":\""))), url_advice);
@@ -71,8 +73,8 @@ Result call_with(Result (*function)(const char* const*, const char* const*, int)
   return function(names.data(), values.data(), 0);
 }
 
-// The ping accepts any certificate, so it must not carry the password. Settings that libpq will not even try
-// count as an answer, since they too need a person.
+// Whether the server answers a ping. The ping accepts any certificate, so it must not carry the password.
+// Settings that libpq will not even try count as an answer, since they too need a person.
 bool answers_ping(const Keywords& keywords) {
   const auto ping = call_with(
       PQpingParams, {{"sslmode", "prefer"}, {"sslrootcert", "/nonexistent"}, {"password", "-"}}, keywords);
@@ -85,12 +87,13 @@ Address::Address(std::string_view url) : keywords_(parse_keywords(url)) {
   const auto hosts = effective(keywords_, "host", "PGHOST");
   const auto ports = effective(keywords_, "port", "PGPORT");
   auto name = effective(keywords_, "dbname", "PGDATABASE");
-  // Any of these would put a piece of an unencoded password into messages.
+  // An @ in a host or the name, or a port that is no number, is refused: it would put a piece of an unencoded
+  // password into messages.
   if ((hosts + name).find('@') != std::string::npos ||
       ports.find_first_not_of("0123456789,") != std::string::npos) {
     throw ConfigError("cannot read the host, port and database in the URL; {}", url_advice);
   }
-  // libpq then connects to the database that is named after the user.
+  // With no database name, libpq connects to the database that is named after the user.
   if (name.empty() && effective(keywords_, "service", "PGSERVICE").empty()) {
     name = effective(keywords_, "user", "PGUSER");
   }
@@ -111,7 +114,8 @@ Address::Address(std::string_view url) : keywords_(parse_keywords(url)) {
   keywords_["client_encoding"] = "UTF8";
   if (hosts.find(',') != std::string::npos)
     default_to("target_session_attrs", "PGTARGETSESSIONATTRS", "primary");
-  // libpq's own default accepts any certificate, or none.
+  // TLS is verified by default for a remote host or a given sslrootcert. libpq's own default accepts any
+  // certificate, or none.
   const bool is_remote =
       !std::ranges::all_of(split(hosts, ','), is_local) ||
       !std::ranges::all_of(split(effective(keywords_, "hostaddr", "PGHOSTADDR"), ','), is_local);
@@ -134,7 +138,7 @@ PgConnection Address::connect(const Keywords& overrides) const {
     const auto cause = last_error(connection.get());
     const bool asked_for_password = PQconnectionUsedPassword(connection.get()) != 0;
     const bool is_up = asked_for_password || answers_ping(keywords_);
-    // It may have come up between the try and the ping.
+    // One more try is made, because the server may have come up between the first try and the ping.
     if (is_up && !asked_for_password && is_first_try) continue;
     if (!is_up || is_passing_trouble(cause)) throw Error("cannot reach {}: {}", description_, cause);
     throw ConfigError("{} refused us: {}; check the user, password, database and TLS settings in the URL{}",

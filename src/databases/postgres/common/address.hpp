@@ -20,7 +20,7 @@ class Address {
 
   const std::string& describe() const { return description_; }
 
-  // Blocks for at most connect_timeout on each host. Throws as Database::connect() does.
+  // Connects, blocking for at most connect_timeout on each host. Throws as Database::connect() does.
   PgConnection connect(const Keywords& overrides = {}) const;
 
  private:

@@ -122,7 +122,8 @@ void throw_if_failed(const PGresult* result, const PGconn* connection, std::stri
   const std::string_view state = code;
   const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   const char* routine = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
-  // A new session will find out whether the new policy hides anything, so this is no ConfigError.
+  // A policy's refusal is no ConfigError, because a new session will find out whether the new policy hides
+  // anything.
   if (state == "42501" && is_policy_routine(routine != nullptr ? routine : "")) {
     throw Error("{}: {}; give the role \"{}\" BYPASSRLS, or a policy with USING (true)", description, message,
                 PQuser(connection));
@@ -160,7 +161,8 @@ Connection::Connection(const Address& address, const ConnectOptions& options, Se
   }
 }
 
-// A pooler may give each transaction another server, and a standby lacks the newest rows.
+// Throws unless the server is the primary that this connection first reached. A pooler may give each
+// transaction another server, and a standby lacks the newest rows.
 void Connection::require_same_primary(const PgResult& server) const {
   if (integer_from(field(server.get(), 0, 0)) != 0) {
     throw ConfigError("{} is a standby; connect to the primary, or list both hosts in the URL",
@@ -278,7 +280,8 @@ void Connection::begin(Purpose purpose) {
   run_script(begin_statement);
   if (pooled_) require_same_primary(execute(local_settings_, false));
   if (purpose != Purpose::migrate) return;
-  // No notices, since a client that has stopped reading them could stall the server while it holds locks.
+  // Notices are turned off, since a client that has stopped reading them could stall the server while it
+  // holds locks.
   run_script(fmt::format(
       R"(
       SET LOCAL client_min_messages = error; SET LOCAL idle_in_transaction_session_timeout = {};
@@ -290,7 +293,7 @@ void Connection::commit() {
   if (PQtransactionStatus(socket_.get()) != PQTRANS_IDLE) run_script("COMMIT");
 }
 
-// With the type that the value has as a parameter.
+// The value as a literal, with the type that it would have as a parameter.
 std::string Connection::literal(const sql::Value& value) const {
   if (const auto* number = std::get_if<std::int64_t>(&value)) return fmt::format("'{}'::bigint", *number);
   if (const auto* blob = std::get_if<sql::Blob>(&value)) {
@@ -303,8 +306,9 @@ std::string Connection::literal(const sql::Value& value) const {
   return fmt::format("{}::text", quoted.get());
 }
 
-// Only a query without parameters can carry its COMMIT in the same message. An error releases the
-// transaction's locks at once, and a subquery that gives two rows is such an error.
+// The values are written as literals, because only a query without parameters can carry its COMMIT in the
+// same message. `max_rows` is enforced by a subquery that gives two rows, an error that releases the
+// transaction's locks at once.
 std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_rows) {
   constexpr const char* script = R"(SET LOCAL lock_timeout = '50ms';
       WITH changed AS ({} RETURNING 1)
@@ -338,8 +342,9 @@ std::string Connection::identify_server() {
   return run("SELECT {server}").value().string();
 }
 
-// The idle-in-transaction timeout ends such a session too, but later, and not if it froze in mid-message.
-// A session that is at work is spared, or two relays whose claims are slow would end each other's for ever.
+// Only a session that waits for its client is ended, or two relays whose claims are slow would end each
+// other's for ever. The idle-in-transaction timeout ends such a session too, but later, and not if it froze
+// in mid-message.
 void Connection::evict_locker(const sql::Statement& rows) {
   run({R"(
       SELECT pg_terminate_backend(a.pid)

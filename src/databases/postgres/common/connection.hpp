@@ -31,13 +31,13 @@ class Connection final : public sql::Connection {
   std::string identify_server() override;
   void evict_locker(const sql::Statement& rows) override;
 
-  // For a hot path: keeps the plan where it can, and leaves the rows where libpq put them.
+  // Like run(), for a hot path: keeps the plan where it can, and leaves the rows where libpq put them.
   PgResult run_prepared(const sql::Statement& statement) { return execute(statement, !pooled_); }
 
   // True if a notification arrived since the last call, or does by the deadline.
   bool wait_for_notification(Instant deadline);
 
-  // Session state, such as locks and LISTEN, does not work through a pooler.
+  // Whether the connection goes through a pooler, where session state such as locks and LISTEN does not work.
   bool is_pooled() const { return pooled_; }
 
   // A further session with the same database.
@@ -62,11 +62,12 @@ class Connection final : public sql::Connection {
   Instant deadline_;
   bool pooled_ = false;
   bool checks_policies_ = false;  // see row_policies.hpp
-  std::string started_at_;        // of the server
+  std::string started_at_;        // when the server started
   sql::Statement local_settings_;
   std::map<std::string, std::string> prepared_names_;
 };
 
+// A call to the server took longer than allowed.
 class Timeout : public Error {
  public:
   using Error::Error;
@@ -75,7 +76,7 @@ class Timeout : public Error {
 // Throws the server's error in the result, if it has one.
 void throw_if_failed(const PGresult* result, const PGconn* connection, std::string_view description);
 
-// Binary values.
+// Decoders for values in PostgreSQL's binary format.
 std::int64_t integer_from(std::string_view big_endian);
 Timestamp time_from(std::int64_t microseconds_since_2000);
 

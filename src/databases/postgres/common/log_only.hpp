@@ -13,7 +13,7 @@ namespace outferry::postgres {
 // relies on that.
 inline constexpr std::string_view managed_slot_prefix = "outferry_events_";
 
-// Rises with each event that may be log-only.
+// A count that rises with each event that may be log-only.
 inline std::int64_t count_log_only(sql::Connection& connection) {
   return connection.select_number("SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM {log_only}");
 }

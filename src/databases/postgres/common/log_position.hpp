@@ -16,7 +16,8 @@ struct LogPosition {
   static constexpr std::string_view all_rows = "all";  // the handover before there is a slot
 
   std::string slot{none};
-  // Done are the transactions that commit before `lsn`, and `skip` events of the one that commits there.
+  // The transactions that commit before `lsn` are done, and so are `skip` events of the one that commits
+  // there.
   Lsn lsn = 0;
   std::int64_t skip = 0;
   std::string publication{none};  // changes whenever the publication may have left rows out
@@ -30,7 +31,8 @@ struct LogPosition {
   bool has_slot() const { return lsn != 0; }
 
   static bool is_one(std::string_view stored) { return stored.starts_with("cdc "); }
-  // Empty for the position of another kind of reader. The trigger on outferry.events reads this text too.
+  // Parses text(). Empty for the position of another kind of reader. The trigger on outferry.events reads
+  // this text too.
   static std::optional<LogPosition> parse(std::string_view stored);
   std::string text() const;
   // How the text of every position in this slot begins.

@@ -11,8 +11,8 @@
 namespace outferry::postgres {
 namespace {
 
-// Pairs of a name and a command. A name may turn out to be a column's. A policy cannot refuse an insert in
-// silence, so those are left out.
+// The tables that the statement uses, as pairs of a name and a command. A name may turn out to be a column's.
+// Inserts are left out, since a policy cannot refuse one silently.
 std::set<std::pair<std::string, std::string>> table_uses(std::string_view statement) {
   const auto words = sql::words_of(statement);
   const auto is_pair = [&](std::size_t at, std::string_view first, std::string_view second) {

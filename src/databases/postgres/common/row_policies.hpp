@@ -5,12 +5,12 @@
 
 #include "sql/statement.hpp"
 
-// A row policy makes a statement pass over rows in silence, which a relay would take for their absence.
+// A row policy makes a statement skip rows silently, which a relay would take for their absence.
 //
 // A session of a role that no table's policies bind runs with row_security = off, so the server refuses a
-// statement that a later policy would affect. That setting refuses even USING (true). So any other session
-// follows each statement with the query below, in the same transaction, while its locks keep the policies as
-// they are.
+// statement that a later policy would affect. That setting refuses even USING (true), so any other session
+// follows each statement with the query of find_hiding_policy(), in the same transaction, while its locks
+// keep the policies as they are.
 namespace outferry::postgres {
 
 inline constexpr const char* is_bound_by_policies =

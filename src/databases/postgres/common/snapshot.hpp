@@ -13,15 +13,15 @@ struct Snapshot {
   std::int64_t next = 1;
   std::set<std::int64_t> running;
 
-  // Empty for text that the server would refuse.
+  // Parses a pg_snapshot. Empty for text that the server would refuse.
   static std::optional<Snapshot> parse(std::string_view text);
-  // Throws Error for such text.
+  // Like parse(), but throws Error for such text.
   static Snapshot from_server(std::string_view text);
   std::string text() const;
 
   // The same snapshot, except that no transaction from `id` on has finished.
   Snapshot before(std::int64_t id) const;
-  // Only the transactions have finished that had in both snapshots.
+  // The snapshot in which only those transactions have finished that had in both.
   Snapshot common_with(const Snapshot& other) const;
 };
 

@@ -10,8 +10,8 @@ Socket::Socket(const Address& address, const Wakeup* cancel, const Keywords& ove
     : description_(address.describe()),
       cancel_(cancel != nullptr ? cancel : &never_raised_),
       connection_(address.connect(overrides)) {
-  // A database in SQL_ASCII holds bytes of any encoding. If we asked for UTF-8, the server would fail every
-  // read that meets other bytes.
+  // A database in SQL_ASCII is read without conversion. It holds bytes of any encoding, and if we asked for
+  // UTF-8 the server would fail every read that meets other bytes.
   const char* encoding = PQparameterStatus(get(), "server_encoding");
   if (encoding == nullptr || std::string_view(encoding) != "SQL_ASCII") return;
   Keywords unconverted = overrides;

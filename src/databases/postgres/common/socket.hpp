@@ -25,7 +25,7 @@ class Socket {
   // Waits until there is input, or room for queued output. Returns false at the deadline, and throws if the
   // connection is cancelled. Reads nothing.
   bool wait(Instant deadline) const;
-  // The same, but also reads the input into libpq's buffer.
+  // Like wait(), but also reads the input into libpq's buffer.
   bool wait_and_read(Instant deadline) const;
 
   void ignore_cancellation() { cancel_ = &never_raised_; }

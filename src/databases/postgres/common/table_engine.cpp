@@ -48,7 +48,8 @@ void add_columns(Inspection& inspection, sql::Connection& connection, std::int64
     const bool is_sequence = kind == Kind::integer && !row["sequence"].is_null;
     inspection.table.columns.push_back(
         {row["name"].string(), row["type"].string(), kind, is_sequence, row["is_nullable"].is_true()});
-    // A larger step means that the application hands out the numbers in between.
+    // Only a sequence that counts by one is relied on. A larger step means that the application hands out the
+    // numbers in between.
     if (is_sequence && row["counts_by_one"].is_true()) {
       inspection.sequences[row["name"].string()] = {row["sequence"].string(), row["is_cached"].is_true()};
     }
@@ -95,7 +96,8 @@ class PostgresEngine final : public table::Engine {
     return inspection;
   }
 
-  // nextval() locks its sequence until the transaction ends. Preparing a transaction changes its name.
+  // Writers are found by their lock on the sequence, which nextval() holds until the transaction ends. They
+  // are unknown while a prepared transaction holds it, because preparing changes a transaction's name.
   std::optional<std::set<std::string>> writers(sql::Connection& connection,
                                                const table::Sequence& sequence) const override {
     const auto locks = connection.run({R"(
@@ -133,7 +135,8 @@ class PostgresEngine final : public table::Engine {
     return "E" + Engine::literal(doubling(text, '\\'));
   }
 
-  // An array is parsed once, and searched by hash, only if it is a literal.
+  // Keys are passed as array literals, because an array is parsed once, and searched by hash, only if it is a
+  // literal.
   sql::Statement has_key(std::span<const Column> columns, std::span<const table::Key> keys) const override {
     const auto array_of = [&](const Column& column) -> sql::Statement {
       std::string array;

@@ -15,8 +15,9 @@ constexpr Duration fallback_poll = 1s;
 constexpr std::size_t few_events = 8;
 constexpr int overlaps_of_a_crowd = 3;
 
-// A listener that does not read, such as a frozen relay, keeps the server from emptying its queue of
-// notifications. Once that is full, every writer who notifies fails. This share of it is 8 MB.
+// The bell is used only while the server's notification queue is under 8 MB. A listener that does not read,
+// such as a frozen relay, keeps the server from emptying the queue, and once that is full, every writer who
+// notifies fails.
 constexpr const char* queue_is_short = "pg_notification_queue_usage() < 0.001";
 
 bool is_true(const PgResult& result, int column = 0) {
@@ -50,9 +51,10 @@ void Bell::wait(std::size_t events_just_read) {
     if (!holding_ || events_just_read > few_events || should_let_go()) silence();
   } else {
     pause_ = std::clamp(pause_ * 3 / 2, shortest_pause, longest_pause);
-    // With the lock, no writer is in flight. One more read finds those who finished without ringing.
+    // Once the lock is taken no writer is in flight. One more read finds those who finished without
+    // notifying.
     if (enabled_ && !holding_ && try_hold()) return;
-    // The reads keep only their own session from being idle.
+    // The lock's own session needs a query to keep it from timing out as idle, since the reads use the other.
     if (holding_ && own_holder_) own_holder_->run_script("SELECT");
   }
   connection_.wait_for_notification(Clock::now() + (holding_ ? fallback_poll : pause_));
@@ -71,8 +73,9 @@ bool Bell::try_hold() {
   return holding_;
 }
 
-// Writers who notify commit one at a time, which costs nothing until they keep meeting. Even in light
-// traffic they sometimes do, and polling after each meeting would delay the events that follow it.
+// Whether to release the lock: when writers keep overlapping, or the notification queue is long. Writers who
+// notify commit one at a time, which costs nothing until they overlap. One overlap is not enough: it happens
+// even in light traffic, and polling after each would delay the events that follow.
 bool Bell::should_let_go() {
   const auto state =
       holder().run_prepared({"SELECT pg_try_advisory_xact_lock(1869968486, 2), ?", sql::Raw{queue_is_short}});

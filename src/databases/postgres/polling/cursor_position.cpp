@@ -113,7 +113,7 @@ std::string CursorPosition::text() const {
   return fmt::format("cursor {} {} copied {} {}", high, seen, after, marked(target));
 }
 
-// Rows that came with a copy have ids that `seen` knows nothing of. They are done once the copy is.
+// No row counts as done while a copy is being sent, since its rows have ids that `seen` knows nothing of.
 sql::Statement CursorPosition::is_done() const {
   if (phase == Phase::copied) return "false";
   return {"(seq <= ? AND ?)", high, seen_in(seen)};
@@ -182,7 +182,8 @@ CursorPosition resume_cursor(sql::Connection& connection, const ShardId& shard, 
   const sql::Row row = lease.rows[0];
   stored.by_arrival |= row["is_subscribed"].is_true();
   if (!row["is_copy"].is_true()) return stored;
-  // Copied twice, with the first copy not yet sent: three clusters' ids are mixed, so everything goes again.
+  // Everything is sent again if the tables were copied a second time before the first copy was sent, since
+  // three clusters' ids are then mixed.
   if (was_copied || stored.high == 0) return {.by_arrival = true};
 
   const auto before_first_unseen = connection.run(

@@ -34,7 +34,8 @@ struct CursorPosition {
   // Throws ConfigError if the text is damaged.
   static CursorPosition parse(std::string_view stored);
   std::string text() const;
-  // What both have passed. Empty while a copy is being sent, since its snapshots cannot be compared.
+  // The position that has passed only what both have. Empty while a copy is being sent, since its snapshots
+  // cannot be compared.
   static std::optional<CursorPosition> earliest(const CursorPosition& one, const CursorPosition& other);
 
   // A condition that holds only for rows that are done.
@@ -43,7 +44,7 @@ struct CursorPosition {
   // another cluster are looked for within `gaps`, an int8multirange of `seq`.
   sql::Statement late_rows(const char* columns, const std::string& gaps,
                            const sql::Statement& condition = "true") const;
-  // Unless steady: the condition for the rows that remain in this phase.
+  // The condition for the rows that remain in this phase, which must not be `steady`.
   sql::Statement remaining_in_phase() const;
   CursorPosition after_phase() const;
   // A condition for the rows that a snapshot of this cluster sees, with those that came by a copy.

@@ -27,7 +27,8 @@ constexpr const char* stored_columns =
 enum Column { seq, created_at, id, topic, key, type, content_type, headers, payload, size };
 
 constexpr int totalled_reads_after_large_row = 16;
-// A subscription shows in the catalog, but other tools that copy rows do not. They get this long.
+// How long a reader goes on looking for rows from another cluster, after it starts or last sees a
+// subscription. A subscription shows in the catalog, but other tools that copy rows do not.
 constexpr auto arrivals_after_copy = std::chrono::minutes(10);
 
 // The first row says what the statement saw, so that an empty read has it too: the snapshot as its id, the
@@ -69,7 +70,7 @@ std::optional<std::string_view> nullable(const PGresult* result, int row, int co
 struct Progress {
   CursorPosition from;
   std::string snapshot;
-  bool cut;  // by a limit
+  bool cut;  // a limit cut the read short
 
   CursorPosition after(const Batch& batch, std::size_t done) const {
     const bool exhausted = done == batch.events.size() && !cut;
@@ -121,8 +122,8 @@ PgResult CursorReader::ask(const sql::Statement& statement) {
   return result;
 }
 
-// A running total of sizes doubles the server's work on small rows. So while rows are small, each is held
-// to its share of the byte limit instead, and a read that meets a larger one is made again.
+// While rows are small, each is limited to its share of the byte limit, and a read that meets a larger one is
+// made again with a running total of sizes. That total doubles the server's work on small rows.
 PgResult CursorReader::fetch(BatchLimits limits) {
   const auto share =
       std::min<std::int64_t>(static_cast<std::int64_t>(limits.bytes / limits.events), max_event_bytes_);
@@ -145,7 +146,8 @@ PgResult CursorReader::fetch(BatchLimits limits) {
   return result;
 }
 
-// Null if the read must be made again, because it did not look for replicated rows and there may be some.
+// Returns null if the read must be made again, because it did not look for replicated rows and there may be
+// some.
 PgResult CursorReader::fetch_with_replicated_rows(BatchLimits limits) {
   const bool has_late_rows = position_.phase == Phase::steady;
   if (position_.by_arrival && has_late_rows && gaps_.survey_more(connection_, position_)) return nullptr;

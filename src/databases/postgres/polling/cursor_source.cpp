@@ -21,7 +21,8 @@ void add_rows(Backlog& backlog, sql::Connection& connection, const sql::Statemen
   }
 }
 
-// Where a count looks for rows from another cluster. It has a limit, since no index finds them.
+// The range of seqs in which a count looks for rows from another cluster. It is limited, since no index finds
+// them.
 std::string newest_seqs(sql::Connection& connection, const CursorPosition& position) {
   if (!position.by_arrival) return {};
   const auto first = connection.run(
@@ -38,7 +39,7 @@ Backlog count_pending(sql::Connection& connection, const CursorPosition& positio
   Backlog backlog;
   add_rows(backlog, connection, first({"seq > ?", position.high}));
   if (backlog.events > Backlog::exact_up_to) {
-    // Looking for late rows would scan the whole backlog.
+    // A large backlog is estimated without its late rows, since looking for them would scan all of it.
     backlog.is_estimate = true;
     backlog.events = connection.select_number(
         {"SELECT max(seq) - min(seq) + 1 FROM {events} WHERE seq > ?", position.high});
@@ -95,7 +96,8 @@ std::string CursorSource::resume_position(const ShardId& shard, std::string stor
 Backlog CursorSource::backlog(const ShardId& /*shard*/, const std::string& position) {
   Backlog pending;
   sql::transaction(connection(), [&] {
-    // The planner's statistics never know about the newest rows, and would suggest scanning the table.
+    // Table scans are turned off, because the planner's statistics never know the newest rows and would
+    // suggest one.
     connection().run_script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off");
     pending = count_pending(connection(), CursorPosition::parse(position));
   });

@@ -4,7 +4,7 @@
 
 namespace outferry::postgres {
 
-// Those of outferry.events, if a user has partitioned it by range of created_at.
+// The partitions of outferry.events, if a user has partitioned it by range of created_at.
 const managed::Partitions& event_partitions();
 
 }  // namespace outferry::postgres

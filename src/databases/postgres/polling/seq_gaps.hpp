@@ -11,10 +11,11 @@ namespace outferry::postgres {
 // looks through the table once for the numbers that no finished row has, and then probes only those.
 class SeqGaps {
  public:
-  // Looks through one more page of the rows that the position has passed. False if too few are left for that.
+  // Surveys one more page of the rows that the position has passed. Returns false if too few are left for
+  // that.
   bool survey_more(sql::Connection& connection, const CursorPosition& position);
 
-  // As the text of an int8multirange. The last range is all that has not been surveyed.
+  // The gaps as the text of an int8multirange. The last range is all that has not been surveyed.
   std::string ranges() const;
 
  private:

@@ -1,6 +1,8 @@
 JOBS ?= $(shell nproc)
 # The end-to-end tests spend much of their time waiting for servers.
 TEST_WORKERS ?= 5
+# Servers start and stop much faster with their files in memory, where there is room for them.
+TEST_SERVER_FILES ?= $(shell df --output=avail,target /dev/shm | awk 'NR == 2 && $$1 > 8e6 { print $$2 }')
 PREFIX ?= /usr/local
 VENV := build/tools/venv/bin
 
@@ -51,7 +53,7 @@ check:
 test: develop sanitized
 	@$(call side_by_side,'build/simulation --seeds 20000' 'build/asan/simulation --seeds 1000' \
 	  $(foreach folder,build/asan build,$(foreach tests,core unit,'$(folder)/$(tests)_tests --gtest_brief=1')))
-	$(VENV)/pytest -q -n $(TEST_WORKERS) --dist loadfile
+	TEST_SERVER_FILES=$(TEST_SERVER_FILES) $(VENV)/pytest -q -n $(TEST_WORKERS) --dist loadfile
 
 test-matrix: develop
 	@set -e; for script in scripts/matrix/*.sh; do echo "== $$script"; $$script; done

@@ -41,13 +41,15 @@ def sqlite(tmp_path):
 @pytest.fixture(scope="session")
 def postgres_server():
     """Shared, so a test that stops or promotes a server starts its own."""
-    with Postgres() as server:
+    with Postgres(autovacuum_naptime="1h", max_wal_size="256MB") as server:
         yield server
 
 
 @pytest.fixture
 def postgres(postgres_server):
-    return postgres_server.new_outbox().init()
+    outbox = postgres_server.new_outbox().init()
+    yield outbox
+    postgres_server.drop(outbox)
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +63,7 @@ def two_phase_server():
 def cdc(postgres_server):
     with CdcOutbox.on(postgres_server) as outbox:
         yield outbox.started()
+    postgres_server.drop(outbox)
 
 
 @pytest.fixture

@@ -92,6 +92,11 @@ class Postgres(_Endpoint):
         self.sql(f"CREATE DATABASE {name} {options}")
         return PostgresOutbox(self, name)
 
+    def drop(self, outbox):
+        """Frees the files of a database, unless a slot or a subscription still uses it."""
+        with contextlib.suppress(psycopg.errors.ObjectInUse):
+            self.sql(f"DROP DATABASE IF EXISTS {outbox.database} WITH (FORCE)")
+
 
 class Standby(Postgres):
     """Streams from the primary, through `port` if it is given."""

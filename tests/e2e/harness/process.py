@@ -40,11 +40,13 @@ def free_port():
 
 def wait_until(condition, what, timeout=30, interval=0.02):
     """Returns the first true value of `condition()`. `what` may be a function, called on failure."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > timeout:
             raise AssertionError(f"waited {timeout} s for {what() if callable(what) else what}")
-        time.sleep(interval)
+        # A long wait looks less often, because many conditions start a program or open a connection.
+        time.sleep(min(max(interval, waited / 6), interval * 10))
     return value
 
 
@@ -65,7 +67,8 @@ class Server:
 
     def __init__(self):
         self.port = free_port()
-        self.folder = Path(tempfile.mkdtemp(prefix=f"outferry-{type(self).__name__.lower()}-"))
+        prefix = f"outferry-{type(self).__name__.lower()}-"
+        self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=os.environ.get("TEST_SERVER_FILES") or None))
         self.process = None
         self.identity = {}
         if self.unprivileged and os.geteuid() == 0:

@@ -88,7 +88,7 @@ def test_a_leader_frozen_inside_a_ledger_transaction_is_replaced(postgres, strea
         stuck = []
 
         def stall_the_parking(link, data):
-            if b"INSERT INTO outferry.parked" in data and not stuck:
+            if b"INSERT INTO outferry.parked (" in data and not stuck:
                 link.drops_requests = True
                 # All but the final Sync: the server is busy as far as its timeouts can tell.
                 if moment == "in mid-message":

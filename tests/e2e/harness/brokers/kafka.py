@@ -35,7 +35,13 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 class Kafka(Server):
     # Enough for tests, and quick to start. A benchmark wants the full compiler and more memory.
-    java_options = ("-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+    java_options = (
+        "-Xmx384m",
+        "-XX:+UseSerialGC",
+        "-XX:TieredStopAtLevel=1",
+        "-XX:-UsePerfData",
+        "-XX:-BytecodeVerificationRemote",
+    )
     cluster_name = b"outferry-testing"  # a cluster's id has 16 bytes
     proxy_class = Proxy
 

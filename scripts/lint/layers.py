@@ -1,5 +1,5 @@
-"""Checks the layers under src/: a file includes only folders that its CMakeLists.txt uses, and only the store names
-the store's tables."""
+"""Checks the layers under src/: a file includes only folders that its CMakeLists.txt uses, and only the
+store names the store's tables."""
 
 import re
 import sys

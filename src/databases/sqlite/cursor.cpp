@@ -130,9 +130,9 @@ class CursorReader final : public Reader {
                   .type = text(type),
                   .content_type = text(content_type),
                   .headers = text(headers),
-                  .created_at = Timestamp(Duration(sqlite3_column_int64(row, 6))),
-                  .seq = sqlite3_column_int64(row, 0)};
-    const auto unread = record.payload ? 0 : sqlite3_column_int64(row, 7);
+                  .created_at = Timestamp(Duration(sqlite3_column_int64(row, created))),
+                  .seq = sqlite3_column_int64(row, seq)};
+    const auto unread = record.payload ? 0 : sqlite3_column_int64(row, payload_bytes);
     if (const auto size = static_cast<std::int64_t>(record.bytes()) + unread; size > max_event_bytes_) {
       record.oversize = size;
       record.payload.reset();

@@ -35,7 +35,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 class Kafka(Server):
     # Enough for tests, and quick to start. A benchmark wants the full compiler and more memory.
-    java_options = (
+    java_options: tuple[str, ...] = (
         "-Xmx384m",
         "-XX:+UseSerialGC",
         "-XX:TieredStopAtLevel=1",

@@ -149,7 +149,7 @@ int dispatch(int argc, char** argv) {
 
 int fail(const std::exception& error, ExitStatus status) {
   try {
-    log::last_words(explain(error));
+    log::fatal(explain(error));
   } catch (const std::exception&) {
     // Memory has run out, or standard error is closed. The exit status must still be ours.
     std::fputs(explain(error), stderr);

@@ -17,7 +17,8 @@ constexpr std::size_t lanes_per_probe_round = 16;
 }  // namespace
 
 BlockedLanes::BlockedLanes(const Policy& policy, std::uint64_t seed)
-    : ration_{std::max<std::size_t>((policy.max_in_flight + policy.max_overdue) / 2, 1), policy.window.bytes},
+    : max_hung_retries_{std::max<std::size_t>((policy.max_in_flight + policy.max_overdue) / 2, 1),
+                        policy.window.bytes},
       most_selected_(std::min(lanes_per_load, burst_per_send_in_flight * policy.max_in_flight)),
       full_budget_(std::min(longest_burst, burst_per_send_in_flight * policy.max_in_flight) *
                    deliveries_per_retry),
@@ -39,7 +40,7 @@ BlockedLanes::Blocked& BlockedLanes::set(Lane lane, Phase phase, Instant due) {
   blocked.left_out = false;
   if (phase == Phase::dead) ++dead_;
   if (phase == Phase::waiting) waiting_.emplace(due, lane);
-  if (phase == Phase::rationed) rationed_.emplace(due, lane);
+  if (phase == Phase::hung) hung_.emplace(due, lane);
   if (phase == Phase::cleared) cleared_.emplace(due, lane);
   if (phase == Phase::selected) selected_.insert(lane);
   return blocked;
@@ -52,12 +53,12 @@ void BlockedLanes::erase(Lane lane) {
   }
 }
 
-void BlockedLanes::leave_phase(Lane lane, Blocked& blocked, bool keeps_ration) {
-  if (blocked.rationed_bytes > 0 && !keeps_ration) {
-    --ration_used_.events;
-    ration_used_.bytes -= std::exchange(blocked.rationed_bytes, 0);
+void BlockedLanes::leave_phase(Lane lane, Blocked& blocked, bool stays_in_retry) {
+  if (blocked.hung_retry_bytes > 0 && !stays_in_retry) {
+    --hung_retries_.events;
+    hung_retries_.bytes -= std::exchange(blocked.hung_retry_bytes, 0);
   }
-  if (blocked.phase == Phase::rationed) rationed_.erase({blocked.due, lane});
+  if (blocked.phase == Phase::hung) hung_.erase({blocked.due, lane});
   if (blocked.phase == Phase::dead) --dead_;
   if (blocked.phase == Phase::waiting) waiting_.erase({blocked.due, lane});
   if (blocked.phase == Phase::cleared) cleared_.erase({blocked.due, lane});
@@ -74,20 +75,22 @@ void BlockedLanes::on_retry_settled() {
   budget_ = std::min(budget_ + 2 * deliveries_per_retry, full_budget_);
 }
 
-// Delays the next rationed retry by the time that this one hung, divided by the size of the ration, so that a
+// Delays the next hung retry by the time that this one hung, divided by the limit on such retries, so that a
 // sink which takes one send at a time serves other events too.
 void BlockedLanes::on_hung(Instant now, Duration took) {
-  next_ration_at_ = std::min(
-      std::max(next_ration_at_, now) + took / static_cast<Duration::rep>(ration_.events), now + took);
+  next_hung_retry_at_ = std::min(
+      std::max(next_hung_retry_at_, now) + took / static_cast<Duration::rep>(max_hung_retries_.events),
+      now + took);
 }
 
-bool BlockedLanes::has_rationed_place() const {
-  return !rationed_.empty() && ration_used_.events < ration_.events && ration_used_.bytes < ration_.bytes;
+bool BlockedLanes::may_retry_hung() const {
+  return !hung_.empty() && hung_retries_.events < max_hung_retries_.events &&
+         hung_retries_.bytes < max_hung_retries_.bytes;
 }
 
 void BlockedLanes::select_due(Lane lane) {
   const Blocked& blocked = *find(lane);
-  set(lane, blocked.tries.hung_bytes > 0 ? Phase::rationed : Phase::selected, blocked.due);
+  set(lane, blocked.tries.hung_bytes > 0 ? Phase::hung : Phase::selected, blocked.due);
 }
 
 void BlockedLanes::select(Instant now, bool is_busy) {
@@ -102,10 +105,10 @@ void BlockedLanes::select(Instant now, bool is_busy) {
     took = true;
   }
   if (has_room() && has_due() && !is_busy && now >= next_probe_at_) select_probes(now);
-  while (has_room() && has_rationed_place() && now >= next_ration_at_) {
-    Blocked& blocked = set(rationed_.begin()->second, Phase::selected);
-    ++ration_used_.events;
-    ration_used_.bytes += blocked.rationed_bytes = blocked.tries.hung_bytes;
+  while (has_room() && may_retry_hung() && now >= next_hung_retry_at_) {
+    Blocked& blocked = set(hung_.begin()->second, Phase::selected);
+    ++hung_retries_.events;
+    hung_retries_.bytes += blocked.hung_retry_bytes = blocked.tries.hung_bytes;
   }
 }
 
@@ -141,7 +144,7 @@ Instant BlockedLanes::next_due(bool is_busy) const {
   const Instant funded_at = budget_ >= deliveries_per_retry ? Instant::min()
                             : is_busy                       ? Instant::max()
                                                             : next_probe_at_;
-  return std::min(std::max(due, funded_at), has_rationed_place() ? next_ration_at_ : Instant::max());
+  return std::min(std::max(due, funded_at), may_retry_hung() ? next_hung_retry_at_ : Instant::max());
 }
 
 }  // namespace outferry

@@ -6,14 +6,14 @@
 #include <string>
 
 #include "core/event.hpp"
-#include "core/judge.hpp"
+#include "core/failure_classifier.hpp"
 #include "core/lane.hpp"
 #include "core/ledger.hpp"
 
 namespace outferry {
 
 struct Queue;
-struct Reloaded;
+struct LoadedGroup;
 struct Send;
 
 // The core's state for one event in memory.
@@ -34,8 +34,8 @@ struct Entry {
   Queue* queue = nullptr;
   Entry* previous = nullptr;
   Entry* next = nullptr;
-  Reloaded* reloaded = nullptr;  // set if it came from the parked table
-  Send* send = nullptr;          // set while in flight
+  LoadedGroup* reloaded = nullptr;  // set if it came from the parked table
+  Send* send = nullptr;             // set while in flight
   std::unique_ptr<Trouble> trouble;
   State state = State::queued;
 

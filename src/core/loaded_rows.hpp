@@ -11,20 +11,21 @@
 namespace outferry {
 
 // Entries of parked events that came into memory together, and are freed together.
-struct Reloaded {
+struct LoadedGroup {
   std::shared_ptr<const Batch> batch;
   std::vector<Entry> entries;
   std::size_t unsettled = 1;
   bool is_evicted = false;  // one event that was parked while its send was in flight
-  std::list<Reloaded>::iterator self;
+  std::list<LoadedGroup>::iterator self;
 };
 
 // Owns the parked events that are in memory, and counts their size.
 class LoadedRows {
  public:
   // Adds a group with one reference, which the caller gives up with release().
-  Reloaded& add(std::shared_ptr<const Batch> batch, bool is_evicted) {
-    Reloaded& group = groups_.emplace_front(Reloaded{.batch = std::move(batch), .is_evicted = is_evicted});
+  LoadedGroup& add(std::shared_ptr<const Batch> batch, bool is_evicted) {
+    LoadedGroup& group =
+        groups_.emplace_front(LoadedGroup{.batch = std::move(batch), .is_evicted = is_evicted});
     group.self = groups_.begin();
     if (!is_evicted) {
       loaded_.events += group.batch->events.size();
@@ -35,7 +36,7 @@ class LoadedRows {
     return group;
   }
 
-  void release(Reloaded& group) {
+  void release(LoadedGroup& group) {
     if (--group.unsettled > 0) return;
     if (!group.is_evicted) {
       loaded_.events -= group.batch->events.size();
@@ -53,7 +54,7 @@ class LoadedRows {
   std::size_t evicted_bytes() const { return evicted_bytes_; }
 
  private:
-  std::list<Reloaded> groups_;
+  std::list<LoadedGroup> groups_;
   BatchLimits loaded_{0, 0};
   std::unordered_map<const Batch*, std::size_t> evicted_per_batch_;
   std::size_t evicted_bytes_ = 0;

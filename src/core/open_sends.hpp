@@ -8,7 +8,7 @@
 
 #include "core/category.hpp"
 #include "core/event.hpp"
-#include "core/judge.hpp"
+#include "core/failure_classifier.hpp"
 
 namespace outferry {
 

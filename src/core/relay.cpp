@@ -25,7 +25,7 @@ Relay::Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Obser
       blocked_(policy, seed + 1),
       throttle_(policy, seed + 2),
       pace_(policy),
-      judge_(policy, seed + 3),
+      classifier_(policy, seed + 3),
       random_(static_cast<std::uint32_t>(seed)),
       queues_(policy.window.events),
       sends_(policy),
@@ -96,13 +96,13 @@ void Relay::advance(Queue& queue) {
       head.troubled().row.last_error =
           "it was parked before the pipeline's topics or types were narrowed; widen them and retry it, or "
           "discard it";
-      bury(queue, OnDead::skip);
+      park_as_dead(queue, OnDead::skip);
     } else if (!head.event->defect.empty() || head.verdict() == Verdict::dead) {
       if (head.verdict() != Verdict::dead) {
         ++head.troubled().tries.attempts;
         head.trouble->row.last_error = head.event->defect;
       }
-      bury(queue, policy_.on_dead);
+      park_as_dead(queue, policy_.on_dead);
     } else if (head.event->is_unchecked) {
       defer(queue, "not sent yet: its schema check is slow, and goes on in the background");
     } else {
@@ -199,7 +199,7 @@ void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
   assert(entry.state == Entry::State::queued);
   entry.state = Entry::State::in_flight;
   ++queue.in_flight;
-  Send& send = sends_.begin(now, entry, judge_.on_send());
+  Send& send = sends_.begin(now, entry, classifier_.on_send());
   entry.send = &send;
   // While sends hang, each new send gets a copy of its event. More sends are likely to hang, and without a
   // copy each would keep its whole batch in memory when evicted.
@@ -213,7 +213,7 @@ void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
 Instant Relay::next_send_at(Instant now) const {
   return std::min({quick_retries_.empty() ? Instant::max() : quick_retries_.top().first,
                    ready_.empty() ? Instant::max() : throttle_.next_allowance(now),
-                   sends_.next_overdue_at(judge_.newest_delivered()), next_eviction_at_});
+                   sends_.next_overdue_at(classifier_.newest_delivered()), next_eviction_at_});
 }
 
 void Relay::report(Instant now, std::span<const Report> reports) {
@@ -222,7 +222,7 @@ void Relay::report(Instant now, std::span<const Report> reports) {
   for (const Report& report : reports) {
     if (report.outcome != Outcome::delivered) continue;
     const Send& send = *reinterpret_cast<Send*>(report.ticket);
-    judge_.on_delivered(send.stamp, send.entry->tries());
+    classifier_.on_delivered(send.stamp, send.entry->tries());
     sends_.on_delivered(now, send);
     ++delivered;
   }
@@ -239,7 +239,7 @@ void Relay::report(Instant now, std::span<const Report> reports) {
     Queue& queue = *entry.queue;
     --queue.in_flight;
     const bool is_delivered = report.outcome == Outcome::delivered;
-    observer_.on_report(*entry.event, report, !is_delivered && judge(now, send, report));
+    observer_.on_report(*entry.event, report, !is_delivered && classify(now, send, report));
     sends_.end(*std::exchange(entry.send, nullptr));
     if (is_delivered) finish(entry);
     if (queue.refused && queue.in_flight == 0) act_on_failure(now, queue);
@@ -248,7 +248,7 @@ void Relay::report(Instant now, std::span<const Report> reports) {
 }
 
 // Gives the entry of an undelivered send its verdict. Returns whether the failure looks like an outage.
-bool Relay::judge(Instant now, const Send& send, const Report& report) {
+bool Relay::classify(Instant now, const Send& send, const Report& report) {
   Entry& entry = *send.entry;
   entry.state = Entry::State::queued;
   entry.queue->refused = true;
@@ -263,12 +263,12 @@ bool Relay::judge(Instant now, const Send& send, const Report& report) {
   }
   auto& trouble = entry.troubled();
   if (report.error != trouble.row.last_error) trouble.tries.on_other_error();
-  const Ruling ruling =
-      is_down ? Ruling{.is_outage = true, .pause = judge_.inconclusive_pause(trouble.tries)}
-              : judge_.on_failure(now, send.stamp, report.outcome, trouble.tries, entry.next != nullptr);
-  trouble.verdict = ruling.is_dead ? Verdict::dead : Verdict::retry;
+  const RetryDecision decision =
+      is_down ? RetryDecision{.is_outage = true, .pause = classifier_.inconclusive_pause(trouble.tries)}
+              : classifier_.on_failure(now, send.stamp, report.outcome, trouble.tries, entry.next != nullptr);
+  trouble.verdict = decision.is_dead ? Verdict::dead : Verdict::retry;
   trouble.row.last_error = report.error;
-  trouble.pause = ruling.pause;
+  trouble.pause = decision.pause;
   const bool hung_before = std::exchange(trouble.tries.hung_bytes, 0) > 0;
   if (send.is_overdue && report.outcome == Outcome::unavailable && !report.is_unconfirmed) {
     const auto took = std::chrono::duration_cast<Duration>(now - send.began_at);
@@ -276,16 +276,16 @@ bool Relay::judge(Instant now, const Send& send, const Report& report) {
     if (hung_before) blocked_.on_hung(now, took);
     // The pause grows to the time that the send hung, up to a limit. Without that, the event would nearly
     // always be in flight, and out of an operator's reach.
-    trouble.pause = std::max(ruling.pause, std::min(took, policy_.max_outage_backoff));
+    trouble.pause = std::max(decision.pause, std::min(took, policy_.max_outage_backoff));
   }
   newest_failed_ = std::max(newest_failed_, entry.ordinal);
   if (!is_down) throttle_.on_answer();
-  if (!ruling.is_dead) note_trouble(now);
-  return ruling.is_outage;
+  if (!decision.is_dead) note_trouble(now);
+  return decision.is_outage;
 }
 
 void Relay::note_trouble(Instant now) {
-  if (judge_.passes_nothing()) throttle_.start_probing();
+  if (classifier_.passes_nothing()) throttle_.start_probing();
   if (throttle_.is_probing()) blocked_.on_outage();
   pace_.on_trouble(now, window_.size(), throttle_.is_probing());
 }

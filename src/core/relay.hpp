@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/blocked_lanes.hpp"
-#include "core/judge.hpp"
+#include "core/failure_classifier.hpp"
 #include "core/loaded_rows.hpp"
 #include "core/open_sends.hpp"
 #include "core/queue_table.hpp"
@@ -69,7 +69,7 @@ class Relay {
   // Whether the input has ended, and all of it is recorded as done, dead, or held behind a dead event.
   bool is_finished() const;
   // Whether the sink is down, or fails every send.
-  bool in_outage() const { return throttle_.is_down() || judge_.fails_everything(); }
+  bool in_outage() const { return throttle_.is_down() || classifier_.fails_everything(); }
   const Window& window() const { return window_; }
   bool has_too_many_blocked_keys() const { return blocked_.size() >= policy_.max_blocked_keys; }
 
@@ -95,14 +95,14 @@ class Relay {
   void advance(Queue& queue);
   void send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends);
   void send_next(Instant now, Queue& queue, std::vector<Delivery>& sends);
-  bool judge(Instant now, const Send& send, const Report& report);
+  bool classify(Instant now, const Send& send, const Report& report);
   void note_trouble(Instant now);
   void act_on_failure(Instant now, Queue& queue);
   void finish(Entry& entry);
 
   // relay_parking.cpp: to the ledger and back.
   void park(Entry& entry, Lane lane, ParkedState state, Duration next_try_in = {});
-  void bury(Queue& queue, OnDead on_dead);
+  void park_as_dead(Queue& queue, OnDead on_dead);
   void postpone(Instant now, Queue& queue);
   void defer(Queue& queue, std::string_view reason);
   void block(Queue& queue, Instant due);
@@ -130,7 +130,7 @@ class Relay {
   BlockedLanes blocked_;
   Throttle throttle_;
   ReadPace pace_;
-  Judge judge_;
+  FailureClassifier classifier_;
   std::minstd_rand random_;
 
   QueueTable queues_;

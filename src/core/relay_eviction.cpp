@@ -42,11 +42,11 @@ ParkedState explain_eviction(Entry& head) {
 }  // namespace
 
 void Relay::watch_sends(Instant now) {
-  while (const Send* send = sends_.take_overdue(now, judge_.newest_delivered())) {
+  while (const Send* send = sends_.take_overdue(now, classifier_.newest_delivered())) {
     const Entry& entry = *send->entry;
     // An overdue probe counts as a failed one.
     if (throttle_.is_probing()) newest_failed_ = std::max(newest_failed_, entry.ordinal);
-    judge_.on_overdue(send->stamp, entry.tries());
+    classifier_.on_overdue(send->stamp, entry.tries());
     note_trouble(now);
     if (entry.reloaded != nullptr) evict_loaded(*entry.queue);
   }
@@ -126,7 +126,7 @@ void Relay::detach(Entry& entry) {
   const Event* event = batch ? &batch->events.front() : entry.event;
   if (!batch) batch = entry.reloaded != nullptr ? entry.reloaded->batch : window_.batch_of(entry.ordinal);
 
-  Reloaded& group = loaded_.add(std::move(batch), /*is_evicted=*/true);
+  LoadedGroup& group = loaded_.add(std::move(batch), /*is_evicted=*/true);
   Entry& successor = group.entries.emplace_back(Entry{
       .event = event, .ordinal = entry.ordinal, .reloaded = &group, .send = send, .state = entry.state});
   if (entry.trouble) successor.troubled() = *entry.trouble;

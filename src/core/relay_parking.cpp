@@ -54,7 +54,7 @@ void Relay::park(Entry& entry, Lane lane, ParkedState state, Duration next_try_i
 
 // Parks the head of the queue as dead. In a key's lane under `block`, the rest is held behind it. In any
 // other case the dead event moves to a negative lane, where it blocks nothing.
-void Relay::bury(Queue& queue, OnDead on_dead) {
+void Relay::park_as_dead(Queue& queue, OnDead on_dead) {
   const bool was_reloaded = queue.head->reloaded != nullptr;
   if (was_reloaded) blocked_.on_retry_settled();
   if (queue.lane > 0 && on_dead == OnDead::block) {
@@ -80,7 +80,7 @@ void Relay::postpone(Instant now, Queue& queue) {
 // Parks a lane without sending. `reason` becomes the first event's error, unless an earlier send left one.
 void Relay::defer(Queue& queue, std::string_view reason) {
   auto& trouble = queue.head->troubled();
-  trouble.pause = judge_.inconclusive_pause(trouble.tries);
+  trouble.pause = classifier_.inconclusive_pause(trouble.tries);
   if (trouble.row.last_error.empty()) trouble.row.last_error = reason;
   postpone(latest_, queue);
 }
@@ -189,7 +189,7 @@ Instant Relay::next_ledger_work_at() {
 }
 
 void Relay::loaded(Load load) {
-  Reloaded& group = loaded_.add(std::make_shared<Batch>(std::move(load.batch)), /*is_evicted=*/false);
+  LoadedGroup& group = loaded_.add(std::make_shared<Batch>(std::move(load.batch)), /*is_evicted=*/false);
   std::unordered_map<Lane, std::pair<std::size_t, std::size_t>> ranges;
   for (const Parked& row : load.rows) {
     const std::size_t index = group.entries.size();

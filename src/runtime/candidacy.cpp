@@ -28,17 +28,19 @@ std::pair<std::string, Instant> check(const Pipeline& pipeline) {
 }  // namespace
 
 // The patience is several times the length of an offer, because nothing is sent during an offer.
-Duration Candidacy::patience() const { return std::max<Duration>(pipeline_.policy.lease, 3 * offer_length); }
+Duration Candidacy::grace_period() const {
+  return std::max<Duration>(pipeline_.policy.lease, 3 * offer_length);
+}
 
 void Candidacy::withdraw() {
   const std::lock_guard lock(mutex_);
   const Instant now = Clock::now();
   if (!is_withdrawn_) {
-    const bool is_relapse = now < rests_until_ + patience() * (2 << max_doublings);
+    const bool is_relapse = now < rests_until_ + grace_period() * (2 << max_doublings);
     withdrawals_ = is_relapse ? std::min(withdrawals_ + 1, max_doublings) : 1;
   }
   is_withdrawn_ = true;
-  rests_until_ = now + patience() * (1 << withdrawals_);
+  rests_until_ = now + grace_period() * (1 << withdrawals_);
 }
 
 bool Candidacy::is_withdrawn() {
@@ -72,7 +74,7 @@ const std::optional<std::string>& Candidacy::verdict() {
     auto [fault, reached_at] = check_.get();
     // A passed check stays valid for longer, so that one which came too late for an offer lasts until the
     // next.
-    verdict_expires_ = reached_at + (fault.empty() ? patience() + 2 * offer_length : patience());
+    verdict_expires_ = reached_at + (fault.empty() ? grace_period() + 2 * offer_length : grace_period());
     verdict_ = std::move(fault);
   }
   if (Clock::now() < verdict_expires_) return verdict_;

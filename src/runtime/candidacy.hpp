@@ -19,7 +19,7 @@ class Candidacy {
   explicit Candidacy(const Pipeline& pipeline) : pipeline_(pipeline) {}
 
   // How long a leader tries before it offers its lease, and between two offers.
-  Duration patience() const;
+  Duration grace_period() const;
 
   // Notes that this relay could not work, and has offered a lease.
   void withdraw();

@@ -272,9 +272,9 @@ void LeaderSession::apply_commands(Lock& lock) {
 }
 
 bool LeaderSession::should_give_way() {
-  if (setup_.succession == nullptr || drain_deadline_) return false;
-  Candidacy& candidacy = setup_.succession->candidacy;
-  if (!sink_watch_.has_waited_since(Clock::now() - candidacy.patience())) return false;
+  if (setup_.transfer == nullptr || drain_deadline_) return false;
+  Candidacy& candidacy = setup_.transfer->candidacy;
+  if (!sink_watch_.has_waited_since(Clock::now() - candidacy.grace_period())) return false;
   if (relay_.in_outage() || sink_watch_.was_unavailable()) return true;
   // Until its sends time out, only a check tells a sink that is slow from one that cannot be reached.
   const auto fault = sink_watch_.has_unanswered() ? candidacy.find_fault() : std::nullopt;
@@ -291,7 +291,7 @@ void LeaderSession::offer_lease(Lock& lock) {
   };
   is_offering_ = true;
   record_now();
-  unlocked(lock, setup_.succession->offer_lease);
+  unlocked(lock, setup_.transfer->offer_lease);
   record_now();
   is_offering_ = false;
   sink_watch_.restart(Clock::now());

@@ -21,7 +21,7 @@ namespace outferry {
 inline constexpr auto drain_timeout = std::chrono::seconds(5);
 
 // How a leader whose sink delivers nothing gives way to a standby.
-struct Succession {
+struct LeaseTransfer {
   Candidacy& candidacy;
   // Leaves the lease on offer for a moment, and throws if it is taken. Runs on the ledger's thread.
   std::function<void()> offer_lease;
@@ -42,7 +42,7 @@ struct SessionSetup {
   EnvelopeStyle envelope_style = EnvelopeStyle::full;
   // Runs a few times a second on the ledger's thread, so it may use the ledger's connection.
   std::function<void()> on_tick;
-  const Succession* succession = nullptr;
+  const LeaseTransfer* transfer = nullptr;
   std::string earlier_problem;  // what ended the previous term; shown until this term's first read
 };
 

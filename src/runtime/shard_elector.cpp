@@ -43,7 +43,7 @@ bool ShardElector::try_lead(const OutboxConnection& outbox, const Wakeup& stop) 
     return false;
   }
   try {
-    if (failures_ && failures_->latest - failures_->since >= context_.candidacy.patience()) {
+    if (failures_ && failures_->latest - failures_->since >= context_.candidacy.grace_period()) {
       offer_lease(*lease, stop);
       failures_->since = Clock::now();
     }
@@ -107,7 +107,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
     sink_recorder.record();
     if (serves_replays) replays.tick();
   };
-  const Succession succession{context_.candidacy, [&] { offer_lease(lease, stop); }};
+  const LeaseTransfer transfer{context_.candidacy, [&] { offer_lease(lease, stop); }};
   const SourceFeatures features = outbox.source().features();
   LeaderSession session({.pipeline = pipeline,
                          .ledger = lease,
@@ -120,7 +120,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
                          .shard = shard_,
                          .envelope_style = features.envelope_style,
                          .on_tick = on_tick,
-                         .succession = &succession,
+                         .transfer = &transfer,
                          .earlier_problem = failures_ ? failures_->problem : ""},
                         claim, claimed_at);
   // The claim is freed, since it lists every blocked key and the core now has its own copy.
@@ -131,7 +131,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
   } catch (const std::exception&) {
     const bool got_anywhere =
         session.has_recorded() ||
-        (session.has_read() && Clock::now() - claimed_at > context_.candidacy.patience());
+        (session.has_read() && Clock::now() - claimed_at > context_.candidacy.grace_period());
     if (got_anywhere) failures_ = {.since = Clock::now()};
     failed_first_reads_ = session.has_read() ? 0 : failed_first_reads_ + 1;
     throw;

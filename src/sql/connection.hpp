@@ -39,7 +39,7 @@ class Connection {
 
   // Ends the session of a frozen client that keeps these rows locked, where the database allows that. `rows`
   // is what follows FROM in a SELECT of one table.
-  virtual void evict_locker(const Statement& /*rows*/) {}
+  virtual void terminate_lock_holder(const Statement& /*rows*/) {}
 
   bool has_rows(const Statement& select) { return !run(select).rows.empty(); }
   // Runs a statement that selects one integer.

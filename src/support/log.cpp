@@ -55,7 +55,7 @@ void write(Level level, std::string_view text, std::string_view pipeline) {
   logger().log(to_spdlog(level), compose(printable(text, max_line_bytes), pipeline));
 }
 
-void last_words(std::string_view text) {
+void fatal(std::string_view text) {
   if (current_format == Format::json) {
     write(Level::error, text);
   } else {

@@ -15,7 +15,7 @@ void set_level(Level level);
 void set_format(Format format);  // before any other thread logs
 void write(Level level, std::string_view text, std::string_view pipeline = {});
 // The error that ends the program.
-void last_words(std::string_view text);
+void fatal(std::string_view text);
 
 template <typename... Args>
 void debug(fmt::format_string<Args...> format, Args&&... args) {

@@ -67,7 +67,7 @@ class MysqlDatabase final : public sql::SqlDatabase {
           "{} logs statements, which rules out READ COMMITTED; set binlog_format to ROW or MIXED",
           describe());
     }
-    sql::rehearse_ledger_writes(connection);
+    sql::require_ledger_privileges(connection);
     return {};
   }
 

@@ -30,7 +30,7 @@ void require_privileges(sql::Connection& connection) {
   // The connection refuses each of these statements if a row policy could hide rows from it.
   const auto as_table = [](const auto& need) { return sql::own_table(need.table); };
   connection.run({"EXPLAIN SELECT FROM ?", sql::join(needed, ", ", as_table)});
-  sql::rehearse_ledger_writes(connection);
+  sql::require_ledger_privileges(connection);
 }
 
 std::vector<std::string> old_snapshot_warning(sql::Connection& connection) {

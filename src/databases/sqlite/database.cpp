@@ -41,7 +41,7 @@ class SqliteDatabase final : public sql::SqlDatabase {
 
   std::vector<std::string> check(sql::Connection& connection) const override {
     // Fails if the file is read-only.
-    sql::rehearse_ledger_writes(connection);
+    sql::require_ledger_privileges(connection);
     std::vector<std::string> warnings;
     if (connection.run("PRAGMA journal_mode").value().text != "wal") {
       warnings.emplace_back(

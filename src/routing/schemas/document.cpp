@@ -25,9 +25,9 @@ constexpr std::size_t small_bytes = 16 << 10;
 constexpr std::size_t max_reference_depth = 1000;
 
 // Weighs a document before any of it is built.
-class Scale final : public Json::json_sax_t {
+class SizeLimiter final : public Json::json_sax_t {
  public:
-  explicit Scale(std::string_view text) : text_(text) {}
+  explicit SizeLimiter(std::string_view text) : text_(text) {}
 
   bool null() override { return add_value(); }
   bool boolean(bool /*value*/) override { return add_value(); }
@@ -271,7 +271,7 @@ Document::Document(std::string_view text) : Document() {
   // The parser would take a NUL for the end.
   if (text.find('\0') != std::string_view::npos)
     throw Error("is not valid JSON in UTF-8: it holds a NUL byte");
-  Scale scale(text);
+  SizeLimiter scale(text);
   Json::sax_parse(text, &scale);
   Deadline::enforce();
   if (text.size() <= small_bytes) {

@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 
-#include "sinks/kafka/lane.hpp"
 #include "sinks/kafka/producer.hpp"
 #include "sinks/kafka/record.hpp"
+#include "sinks/kafka/topic_queue.hpp"
 #include "sinks/kafka/verdict.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -42,7 +42,7 @@ class KafkaSink final : public Sink {
   void poll(Instant deadline, std::vector<Report>& reports) override {
     const auto reported_before = reports.size();
     try {
-      sort_into_lanes(reports);
+      sort_by_topic(reports);
       // The first poll connects even with nothing to send, so that the first event does not wait up to a
       // second for that.
       if (!producer_ && (!std::exchange(has_started_, true) || !backlogged_.empty())) {
@@ -63,31 +63,32 @@ class KafkaSink final : public Sink {
   void wake() override { wakeup_.raise(); }
 
  private:
-  void sort_into_lanes(std::vector<Report>& reports) {
+  void sort_by_topic(std::vector<Report>& reports) {
     for (; !queued_.empty(); queued_.pop_front()) {
       const auto delivery = queued_.front();
       if (auto defect = find_defect(*delivery.message)) {
         reports.push_back({delivery.ticket, Outcome::rejected, std::move(*defect)});
         continue;
       }
-      auto found = lanes_.find(delivery.message->topic);
-      if (found == lanes_.end()) found = lanes_.try_emplace(std::string(delivery.message->topic)).first;
-      auto& lane = found->second;
+      auto found = topic_queues_.find(delivery.message->topic);
+      if (found == topic_queues_.end())
+        found = topic_queues_.try_emplace(std::string(delivery.message->topic)).first;
+      auto& topic_queue = found->second;
       if (unused_.empty()) unused_.emplace_front();
       auto& send = unused_.front();
-      send.stalled = &lane.stalled;
+      send.stalled = &topic_queue.stalled;
       send.delivery = delivery;
-      send.lane = &lane;
+      send.topic_queue = &topic_queue;
       send.self = unused_.begin();
       send.sequence = next_sequence_++;
       send.outlived_producer = false;
-      lane.waiting.splice(lane.waiting.end(), unused_, send.self);
-      list_backlog(lane);
+      topic_queue.waiting.splice(topic_queue.waiting.end(), unused_, send.self);
+      list_backlog(topic_queue);
     }
   }
 
-  void list_backlog(Lane& lane) {
-    if (!std::exchange(lane.is_listed, true)) backlogged_.push_back(&lane);
+  void list_backlog(TopicQueue& topic_queue) {
+    if (!std::exchange(topic_queue.is_listed, true)) backlogged_.push_back(&topic_queue);
   }
 
   void produce_backlog(std::vector<Report>& reports) {
@@ -95,45 +96,49 @@ class KafkaSink final : public Sink {
     if (!producer_ || replace_at_) return;
     const auto now = Clock::now();
     is_queue_full_ = false;
-    for (auto* lane : backlogged_) {
-      if (lane->awaited == 0) produce_suspects(*lane, now, reports);
-      while (!lane->is_trying_group && lane->suspects.empty() && !lane->waiting.empty() &&
-             produce_first(lane->waiting, now, reports)) {
+    for (auto* topic_queue : backlogged_) {
+      if (topic_queue->awaited == 0) produce_suspects(*topic_queue, now, reports);
+      while (!topic_queue->is_trying_group && topic_queue->suspects.empty() &&
+             !topic_queue->waiting.empty() && produce_first(topic_queue->waiting, now, reports)) {
       }
-      lane->is_listed = lane->has_backlog();
+      topic_queue->is_listed = topic_queue->has_backlog();
     }
-    std::erase_if(backlogged_, [](const Lane* lane) { return !lane->is_listed; });
+    std::erase_if(backlogged_, [](const TopicQueue* topic_queue) { return !topic_queue->is_listed; });
   }
 
-  void produce_suspects(Lane& lane, Instant now, std::vector<Report>& reports) {
-    if (std::exchange(lane.has_new_suspects, false)) {
-      lane.suspects.sort(Send::is_earlier);
-      lane.group_size = (lane.is_trying_group ? lane.group_size : lane.suspects.size()) / 2;
-    } else if (lane.is_trying_group) {
-      lane.group_size *= 2;
+  void produce_suspects(TopicQueue& topic_queue, Instant now, std::vector<Report>& reports) {
+    if (std::exchange(topic_queue.has_new_suspects, false)) {
+      topic_queue.suspects.sort(Send::is_earlier);
+      topic_queue.group_size =
+          (topic_queue.is_trying_group ? topic_queue.group_size : topic_queue.suspects.size()) / 2;
+    } else if (topic_queue.is_trying_group) {
+      topic_queue.group_size *= 2;
     }
-    lane.group_size = std::min(std::max<std::size_t>(lane.group_size, 1), lane.suspects.size());
-    while (lane.awaited < lane.group_size && !lane.suspects.empty() &&
-           produce_first(lane.suspects, now, reports)) {
+    topic_queue.group_size =
+        std::min(std::max<std::size_t>(topic_queue.group_size, 1), topic_queue.suspects.size());
+    while (topic_queue.awaited < topic_queue.group_size && !topic_queue.suspects.empty() &&
+           produce_first(topic_queue.suspects, now, reports)) {
     }
-    lane.is_trying_group = lane.awaited > 0;
+    topic_queue.is_trying_group = topic_queue.awaited > 0;
   }
 
   // Produces the first send of `source`. Returns false if the send must wait for another's report.
   bool produce_first(std::list<Send>& source, Instant now, std::vector<Report>& reports) {
     auto& send = source.front();
-    auto& lane = *send.lane;
+    auto& topic_queue = *send.topic_queue;
     const auto& message = send.message();
-    if (message.key && !lane.held_keys.empty() && lane.held_keys.contains(*message.key)) return false;
-    if (lane.topic == nullptr) lane.topic = producer_->open_topic(std::string(message.topic));
+    if (message.key && !topic_queue.held_keys.empty() && topic_queue.held_keys.contains(*message.key))
+      return false;
+    if (topic_queue.topic == nullptr) topic_queue.topic = producer_->open_topic(std::string(message.topic));
 
     send.partition.store(RD_KAFKA_PARTITION_UA, std::memory_order_relaxed);
     send.admission.store(Admission::open, std::memory_order_relaxed);
-    const auto error = message.partition && !send.try_partition(*message.partition)
-                           ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION
-                           : produce_record(producer_->client(), lane.topic, message, settings_, &send);
+    const auto error =
+        message.partition && !send.try_partition(*message.partition)
+            ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION
+            : produce_record(producer_->client(), topic_queue.topic, message, settings_, &send);
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      if (send.admission == Admission::probe) lane.stalled.remove(send.partition);
+      if (send.admission == Admission::probe) topic_queue.stalled.remove(send.partition);
       if (error == RD_KAFKA_RESP_ERR__FATAL) return false;  // take_answers() replaces the producer
       if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && !in_flight_.empty()) {
         is_queue_full_ = true;
@@ -144,17 +149,18 @@ class KafkaSink final : public Sink {
     }
     send.produced_at = now;
     send.is_overdue = false;
-    send.holds_key = message.key && send.admission == Admission::open && !lane.has_stored_in(send.partition);
-    if (send.holds_key) lane.held_keys.insert(*message.key);
-    ++lane.awaited;
+    send.holds_key =
+        message.key && send.admission == Admission::open && !topic_queue.has_stored_in(send.partition);
+    if (send.holds_key) topic_queue.held_keys.insert(*message.key);
+    ++topic_queue.awaited;
     in_flight_.splice(in_flight_.end(), source, send.self);
     return true;
   }
 
   static void stop_awaiting(Send& send) {
     if (std::exchange(send.is_overdue, true)) return;
-    --send.lane->awaited;
-    if (send.holds_key) send.lane->held_keys.erase(*send.message().key);
+    --send.topic_queue->awaited;
+    if (send.holds_key) send.topic_queue->held_keys.erase(*send.message().key);
   }
 
   void take_answers(std::vector<Report>& reports) {
@@ -196,8 +202,8 @@ class KafkaSink final : public Sink {
     const auto size = rd_kafka_event_message_count(event);
     const auto* record = rd_kafka_event_message_next(event);
     if (record == nullptr) return std::nullopt;
-    auto& lane = *send_of(*record).lane;
-    auto& partition = lane.partitions[record->partition];
+    auto& topic_queue = *send_of(*record).topic_queue;
+    auto& partition = topic_queue.partitions[record->partition];
     const bool has_offsets = record->err == RD_KAFKA_RESP_ERR_NO_ERROR && record->offset >= 0;
     if (has_offsets && record->offset < partition.next_offset) {
       // A broker that takes a batch for a repeat answers with the offset of the earlier one.
@@ -212,16 +218,16 @@ class KafkaSink final : public Sink {
     for (; record != nullptr; record = rd_kafka_event_message_next(event)) {
       auto& send = send_of(*record);
       stop_awaiting(send);
-      if (send.admission != Admission::closed) lane.stalled.remove(send.partition);
+      if (send.admission != Admission::closed) topic_queue.stalled.remove(send.partition);
       if (has_offsets && record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
         finish(in_flight_, send, {send.delivery.ticket, Outcome::delivered}, reports);
       } else if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
         fail(in_flight_, send, "the broker gave the record no offset, so it is sent again", reports);
         reports.back().is_unconfirmed = true;
       } else if (size > 1 && judge(record->err, send.message()).is_for_batch) {
-        lane.suspects.splice(lane.suspects.end(), in_flight_, send.self);
-        lane.has_new_suspects = true;
-        list_backlog(lane);
+        topic_queue.suspects.splice(topic_queue.suspects.end(), in_flight_, send.self);
+        topic_queue.has_new_suspects = true;
+        list_backlog(topic_queue);
       } else {
         finish(in_flight_, send, report_of(send, record->err), reports);
       }
@@ -273,8 +279,8 @@ class KafkaSink final : public Sink {
     const auto follows = [&](const Send& send) {
       return send.message().key && failed_keys_.contains(*send.message().key);
     };
-    for (auto* lane : backlogged_) {
-      for (auto* source : {&lane->suspects, &lane->waiting}) {
+    for (auto* topic_queue : backlogged_) {
+      for (auto* source : {&topic_queue->suspects, &topic_queue->waiting}) {
         fail_if(*source, follows, "an earlier event of its key must be sent again", reports);
       }
     }
@@ -288,7 +294,7 @@ class KafkaSink final : public Sink {
     review_at_ = now + review_interval;
     const bool is_connected = producer_->check_connection();
     if (in_flight_.empty()) {
-      if (replace_at_ || (lanes_.size() > max_topics && backlogged_.empty())) drop_producer();
+      if (replace_at_ || (topic_queues_.size() > max_topics && backlogged_.empty())) drop_producer();
       return;
     }
 
@@ -320,9 +326,9 @@ class KafkaSink final : public Sink {
     for (auto& send : in_flight_) {
       if (now - send.produced_at < patience_) break;
       const auto partition = send.partition.load();
-      const bool is_silent = now - send.lane->partitions[partition].answered_at >= patience_;
+      const bool is_silent = now - send.topic_queue->partitions[partition].answered_at >= patience_;
       if (!is_silent && now - send.produced_at < settings_.timeout) continue;
-      if (is_silent && partition != RD_KAFKA_PARTITION_UA) send.lane->stalled.add(partition);
+      if (is_silent && partition != RD_KAFKA_PARTITION_UA) send.topic_queue->stalled.add(partition);
       stop_awaiting(send);
       if (send.admission == Admission::open) ++count;
     }
@@ -336,21 +342,21 @@ class KafkaSink final : public Sink {
     drop_producer();
     fail_if(in_flight_, is_given_up, cause, reports);
     while (!in_flight_.empty()) {
-      auto& lane = *in_flight_.front().lane;
-      lane.waiting.splice(lane.waiting.end(), in_flight_, in_flight_.begin());
-      list_backlog(lane);
+      auto& topic_queue = *in_flight_.front().topic_queue;
+      topic_queue.waiting.splice(topic_queue.waiting.end(), in_flight_, in_flight_.begin());
+      list_backlog(topic_queue);
     }
-    for (auto* lane : backlogged_) {
-      lane->waiting.splice(lane->waiting.end(), lane->suspects);
-      lane->waiting.sort(Send::is_earlier);
+    for (auto* topic_queue : backlogged_) {
+      topic_queue->waiting.splice(topic_queue->waiting.end(), topic_queue->suspects);
+      topic_queue->waiting.sort(Send::is_earlier);
     }
   }
 
   void drop_producer() {
     producer_.reset();
     replace_at_.reset();
-    if (lanes_.size() > max_topics && in_flight_.empty() && backlogged_.empty()) lanes_.clear();
-    for (auto& [name, lane] : lanes_) lane.forget_producer();
+    if (topic_queues_.size() > max_topics && in_flight_.empty() && backlogged_.empty()) topic_queues_.clear();
+    for (auto& [name, topic_queue] : topic_queues_) topic_queue.forget_producer();
   }
 
   void report_all_down(std::string_view cause, std::vector<Report>& reports) {
@@ -360,13 +366,13 @@ class KafkaSink final : public Sink {
       for (const auto& send : sends) reports.push_back({send.delivery.ticket, Outcome::down, error});
     };
     report(in_flight_);
-    for (const auto& [name, lane] : lanes_) {
-      report(lane.suspects);
-      report(lane.waiting);
+    for (const auto& [name, topic_queue] : topic_queues_) {
+      report(topic_queue.suspects);
+      report(topic_queue.waiting);
     }
     in_flight_.clear();
     backlogged_.clear();
-    lanes_.clear();
+    topic_queues_.clear();
     failed_keys_.clear();
   }
 
@@ -376,10 +382,10 @@ class KafkaSink final : public Sink {
   bool has_started_ = false;
   std::string cluster_id_;
 
-  // A delivery moves from queued_ to its lane, and from there to in_flight_.
+  // A delivery moves from queued_ to its topic's queue, and from there to in_flight_.
   std::deque<Delivery> queued_;
-  std::map<std::string, Lane, std::less<>> lanes_;
-  std::vector<Lane*> backlogged_;
+  std::map<std::string, TopicQueue, std::less<>> topic_queues_;
+  std::vector<TopicQueue*> backlogged_;
   std::list<Send> in_flight_;  // oldest first
   std::list<Send> unused_;
   std::uint64_t next_sequence_ = 0;

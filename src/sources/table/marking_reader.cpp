@@ -27,7 +27,7 @@ MarkingReader::MarkingReader(std::unique_ptr<sql::Connection> connection,
       next_inspection_at_(Clock::now() + inspection_interval) {
   // The statements are tried first, because rows that could be read but not marked would be sent again in
   // every term.
-  table_->rehearse(*connection_);
+  table_->require_privileges(*connection_);
   const auto& sequences = table_->inspection().sequences;
   const auto found = sequences.find(table_->order().name);
   if (found != sequences.end() && !found->second.is_cached) sequence_ = &found->second;

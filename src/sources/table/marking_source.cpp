@@ -24,8 +24,8 @@ class MarkingSource final : public Source, RowMarker, Pruning, EventSearch {
   SourceFeatures features() override { return {.marker = this, .pruning = this, .search = this}; }
 
   std::vector<std::string> check(const std::string& /*pipeline*/) override {
-    inspect_again().rehearse(connection_);
-    sql::rehearse_setting_aside(connection_);
+    inspect_again().require_privileges(connection_);
+    sql::require_set_aside_privileges(connection_);
     return findings(table());
   }
 

@@ -145,7 +145,7 @@ Statement OutboxTable::exactly(std::span<const std::string_view> row_ids) const 
   return {"? AND ?", unpublished_with_key(row_ids), engine_.is_among(row_id_.text, row_ids)};
 }
 
-void OutboxTable::rehearse(sql::Connection& connection) const {
+void OutboxTable::require_privileges(sql::Connection& connection) const {
   scan(connection, "", std::nullopt, 0);
   connection.run(select_content("1 = 0", 0));
   connection.run({"EXPLAIN ?", marking("1 = 0")});

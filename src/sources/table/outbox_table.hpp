@@ -79,7 +79,7 @@ class OutboxTable {
                     std::int64_t attempts, const std::string& error) const;
 
   // Throws if the database would refuse to scan, fetch or mark rows. Changes nothing.
-  void rehearse(sql::Connection& connection) const;
+  void require_privileges(sql::Connection& connection) const;
   // Throws the ConfigError for a key that names several rows, or none.
   [[noreturn]] void refuse_key(std::string_view problem) const;
 

@@ -52,7 +52,7 @@ std::optional<Claim> SqlLedger::claim() {
   });
   if (!claim) {
     // The lease's row is locked, perhaps by a leader that froze inside a transaction.
-    connection_.evict_locker({"{leases} WHERE ? AND expires_us <= {now}", key_.condition()});
+    connection_.terminate_lock_holder({"{leases} WHERE ? AND expires_us <= {now}", key_.condition()});
     return std::nullopt;
   }
   Instant renewed_at = Clock::now();

@@ -11,7 +11,7 @@ std::span<const TablePrivileges> store_privileges() {
   return needed;
 }
 
-void rehearse_ledger_writes(Connection& connection) {
+void require_ledger_privileges(Connection& connection) {
   for (const Statement table : {"{leases}", "{parked}"}) {
     connection.run({"INSERT INTO ? SELECT * FROM ? WHERE 1 = 0", table, table});
     connection.run({"UPDATE ? SET shard = shard WHERE 1 = 0", table});

@@ -16,6 +16,6 @@ struct TablePrivileges {
 std::span<const TablePrivileges> store_privileges();
 
 // Makes each kind of write that the ledger makes, to no row. Throws as the real write would.
-void rehearse_ledger_writes(Connection& connection);
+void require_ledger_privileges(Connection& connection);
 
 }  // namespace outferry::sql

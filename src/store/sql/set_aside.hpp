@@ -23,7 +23,7 @@ inline Statement is_not_set_aside(const std::string& pipeline, const Raw& row_id
 }
 
 // Throws if this connection could not set rows aside. Changes nothing.
-inline void rehearse_setting_aside(Connection& connection) {
+inline void require_set_aside_privileges(Connection& connection) {
   connection.run("EXPLAIN DELETE FROM {set_aside} WHERE 1 = 0");
   connection.run("EXPLAIN INSERT INTO {set_aside} (pipeline, row_id) VALUES ('', '') {or_nothing}");
 }

@@ -74,7 +74,7 @@ void Assembler::on(const Relation& relation) {
 
 void Assembler::on(const Insert& insert) {
   if (insert.relation != table_) {
-    if (strangers_.insert(insert.relation).second) {
+    if (other_relations_.insert(insert.relation).second) {
       log::write(
           log::Level::warn,
           fmt::format("the publication also has the table with oid {}, whose rows are not sent as events",

@@ -54,7 +54,7 @@ class Assembler {
   LogPosition position_;
   std::deque<Sample> samples_;
   std::size_t columns_ = 0;
-  std::set<std::uint32_t> strangers_;
+  std::set<std::uint32_t> other_relations_;
 
   std::optional<Begin> open_;
   std::int64_t events_in_open_ = 0;

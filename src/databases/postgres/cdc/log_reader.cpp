@@ -69,7 +69,7 @@ void LogReader::start_stream() {
   assembler_->expect(at_start_);
 }
 
-Batch LogReader::stand_still() const {
+Batch LogReader::empty_batch() const {
   Batch batch;
   batch.position_after = [text = passed_on_.text()](const Batch& /*batch*/, std::size_t /*done*/) {
     return text;
@@ -80,7 +80,7 @@ Batch LogReader::stand_still() const {
 Batch LogReader::read_handover() {
   Batch batch = capture_->read_handover(start_, limits_, passed_on_);
   pause_ = batch.more ? 0ms : longest_pause;
-  return batch.more ? std::move(batch) : stand_still();
+  return batch.more ? std::move(batch) : empty_batch();
 }
 
 Batch LogReader::read(BatchLimits limits) {
@@ -96,7 +96,7 @@ Batch LogReader::read(BatchLimits limits) {
   awaits_visibility_ = assembler_->position() != passed_on_ && !may_pass_on();
   if (awaits_visibility_) {
     pause_ = std::clamp(pause_ * 2, shortest_pause, longest_pause);
-    return stand_still();
+    return empty_batch();
   }
   pause_ = 0ms;
   passed_on_ = assembler_->position();

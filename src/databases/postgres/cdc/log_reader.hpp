@@ -31,7 +31,7 @@ class LogReader final : public Reader {
   bool is_full() const;
   bool may_pass_on();
   void do_upkeep();
-  Batch stand_still() const;
+  Batch empty_batch() const;
 
   ReaderStart start_;
   Connection connection_;

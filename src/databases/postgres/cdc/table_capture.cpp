@@ -82,7 +82,7 @@ void TableCapture::check() {
   require_rows_in_log(connection_, table());
   connection_.run("EXPLAIN INSERT INTO {handover} SELECT * FROM {handover}");
   connection_.run("EXPLAIN DELETE FROM {handover}");
-  if (row_ids_) row_ids_->table().rehearse(connection_);
+  if (row_ids_) row_ids_->table().require_privileges(connection_);
   const auto generated = connection_.run(
       {"SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(?) AND attgenerated <> ''",
        table()});

@@ -345,7 +345,7 @@ std::string Connection::identify_server() {
 // Only a session that waits for its client is ended, or two relays whose claims are slow would end each
 // other's for ever. The idle-in-transaction timeout ends such a session too, but later, and not if it froze
 // in mid-message.
-void Connection::evict_locker(const sql::Statement& rows) {
+void Connection::terminate_lock_holder(const sql::Statement& rows) {
   run({R"(
       SELECT pg_terminate_backend(a.pid)
       FROM (SELECT xmax AS locker FROM ?) AS locked JOIN pg_stat_activity a ON a.backend_xid = locker

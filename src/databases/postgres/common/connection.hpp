@@ -29,7 +29,7 @@ class Connection final : public sql::Connection {
   std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   bool has_lateral_joins() const override { return true; }
   std::string identify_server() override;
-  void evict_locker(const sql::Statement& rows) override;
+  void terminate_lock_holder(const sql::Statement& rows) override;
 
   // Like run(), for a hot path: keeps the plan where it can, and leaves the rows where libpq put them.
   PgResult run_prepared(const sql::Statement& statement) { return execute(statement, !pooled_); }

@@ -157,7 +157,7 @@ PgResult CursorReader::fetch_with_replicated_rows(BatchLimits limits) {
   return std::exchange(position_.by_arrival, true) ? std::move(result) : nullptr;
 }
 
-Batch CursorReader::stand_still() const {
+Batch CursorReader::empty_batch() const {
   Batch batch;
   batch.more = true;
   batch.position_after = [text = position_.text()](const Batch& /*read*/, std::size_t /*done*/) {
@@ -168,7 +168,7 @@ Batch CursorReader::stand_still() const {
 
 Batch CursorReader::read(BatchLimits limits) {
   const std::shared_ptr<const PGresult> result = fetch_with_replicated_rows(limits);
-  if (!result) return stand_still();
+  if (!result) return empty_batch();
   const PGresult* rows = result.get();
 
   Batch batch;

@@ -27,7 +27,7 @@ class CursorReader final : public Reader {
   PgResult ask(const sql::Statement& statement);
   PgResult fetch(BatchLimits limits);
   PgResult fetch_with_replicated_rows(BatchLimits limits);
-  Batch stand_still() const;
+  Batch empty_batch() const;
 
   Connection connection_;
   Bell bell_;

@@ -43,8 +43,8 @@ struct Tries {
   }
 };
 
-// The judge's decision about one failed send.
-struct Ruling {
+// What to do about one failed send.
+struct RetryDecision {
   bool is_dead = false;
   bool is_outage = false;  // the sink is more likely at fault than the event
   Duration pause{0};       // before the next try
@@ -52,17 +52,18 @@ struct Ruling {
 
 // Decides what a failed send means for its event. A sink that fails everything looks like a run of bad
 // events, so a failure counts against an event only as far as other events are delivered meanwhile.
-class Judge {
+class FailureClassifier {
  public:
-  Judge(const Policy& policy, std::uint64_t seed);
+  FailureClassifier(const Policy& policy, std::uint64_t seed);
 
   SendStamp on_send() { return {++sends_, deliveries_, newest_delivered_}; }
   // `tries` is null for an event that has never failed.
   void on_delivered(const SendStamp& stamp, const Tries* tries);
   void on_overdue(const SendStamp& stamp, const Tries* tries);
-  // Rules on a failed send, and updates `tries`. `outcome` must be neither `delivered` nor `down`.
+  // Decides about a failed send, and updates `tries`. `outcome` must be neither `delivered` nor `down`.
   // `has_followers` says that later events of the same key are waiting.
-  Ruling on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries, bool has_followers);
+  RetryDecision on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries,
+                           bool has_followers);
   // Counts a try that showed nothing about the event, and returns the pause before the next.
   Duration inconclusive_pause(Tries& tries) { return outage_backoff_.after(++tries.inconclusive); }
 
@@ -75,7 +76,7 @@ class Judge {
   static constexpr std::size_t outage_threshold = 16;
 
   bool is_confirmed(const SendStamp& stamp, const Tries& tries) const;
-  Ruling count_attempt(Instant now, Tries& tries);
+  RetryDecision count_attempt(Instant now, Tries& tries);
 
   Policy policy_;
   Backoff retry_backoff_;

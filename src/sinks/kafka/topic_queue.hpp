@@ -13,13 +13,13 @@
 
 namespace outferry::kafka {
 
-struct Lane;
+struct TopicQueue;
 
 // A delivery that is not reported yet. It moves between lists by splicing, so its address can travel with
 // the record.
 struct Send : Placement {
   Delivery delivery{};
-  Lane* lane = nullptr;
+  TopicQueue* topic_queue = nullptr;
   std::list<Send>::iterator self;
   std::uint64_t sequence = 0;  // its place among all sends
   bool outlived_producer = false;
@@ -27,14 +27,14 @@ struct Send : Placement {
   // The fields below apply while the send is in flight.
   Instant produced_at;
   bool is_overdue = false;  // its partition is stalled, so nothing waits for its answer
-  bool holds_key = false;   // its key is in Lane::held_keys
+  bool holds_key = false;   // its key is in TopicQueue::held_keys
 
   const Message& message() const { return *delivery.message; }
   static bool is_earlier(const Send& a, const Send& b) { return a.sequence < b.sequence; }
 };
 
-// One topic's sends. This is not the core's Lane, which is one key's events.
-struct Lane {
+// One topic's sends.
+struct TopicQueue {
   // What the present producer has heard from a partition.
   struct Partition {
     std::int64_t next_offset = -1;  // negative until the partition has stored a batch
@@ -57,7 +57,7 @@ struct Lane {
   bool is_trying_group = false;
   bool has_new_suspects = false;
 
-  bool is_listed = false;  // among the sink's lanes with a backlog
+  bool is_listed = false;  // among the sink's topics with a backlog
 
   bool has_backlog() const { return !suspects.empty() || !waiting.empty(); }
   void forget_producer() {

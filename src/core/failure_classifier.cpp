@@ -1,16 +1,16 @@
-#include "core/judge.hpp"
+#include "core/failure_classifier.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace outferry {
 
-Judge::Judge(const Policy& policy, std::uint64_t seed)
+FailureClassifier::FailureClassifier(const Policy& policy, std::uint64_t seed)
     : policy_(policy),
       retry_backoff_(policy.retry_backoff, policy.max_retry_backoff, seed),
       outage_backoff_(policy.retry_backoff, policy.max_outage_backoff, seed + 1) {}
 
-void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
+void FailureClassifier::on_delivered(const SendStamp& stamp, const Tries* tries) {
   // A run of failures ends only with the delivery of a send that is newer than its first. A late answer to an
   // older send does not show that the failures are over.
   if (stamp.number > first_of_the_row_) {
@@ -26,12 +26,12 @@ void Judge::on_delivered(const SendStamp& stamp, const Tries* tries) {
   overdue_in_a_row_ = 0;
 }
 
-void Judge::on_overdue(const SendStamp& stamp, const Tries* tries) {
+void FailureClassifier::on_overdue(const SendStamp& stamp, const Tries* tries) {
   if (stamp.number > newest_delivered_ && (tries == nullptr || tries->failures == 0)) ++overdue_in_a_row_;
 }
 
-Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, Tries& tries,
-                         bool has_followers) {
+RetryDecision FailureClassifier::on_failure(Instant now, const SendStamp& stamp, Outcome outcome,
+                                            Tries& tries, bool has_followers) {
   if (outcome == Outcome::rejected || (outcome == Outcome::refused && is_confirmed(stamp, tries))) {
     ++tries.attempts;
     return {.is_dead = true};
@@ -59,7 +59,7 @@ Ruling Judge::on_failure(Instant now, const SendStamp& stamp, Outcome outcome, T
 // two sends. That other event must have been sent after the first refusal, since an earlier one may have been
 // accepted just before the set-up broke. The last condition is waived if nothing suggests such a break: no
 // new event has failed since, and delivery has not halted on several keys.
-bool Judge::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
+bool FailureClassifier::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
   if (!tries.refusal || tries.refusal->newest_send < refusals_void_before_ || fails_everything())
     return false;
   const auto [deliveries_before, newest_send] = *tries.refusal;
@@ -68,7 +68,7 @@ bool Judge::is_confirmed(const SendStamp& stamp, const Tries& tries) const {
          (stamp.newest_delivered > newest_send || (newest_first_failure_ <= newest_send && !has_halted));
 }
 
-Ruling Judge::count_attempt(Instant now, Tries& tries) {
+RetryDecision FailureClassifier::count_attempt(Instant now, Tries& tries) {
   // The time between two attempts counts only up to a little more than the event's own pause. A longer gap
   // was an outage, or a time without deliveries.
   if (const Instant before = std::exchange(tries.counted_at, now); before != Instant()) {

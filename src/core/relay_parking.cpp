@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -21,10 +22,11 @@ constexpr auto pause_for_intent = 1s;
 template <typename Change, typename OrdinalOf>
 void move_from(Ordinal first, std::vector<Change>& changes, std::vector<Change>& later,
                OrdinalOf ordinal_of) {
-  const auto moved = std::ranges::partition(
-      changes, [&](Ordinal ordinal) { return ordinal < first; }, ordinal_of);
-  std::ranges::move(moved, std::back_inserter(later));
-  changes.erase(moved.begin(), moved.end());
+  const auto moved = std::partition(changes.begin(), changes.end(), [&](const Change& change) {
+    return std::invoke(ordinal_of, change) < first;
+  });
+  std::move(moved, changes.end(), std::back_inserter(later));
+  changes.erase(moved, changes.end());
 }
 
 }  // namespace

@@ -104,10 +104,10 @@ class Run {
   std::list<Node> nodes_;
 };
 
-std::uint64_t seed = 0;
+std::uint64_t current_seed = 0;
 
 void print_seed() {
-  std::fprintf(stderr, "Repeat it with: simulation --seeds 1 --first %ju\n", std::uintmax_t{seed});
+  std::fprintf(stderr, "Repeat it with: simulation --seeds 1 --first %ju\n", std::uintmax_t{current_seed});
 }
 
 }  // namespace
@@ -117,11 +117,11 @@ int main(int argc, char** argv) {
   using namespace outferry::simulation;
   std::uint64_t count = 1000;
   for (int i = 1; i + 1 < argc; i += 2)
-    (std::string_view(argv[i]) == "--first" ? seed : count) = std::stoull(argv[i + 1]);
+    (std::string_view(argv[i]) == "--first" ? current_seed : count) = std::stoull(argv[i + 1]);
   // For the core's own assertions.
   std::signal(SIGABRT, [](int) { print_seed(); });  // NOLINT(bugprone-signal-handler)
   try {
-    for (const auto end = seed + count; seed < end; ++seed) Run(seed).play();
+    for (const auto end = current_seed + count; current_seed < end; ++current_seed) Run(current_seed).play();
   } catch (const std::exception& violation) {
     std::fprintf(stderr, "Broken: %s\n", violation.what());
     print_seed();

@@ -6,8 +6,6 @@
 namespace outferry::simulation {
 namespace {
 
-using Nature = Written::Nature;
-
 void charge(Batch& batch, const std::shared_ptr<Memory>& memory) {
   const Memory size{batch.events.size(), batch.bytes};
   memory->events += size.events;

@@ -5,7 +5,6 @@
 namespace outferry::simulation {
 
 using namespace std::chrono_literals;
-using Nature = Written::Nature;
 
 // Small limits, so that a short run reaches all of them.
 World::World(std::uint64_t seed)

@@ -52,6 +52,8 @@ struct Written {
   bool is_bad() const { return nature != Nature::good && nature != Nature::filtered; }
 };
 
+using Nature = Written::Nature;
+
 // What lies outside the relays: time, chance, the application and the broker.
 class World {
  public:

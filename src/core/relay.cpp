@@ -178,6 +178,7 @@ void Relay::send_probes(Instant now, std::size_t most, std::vector<Delivery>& se
     if (can_send(*queue)) newest[category_of(*queue->unsent->event)] = queue;
   }
   std::vector<Queue*> chosen;
+  chosen.reserve(newest.size() + most);
   for (const auto& [category, queue] : newest) chosen.push_back(queue);
   std::ranges::shuffle(chosen, random_);
   std::ranges::sample(queues, std::back_inserter(chosen), static_cast<std::ptrdiff_t>(most), random_);

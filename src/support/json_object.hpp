@@ -18,6 +18,9 @@ class JsonObject {
     return text_ += ':';
   }
   void add_text(std::string_view name, std::string_view text) { append_json_string(add(name), text); }
+  void add_members(const JsonObject& other) {
+    if (!other.is_empty()) text_.append(is_empty() ? "{" : ",").append(other.text_, 1);
+  }
 
   bool is_empty() const { return text_.empty(); }
   std::string finish() && { return is_empty() ? "{}" : std::move(text_ += '}'); }

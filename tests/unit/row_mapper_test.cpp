@@ -72,5 +72,16 @@ TEST(RowMapper, HeaderColumnsJoinARowsOwnHeadersUnlessThoseAreMalformed) {
   EXPECT_EQ(headers_of("[1]"), "[1]");
 }
 
+TEST(RowMapper, HeadersKeepTheirOrder) {
+  const auto table = outbox_with(Kind::text, Kind::json, Kind::time);
+  const Layout layout = resolve(table, {.header_columns = {{"b", "urgent"}}}, Reading::log);
+  MoreHeaders more;
+  more.before.add_text("a", "1");
+  more.after.add_text("c", "3");
+  Batch owner;
+  EXPECT_EQ(map_row(layout, {.headers = R"({"d":"4"})", .header_columns = {"true"}}, owner, more).headers,
+            R"({"a":"1","b":"true","c":"3","d":"4"})");
+}
+
 }  // namespace
 }  // namespace outferry::table

@@ -58,14 +58,14 @@ std::string Router::envelope(table::Value payload, const ColumnLookup& value_of)
   return std::move(object).finish();
 }
 
-JsonObject Router::extra_headers(const ColumnLookup& value_of) const {
-  JsonObject headers;
+table::MoreHeaders Router::extra_headers(const ColumnLookup& value_of) const {
+  table::MoreHeaders headers;
   if (const auto context = layout_.tracing ? value_of(*layout_.tracing) : table::Value()) {
-    for (const auto& [name, value] : parse_properties(*context)) headers.add_text(name, value);
+    for (const auto& [name, value] : parse_properties(*context)) headers.before.add_text(name, value);
   }
   for (const auto& [column, placement, alias] : layout_.extras) {
     const auto value = placement == Placement::header ? value_of(column) : table::Value();
-    if (value) append_connect_json(headers.add(alias), column, value);
+    if (value) append_connect_json(headers.after.add(alias), column, value);
   }
   return headers;
 }

@@ -24,7 +24,7 @@ class Router {
 
  private:
   std::string envelope(table::Value payload, const ColumnLookup& value_of);
-  JsonObject extra_headers(const ColumnLookup& value_of) const;
+  table::MoreHeaders extra_headers(const ColumnLookup& value_of) const;
   std::optional<std::int32_t> partition(const ColumnLookup& value_of) const;
 
   const RowLayout& layout_;

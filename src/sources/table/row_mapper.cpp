@@ -38,12 +38,14 @@ std::string_view topic_of(const Layout& layout, const RowValues& row, Batch& own
                                                      : owner.keep(layout.topic_prefix + std::string(name));
 }
 
-std::string_view headers_of(const Layout& layout, const RowValues& row, Batch& owner, JsonObject added) {
+std::string_view headers_of(const Layout& layout, const RowValues& row, Batch& owner, MoreHeaders more) {
+  JsonObject added = std::move(more.before);
   for (std::size_t index = 0; index < row.header_columns.size(); ++index) {
     const auto& [name, column] = layout.header_columns[index];
     if (const Value& value = row.header_columns[index])
       added.add_text(name, identifier_text(*value, &column, owner));
   }
+  added.add_members(more.after);
   const auto own = trim(row.headers.value_or(""));
   const bool has_own = !own.empty() && own != "null";
   // Headers that are not an object stay as they are, for routing to report.
@@ -53,7 +55,7 @@ std::string_view headers_of(const Layout& layout, const RowValues& row, Batch& o
 
 }  // namespace
 
-Record map_row(const Layout& layout, const RowValues& row, Batch& owner, JsonObject headers) {
+Record map_row(const Layout& layout, const RowValues& row, Batch& owner, MoreHeaders more) {
   return {.id = identifier_text(row.id.value_or(""), layout.find(Role::id), owner),
           .topic = topic_of(layout, row, owner),
           .key = row.key ? Value(identifier_text(*row.key, layout.find(Role::key), owner)) : Value(),
@@ -62,7 +64,7 @@ Record map_row(const Layout& layout, const RowValues& row, Batch& owner, JsonObj
           .content_type = row.content_type
                               ? name_text(*row.content_type, layout.find(Role::content_type), owner)
                               : layout.content_type(),
-          .headers = headers_of(layout, row, owner, std::move(headers)),
+          .headers = headers_of(layout, row, owner, std::move(more)),
           .created_at = row.created_at};
 }
 

@@ -29,8 +29,15 @@ struct RowValues {
   std::vector<Value> header_columns;  // in the order of Layout::header_columns
 };
 
+// Headers that the layout does not describe. They come before and after those of Layout::header_columns, and
+// the row's own headers come last.
+struct MoreHeaders {
+  JsonObject before;
+  JsonObject after;
+};
+
 // Maps a row to a record, whose text is copied into the batch. Nothing is validated here: routing reports
-// what cannot be sent. `headers` may already hold members, which then come before those from the row.
-Record map_row(const Layout& layout, const RowValues& row, Batch& owner, JsonObject headers = {});
+// what cannot be sent.
+Record map_row(const Layout& layout, const RowValues& row, Batch& owner, MoreHeaders more = {});
 
 }  // namespace outferry::table

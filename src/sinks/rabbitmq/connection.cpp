@@ -193,6 +193,11 @@ void Connection::require(const amqp_rpc_reply_t& reply) const {
 }
 
 void Connection::require(int status) const {
+  const auto last_error = ERR_peek_last_error();
+  const int tls_reason = ERR_GET_LIB(last_error) == ERR_LIB_SSL ? ERR_GET_REASON(last_error) : 0;
+  // OpenSSL ends the handshake on a bad certificate, which the library reports as any other failed handshake.
+  if (status == AMQP_STATUS_SSL_CONNECTION_FAILED && tls_reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
+    status = AMQP_STATUS_SSL_PEER_VERIFY_FAILED;
   switch (status) {
     case AMQP_STATUS_OK:
       return;
@@ -206,15 +211,14 @@ void Connection::require(int status) const {
     default:
       break;
   }
-  const auto tls_error = ERR_peek_last_error();
-  switch (ERR_GET_LIB(tls_error) == ERR_LIB_SSL ? ERR_GET_REASON(tls_error) : 0) {
+  switch (tls_reason) {
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
     case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE:
       throw ConfigError("{} refused the TLS handshake ({}); check cert_file and key_file", peer_,
-                        ERR_reason_error_string(tls_error));
+                        ERR_reason_error_string(last_error));
     default:
       throw Error("the connection to {} failed: {}", peer_, amqp_error_string2(status));
   }

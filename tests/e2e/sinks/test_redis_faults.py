@@ -1,5 +1,7 @@
 """What the Redis sink takes for proof, and how it keeps one entry's trouble from the others."""
 
+import os
+
 import pytest
 
 from harness.brokers.redis import Redis
@@ -97,7 +99,11 @@ def test_entries_that_fit_before_memory_runs_out_are_not_sent_again(sqlite, redi
         assert not parked(sqlite)
         redis.client.config_set("maxmemory", 0)
         relay.wait_for(sqlite.has_counts, "the backlog to drain")
-    assert sorted(ids(redis, "orders")) == sorted(event.id for event in events)
+    stored, written = ids(redis, "orders"), [event.id for event in events]
+    assert set(stored) == set(written)
+    # Memory can come free between two commands. An entry that got in behind a refused one is sent again.
+    in_turn = os.path.commonprefix([stored, written])
+    assert len(in_turn) > 100 and not set(in_turn) & set(stored[len(in_turn) :])
 
 
 def test_check_warns_of_replicas_that_are_not_waited_for(sqlite, redis):

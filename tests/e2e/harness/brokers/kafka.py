@@ -40,6 +40,7 @@ class Kafka(Server):
         "-XX:+UseSerialGC",
         "-XX:TieredStopAtLevel=1",
         "-XX:-UsePerfData",
+        "-XX:+UnlockDiagnosticVMOptions",
         "-XX:-BytecodeVerificationRemote",
     )
     cluster_name = b"outferry-testing"  # a cluster's id has 16 bytes

@@ -12,7 +12,6 @@ constexpr std::size_t deliveries_per_retry = 16;
 // before new events.
 constexpr std::size_t longest_burst = 256;
 constexpr std::size_t burst_per_send_in_flight = 4;
-constexpr std::size_t newest_probes = 4;
 constexpr std::size_t lanes_per_probe_round = 16;
 }  // namespace
 
@@ -126,7 +125,9 @@ void BlockedLanes::select_probes(Instant now) {
   turns.reserve(by_category.size());
   for (auto& [category, due] : by_category) turns.push_back(&due);
   std::ranges::shuffle(turns, random_);
-  for (std::size_t count = 0; count < lanes_per_probe_round && has_room() && !turns.empty(); ++count) {
+  const std::size_t probes = std::min(lanes_per_probe_round, most_selected_ - selected_.size());
+  const std::size_t newest_probes = probes / 4;
+  for (std::size_t count = 0; count < probes && !turns.empty(); ++count) {
     Due& due = *turns[count % turns.size()];
     auto& chosen = count < newest_probes ? *std::ranges::max_element(due) : due[random_() % due.size()];
     select_due(std::exchange(chosen, due.back()).second);

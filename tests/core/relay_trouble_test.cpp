@@ -333,5 +333,17 @@ TEST(Relay, SlowRetriesOfParkedEventsLeaveTheOnlyPlaceToNewEventsToo) {
   EXPECT_TRUE(rig.run(30s, [&] { return rig.delivered == 1; }));
 }
 
+TEST(Relay, AnOldParkedEventIsProbedThoughTheSinkTakesOneSendAtATime) {
+  Rig rig;
+  rig.policy.max_in_flight = 1;
+  rig.policy.max_retry_backoff = 100ms;
+  rig.events = 60;
+  rig.answer = [](std::int64_t) { return Answer{Outcome::unavailable}; };
+  rig.run(5min);
+  ASSERT_EQ(rig.count(ParkedState::retrying), 60);
+  rig.answer = [](std::int64_t n) { return Answer{n == 20 ? Outcome::delivered : Outcome::unavailable}; };
+  EXPECT_TRUE(rig.run(20min, [&] { return rig.delivered == 1; }));
+}
+
 }  // namespace
 }  // namespace outferry

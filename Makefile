@@ -24,7 +24,7 @@ build:
 
 demo:
 	@scripts/provision.sh demo
-	$(call compile,build/demo,-DOUTFERRY_ALL_ADAPTERS=OFF,outferry)
+	$(call compile,build/demo,$(UNOPTIMISED) -DOUTFERRY_ALL_ADAPTERS=OFF,outferry)
 	@examples/demo/demo.sh build/demo/outferry
 
 example:

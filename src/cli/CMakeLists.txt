@@ -17,8 +17,8 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/built_in.hpp CONTENT [[
 ]])
 
 outferry_folder(USES admin LIBRARIES outferry_listener ${adapters} CLI11::CLI11 tomlplusplus::tomlplusplus)
-# Commands run once, and optimising the parsers of flags and TOML would double this folder's compile time.
-target_compile_options(outferry_cli PRIVATE -O0)
+# This folder is optimised though its commands run once. The linker takes its copies of the standard library's
+# inline functions for the whole program, and unoptimised ones slow a drain by a tenth.
 
 add_executable(outferry ../main.cpp)
 target_link_libraries(outferry PRIVATE outferry_cli)

@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc)
-# The end-to-end tests spend much of their time waiting for servers.
-TEST_WORKERS ?= 5
+# The end-to-end tests spend some of their time waiting for servers. More workers only crowd two cores.
+TEST_WORKERS ?= 3
 # Servers start and stop much faster with their files in memory, where there is room for them.
 TEST_SERVER_FILES ?= $(shell df --output=avail,target /dev/shm | awk 'NR == 2 && $$1 > 8e6 { print $$2 }')
 PREFIX ?= /usr/local

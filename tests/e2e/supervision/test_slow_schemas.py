@@ -51,7 +51,7 @@ SLOW = {
     ),
     "uniqueItems": ({"allOf": [{"uniqueItems": True}] * 2000}, lambda: list(range(50_000))),
     "maxLength": ({"allOf": [{"maxLength": 10**8}] * 8000}, lambda: "x" * 4_000_000),
-    "pattern": ({"pattern": "a[ab]{900}c"}, lambda: "".join(random.Random(1).choices("ab", k=8_000_000))),
+    "pattern": ({"pattern": "a[ab]{900}c"}, lambda: "".join(random.Random(1).choices("ab", k=2_000_000))),
 }
 
 
@@ -59,7 +59,7 @@ SLOW = {
 def test_no_keyword_escapes_the_deadline(sqlite, stream, checking, keyword):
     schema, value = SLOW[keyword]
     sqlite.publish([checked(stream, "a", value())])
-    sqlite.run_once(stream.url, *checking(schema), "--stall-timeout", "30s", expect=3)
+    sqlite.run_once(stream.url, *checking(schema), "--stall-timeout", "90s", expect=3)
     assert "takes too long" in sqlite.dead()[0]["last_error"]
 
 

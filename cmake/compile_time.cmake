@@ -4,6 +4,8 @@
 option(OUTFERRY_INCREMENTAL "Make rebuilds quick, rather than the first build" OFF)
 
 if(OUTFERRY_INCREMENTAL)
+  # Some libraries ask for this flag, and precompiled headers serve only files that agree with them on it.
+  add_compile_options(-pthread)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/precompiled.cpp CONTENT "")
   add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/generated/precompiled.cpp)
   target_precompile_headers(precompiled PRIVATE <algorithm> <atomic> <chrono> <condition_variable> <deque>
@@ -23,5 +25,7 @@ endfunction()
 function(outferry_always_optimise target)
   if(NOT CMAKE_BUILD_TYPE STREQUAL "Release")
     target_compile_options(${target} PRIVATE -O1)
+    # GCC refuses headers that were precompiled without optimisation.
+    set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   endif()
 endfunction()

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/event.hpp"
 #include "sources/search.hpp"
 #include "sql/connection.hpp"
 

@@ -12,7 +12,7 @@
 namespace outferry::cli {
 namespace {
 
-constexpr std::size_t max_payload_bytes = 16 << 20;
+constexpr std::size_t max_payload_bytes = Repairs::max_payload_bytes;
 
 const Setting only_pipeline_flag{"pipeline", "NAME", "Only this pipeline's events"};
 const Setting dead_key_flag{"key", "KEY", "The dead events of this key", Setting::Kind::argument};

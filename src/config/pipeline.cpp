@@ -47,7 +47,7 @@ const IntegerSetting max_blocked_keys_setting({"max_blocked_keys", "N",
                                                "Stop reading at this many keys with parked events"},
                                               defaults.max_blocked_keys, {1, 100'000'000});
 const SizeSetting max_event_bytes_setting({"max_event_bytes", "SIZE", "A larger event is dead unread"},
-                                          default_max_event_bytes, {1 << 10, 512 << 20});
+                                          default_max_event_bytes, {1 << 10, largest_event_bytes});
 const IntegerSetting window_events_setting({"window_events", "N",
                                             "The most events read but not yet recorded"},
                                            defaults.window.events, {1, 10'000'000});

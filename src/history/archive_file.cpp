@@ -42,13 +42,12 @@ std::optional<Timestamp> time_from_name(std::string_view part) {
 }
 
 // The name includes a checksum, so that only a file of the same content is ever replaced.
-std::string name_for(const std::string& outbox_id, std::span<const Event> events, std::string_view lines) {
+std::string name_for(const std::string& outbox_id, std::span<const Event> events, uLong checksum) {
   const auto [oldest, newest] =
       std::ranges::minmax_element(events, {}, [](const Event& event) { return event.record.created_at; });
   return fmt::format("{}_{}_{}_{}_{}_{:08x}{}", time_in_name(oldest->record.created_at),
                      time_in_name(newest->record.created_at), outbox_id, events.front().record.seq,
-                     events.back().record.seq,
-                     crc32_z(0, reinterpret_cast<const Bytef*>(lines.data()), lines.size()), suffix);
+                     events.back().record.seq, checksum, suffix);
 }
 
 ArchiveFile describe(const fs::path& path) {
@@ -63,13 +62,23 @@ ArchiveFile describe(const fs::path& path) {
   return {path, std::string(parts[2]), *oldest, *newest + std::chrono::seconds(1), *first, *last};
 }
 
-bool write_synced(const fs::path& path, std::string_view lines) {
+// Returns the checksum of the file's lines, or nothing if the file could not be written.
+std::optional<uLong> write_synced(const fs::path& path, std::span<const Event> events,
+                                  const ReadPiece& read_piece) {
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
-  if (!file) return false;
+  if (!file) return std::nullopt;
   GzipFile gzip(gzdopen(fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "wb3"));
-  return gzip && gzbuffer(gzip.get(), block_bytes) == 0 &&
-         gzfwrite(lines.data(), 1, lines.size(), gzip.get()) == lines.size() &&
-         gzclose(gzip.release()) == Z_OK && fsync(file.get()) == 0;
+  bool is_written = gzip && gzbuffer(gzip.get(), block_bytes) == 0;
+  uLong checksum = 0;
+  const auto write = [&](std::string_view text) {
+    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(text.data()), text.size());
+    is_written = is_written && gzfwrite(text.data(), 1, text.size(), gzip.get()) == text.size();
+  };
+  for (const Event& event : events) {
+    if (is_written) write_archive_line(event.record, read_piece, write);
+  }
+  if (!is_written || gzclose(gzip.release()) != Z_OK || fsync(file.get()) != 0) return std::nullopt;
+  return checksum;
 }
 
 // The next piece of the content, which is empty at its end. Throws Error with a cause that completes "the
@@ -117,17 +126,20 @@ void sync_folder(const fs::path& folder) {
   if (!opened || fsync(opened.get()) != 0) throw Error("cannot sync {}: {}", folder.string(), last_failure());
 }
 
-void write_archive_file(const fs::path& folder, const std::string& outbox_id, std::span<const Event> events) {
-  std::string lines;
-  for (const Event& event : events) append_archive_line(lines, event.record);
+void write_archive_file(const fs::path& folder, const std::string& outbox_id, std::span<const Event> events,
+                        const ReadPiece& read_piece) {
   const auto unfinished = folder / fmt::format(".unfinished-{:08x}", std::random_device()());
-  if (!write_synced(unfinished, lines) ||
-      rename(unfinished.c_str(), (folder / name_for(outbox_id, events, lines)).c_str()) != 0) {
-    const auto cause = last_failure();
+  try {
+    const auto checksum = write_synced(unfinished, events, read_piece);
+    if (!checksum ||
+        rename(unfinished.c_str(), (folder / name_for(outbox_id, events, *checksum)).c_str()) != 0) {
+      throw Error(
+          "cannot write to the archive in {}: {}; these events stay in the table until it can be written",
+          folder.string(), last_failure());
+    }
+  } catch (...) {
     unlink(unfinished.c_str());
-    throw Error(
-        "cannot write to the archive in {}: {}; these events stay in the table until it can be written",
-        folder.string(), cause);
+    throw;
   }
   sync_folder(folder);
 }

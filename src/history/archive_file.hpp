@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/event.hpp"
+#include "history/archive_line.hpp"
 
 // A folder of gzip JSON Lines files, one for each pruned batch. A file never changes once it has its name.
 namespace outferry::history {
@@ -26,7 +26,7 @@ struct ArchiveFile {
 // Writes one file, and returns once the file and its name are on disk. After a failure, nothing of it is
 // left.
 void write_archive_file(const std::filesystem::path& folder, const std::string& outbox_id,
-                        std::span<const Event> events);
+                        std::span<const Event> events, const ReadPiece& read_piece);
 
 // Lists this outbox's files in a folder, or those of the only outbox there, or one file, in the order of
 // first_seq.

@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <new>
+#include <utility>
 
 #include "support/encoding.hpp"
 #include "support/error.hpp"
@@ -37,9 +38,31 @@ std::optional<std::string_view> unless_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
+// A long value is written as base64, since nothing can tell from its first piece whether it is all UTF-8.
+void write_field_in_pieces(const Record& record, std::string_view field, const ReadPiece& read_piece,
+                           const std::function<void(std::string_view)>& write) {
+  // A multiple of three bytes, so that the pieces' base64 can be joined.
+  constexpr std::int64_t piece_bytes = 6 << 20;
+  auto piece = read_piece(record, {field, 0, piece_bytes});
+  if (!piece || std::ssize(*piece) < piece_bytes) {
+    std::string whole;
+    append_field(whole, field, piece);
+    return write(whole);
+  }
+  write(fmt::format(R"(,"{}_base64":")", field));
+  for (std::int64_t offset = piece_bytes; piece && !piece->empty(); offset += piece_bytes) {
+    write(to_base64(*piece));
+    piece = read_piece(record, {field, offset, piece_bytes});
+  }
+  write("\"");
+}
+
 }  // namespace
 
-void append_archive_line(std::string& out, const Record& record) {
+void write_archive_line(const Record& record, const ReadPiece& read_piece,
+                        const std::function<void(std::string_view)>& write) {
+  std::string out;
+  out.reserve(record.bytes() + max_framing_bytes);
   out.append(R"({"version":)")
       .append(std::to_string(version))
       .append(R"(,"seq":)")
@@ -51,9 +74,14 @@ void append_archive_line(std::string& out, const Record& record) {
   append_field(out, "key", record.key);
   append_field(out, "type", unless_empty(record.type));
   append_field(out, "content_type", unless_empty(record.content_type));
-  append_field(out, "headers", unless_empty(record.headers));
-  append_field(out, "payload", record.payload);
-  out += "}\n";
+  if (record.oversize == 0) {
+    append_field(out, "headers", unless_empty(record.headers));
+    append_field(out, "payload", record.payload);
+  } else {
+    write(std::exchange(out, ""));
+    for (const auto* field : {"headers", "payload"}) write_field_in_pieces(record, field, read_piece, write);
+  }
+  write(out += "}\n");
 }
 
 void ArchiveLineAssembler::append(std::string_view piece) {

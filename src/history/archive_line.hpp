@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,7 +12,19 @@
 // One event as a line of an archive. Every field comes back byte for byte.
 namespace outferry::history {
 
-void append_archive_line(std::string& out, const Record& record);
+// Part of an event's payload or headers.
+struct Piece {
+  std::string_view field;  // "payload" or "headers"
+  std::int64_t offset;
+  std::int64_t size;
+};
+// Reads a piece of an oversize record. It is shorter than asked at the value's end, and empty for a null.
+using ReadPiece = std::function<std::optional<std::string>(const Record&, const Piece&)>;
+
+// Gives `write` the record's line. The line of an oversize record comes in many parts, so that it is never
+// in memory whole.
+void write_archive_line(const Record& record, const ReadPiece& read_piece,
+                        const std::function<void(std::string_view)>& write);
 
 // Puts a line together from pieces, in bounded memory. The line of an event that is over the limit loses its
 // payload or headers, and then parses as an oversize record.

@@ -34,6 +34,9 @@ struct SourceSettings {
   Options options;  // as the user gave them; Session::open_source() takes them again
 };
 
+// The highest max_event_bytes that a pipeline can have.
+inline constexpr std::int64_t largest_event_bytes = 512 << 20;
+
 struct ReaderStart {
   ShardId shard;
   std::string position;

@@ -10,6 +10,9 @@
 
 namespace outferry::sql {
 
+// No value that outferry stores for itself is this large, unless it is part of an event.
+inline constexpr std::int64_t usual_value_bytes = 32 << 20;
+
 // A connection that reads committed data. One thread uses it at a time. A failure is an Error or a
 // ConfigError.
 class Connection {
@@ -34,6 +37,15 @@ class Connection {
 
   // The present value of {server}, which Dialect describes.
   virtual std::string identify_server() = 0;
+
+  // An expression for the bytes in a value of one of outferry's tables, which is zero for a null. It brings
+  // nothing of the value into this process.
+  virtual Statement size_of(std::string_view /*table*/, const char* column) const {
+    return {"COALESCE(octet_length(?), 0)", Raw{column}};
+  }
+  // A database that runs inside this process refuses to load a value of over usual_value_bytes. This lets
+  // through events of the given size too.
+  virtual void allow_values_up_to(std::int64_t /*bytes*/) {}
 
   virtual bool has_lateral_joins() const { return false; }
 

@@ -47,18 +47,19 @@ class Row {
 
   // The column of this name. Servers name an expression as they like, so give each one a name with AS.
   const Cell& operator[](std::string_view name) const {
-    return (*this)[std::ranges::find(*names_, name) - names_->begin()];
+    return at(std::ranges::find(*names_, name) - names_->begin());
   }
-  // The column at this index, for a loop over events, where looking up names would cost too much. Name the
-  // indexes in an enum.
-  const Cell& operator[](std::size_t column) const {
-    if (column >= cells_.size()) refuse_answer("a column missing");
-    return cells_[column];
-  }
+  // The only column of a statement that selects one.
+  const Cell& value() const { return at(0); }
 
   std::size_t size_bytes() const { return cells_.size_bytes(); }
 
  private:
+  const Cell& at(std::size_t column) const {
+    if (column >= cells_.size()) refuse_answer("a column missing");
+    return cells_[column];
+  }
+
   std::span<const Cell> cells_;
   const ColumnNames* names_ = nullptr;
 };
@@ -86,17 +87,17 @@ struct Result {
   std::shared_ptr<const void> storage;
 
   // The first column of the first row, for a statement that selects one value.
-  const Cell& value() const { return rows[0][std::size_t{0}]; }
+  const Cell& value() const { return rows[0].value(); }
 
   // The first column of every row.
   std::vector<std::string> texts() const {
     std::vector<std::string> values;
-    for (const Row row : rows) values.push_back(row[std::size_t{0}].string());
+    for (const Row row : rows) values.push_back(row.value().string());
     return values;
   }
   std::vector<std::int64_t> numbers() const {
     std::vector<std::int64_t> values;
-    for (const Row row : rows) values.push_back(row[std::size_t{0}].number);
+    for (const Row row : rows) values.push_back(row.value().number);
     return values;
   }
 

@@ -22,6 +22,8 @@ struct Repair {
 // both together, and the repair stays stored as the record of the change.
 class Repairs {
  public:
+  static constexpr std::int64_t max_payload_bytes = 16 << 20;
+
   virtual ~Repairs() = default;
 
   // Queues a repair of the one event that the filter must match, in place of any that still waits.

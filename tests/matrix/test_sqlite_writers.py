@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -85,3 +86,15 @@ def test_pruning_an_inbox_whose_ids_were_claimed_at_once(outbox):
     outbox.sql(f"{MILLION} INSERT INTO outferry_inbox SELECT 'billing', hex(randomblob(16)), 1 FROM numbers")
     with writing(outbox):
         assert f"Pruned {COUNT} ids" in outbox.command("inbox", "prune", "--older-than", "1d").stdout
+
+
+def test_several_relays_that_park_large_events_at_once(outbox, sink):
+    outbox.sql("INSERT INTO outferry_events (topic, key) VALUES ('', 'hot')")
+    outbox.sql(
+        f"{MILLION} INSERT INTO outferry_events (topic, key, payload)"
+        " SELECT 'orders', 'hot', zeroblob(1000000) FROM numbers LIMIT 200"
+    )
+    names = ["a", "b", "c", "d"]
+    with writing(outbox), ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda name: outbox.run_once(sink, "--pipeline", name, expect=3), names))
+    assert all(outbox.has_counts(name, dead=1, held=200) for name in names)

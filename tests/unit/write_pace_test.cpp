@@ -22,7 +22,11 @@ std::vector<bool> lock_timeline(std::size_t connections, Duration hold, Duration
   std::vector<Instant> began(connections, start + offset);
   std::size_t turn = 0;
   for (Instant now = start + offset; now < start + length;) {
-    const auto may_write = [&] { return paces[turn].next_write_at(now) <= now; };
+    const auto may_write = [&] {
+      const WritePace& pace = paces[turn];
+      return (now > began[turn] ? pace.next_try_at(now, began[turn]) : pace.next_write_at(now)) <= now &&
+             now >= began[turn];
+    };
     for (std::size_t tries = 0; tries < connections && !may_write(); ++tries) turn = (turn + 1) % connections;
     if (!may_write()) {
       now += 1ms;
@@ -38,10 +42,10 @@ std::vector<bool> lock_timeline(std::size_t connections, Duration hold, Duration
 }
 
 // Of an application that looks again after the sleeps of sqlite3_busy_timeout().
-std::size_t longest_wait_ms(const std::vector<bool>& is_taken, Duration from = 0ms) {
+std::size_t longest_wait_ms(const std::vector<bool>& is_taken) {
   constexpr std::array<std::size_t, 12> sleeps{1, 2, 5, 10, 15, 20, 25, 25, 25, 50, 50, 100};
   std::size_t longest = 0;
-  for (std::size_t began = from / 1ms; began < is_taken.size(); ++began) {
+  for (std::size_t began = 0; began < is_taken.size(); ++began) {
     std::size_t now = began;
     for (std::size_t tries = 0; now < is_taken.size() && is_taken[now]; ++tries) {
       now += sleeps.at(std::min(tries, sleeps.size() - 1));
@@ -60,11 +64,13 @@ TEST(WritePace, TheApplicationGetsTheLockWithinHalfASecond) {
   }
 }
 
-TEST(WritePace, BusyConnectionsComeToPauseTogether) {
-  for (const std::size_t connections : {2, 3}) {
+TEST(WritePace, SeveralConnectionsPauseTogetherFromTheirFirstWrites) {
+  for (const std::size_t connections : {2, 3, 8}) {
     for (const Duration hold : {1ms, 7ms, 20ms, 45ms, 80ms, 180ms}) {
-      EXPECT_LT(longest_wait_ms(lock_timeline(connections, hold, 175ms), 1s), 500)
-          << connections << " x " << hold / 1ms << " ms";
+      for (Duration offset = 0ms; offset < 250ms; offset += 35ms) {
+        EXPECT_LT(longest_wait_ms(lock_timeline(connections, hold, offset)), 500)
+            << connections << " x " << hold / 1ms << " ms, from " << offset / 1ms;
+      }
     }
   }
 }

@@ -86,23 +86,10 @@ class CursorReader final : public Reader {
   }
 
   void read_up_to(std::int64_t end, Batch& batch, std::vector<std::int64_t>& orders) {
-    enum Column : std::uint8_t {
-      commit_order,
-      seq,
-      id,
-      topic,
-      key,
-      type,
-      content_type,
-      created,
-      oversize,
-      headers,
-      payload
-    };
     const sql::Statement fits("? <= ?", sql::Raw{event_bytes}, max_event_bytes_);
     const auto found = connection_->run({R"(
-        SELECT commit_order, seq, id, topic, `key`, type, content_type, ?, IF(?, 0, ?), IF(?, headers, NULL),
-               IF(?, payload, NULL)
+        SELECT commit_order, seq, id, topic, `key`, type, content_type, ? AS created, IF(?, 0, ?) AS oversize,
+               IF(?, headers, NULL) AS headers, IF(?, payload, NULL) AS payload
         FROM ? WHERE commit_order > ? AND commit_order <= ? ORDER BY commit_order)",
                                          sql::Raw{created_us}, fits, sql::Raw{event_bytes}, fits, fits,
                                          sql::Statement(by_order), last(), end});
@@ -110,17 +97,17 @@ class CursorReader final : public Reader {
     batch.storage = found.storage;
     batch.events.reserve(found.rows.size());
     for (const sql::Row row : found.rows) {
-      orders.push_back(row[commit_order].number);
-      const Record record{.id = row[id].text,
-                          .topic = row[topic].text,
-                          .key = row[key].maybe_text(),
-                          .payload = row[payload].maybe_text(),
-                          .type = row[type].text,
-                          .content_type = row[content_type].text,
-                          .headers = row[headers].text,
-                          .created_at = Timestamp(Duration(row[created].number)),
-                          .seq = row[seq].number,
-                          .oversize = row[oversize].number};
+      orders.push_back(row["commit_order"].number);
+      const Record record{.id = row["id"].text,
+                          .topic = row["topic"].text,
+                          .key = row["key"].maybe_text(),
+                          .payload = row["payload"].maybe_text(),
+                          .type = row["type"].text,
+                          .content_type = row["content_type"].text,
+                          .headers = row["headers"].text,
+                          .created_at = Timestamp(Duration(row["created"].number)),
+                          .seq = row["seq"].number,
+                          .oversize = row["oversize"].number};
       batch.bytes += record.bytes() + row.size_bytes();
       batch.events.push_back({record});
     }

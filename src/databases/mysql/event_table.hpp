@@ -15,7 +15,10 @@ class MysqlEventTable final : public managed::CountedEventTable {
     return {"COALESCE(commit_order <= ?, FALSE)", managed::counter_position(position)};
   }
   sql::Statement created() const override { return created_us; }
-  sql::Statement content_bytes() const override { return "content_bytes"; }
+  sql::Statement content_bytes(std::string_view /*table*/) const override { return "content_bytes"; }
+  sql::Statement bytes_at(std::string_view column, std::int64_t offset, std::int64_t size) const override {
+    return {"SUBSTRING(CAST(? AS BINARY), ?, ?)", sql::Raw{std::string(column)}, offset + 1, size};
+  }
 
   // The rows are found by a join, since only that makes sure of lookups by key. A scan would wait for the
   // lock on any uncommitted row that it met.

@@ -1,10 +1,13 @@
 #include "databases/sqlite/connection.hpp"
 
+#include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <thread>
 #include <utility>
 
 #include "core/event.hpp"
+#include "databases/sqlite/large_values.hpp"
 #include "sql/lock_timeout.hpp"
 #include "sql/shared_rows.hpp"
 #include "support/error.hpp"
@@ -64,6 +67,7 @@ Connection::Connection(std::string path, const ConnectOptions& options)
   const int code = sqlite3_open_v2(path_.c_str(), &opened, flags, nullptr);
   db_.reset(opened);
   if (code != SQLITE_OK) fail(code);
+  if (const int added = add_large_value_functions(db_.get()); added != SQLITE_OK) fail(added);
   // The busy handler is our own, because SQLite's sleeps longer each time, and would starve beside a busy
   // application.
   sqlite3_busy_handler(
@@ -77,7 +81,7 @@ Connection::Connection(std::string path, const ConnectOptions& options)
 bool Connection::wait_for_lock() {
   if (Clock::now() >= deadline_ || (options_.cancel != nullptr && options_.cancel->is_raised())) return false;
   const Instant soon = Clock::now() + std::chrono::microseconds(500);
-  std::this_thread::sleep_until(write_began_ ? pace_.next_write_at(soon) : soon);
+  std::this_thread::sleep_until(write_began_ ? pace_.next_try_at(soon, *write_began_) : soon);
   last_lock_try_ = Clock::now();
   return true;
 }
@@ -91,6 +95,10 @@ void Connection::fail(int code) const {
     case SQLITE_READONLY:
     case SQLITE_PERM:
       throw ConfigError("{}: {}; the file and its folder must exist and be writable", path_, message);
+    case SQLITE_TOOBIG:
+      throw ValueTooLarge(
+          "{} holds a value of over {} bytes, so its row is damaged; correct or delete that row", path_,
+          value_limit_);
     case SQLITE_NOTADB:
     case SQLITE_ERROR:
       throw ConfigError("{}: {}", path_, message);
@@ -121,7 +129,11 @@ void Connection::for_each(const sql::Statement& statement, const std::function<b
   const auto rendered = statement.render(dialect);
   const Handle<sqlite3_stmt, sqlite3_reset> running(prepare(rendered.text));
   // BEGIN IMMEDIATE counts as a write too.
-  if (!write_began_ && sqlite3_stmt_readonly(running.get()) == 0) begin_write();
+  const bool writes = sqlite3_stmt_readonly(running.get()) == 0;
+  if (writes && !write_began_) begin_write();
+  // A write has no limit, since SQLite can change a row only by loading all of it.
+  sqlite3_limit(db_.get(), SQLITE_LIMIT_LENGTH,
+                writes ? std::numeric_limits<int>::max() : static_cast<int>(value_limit_));
   int index = 0;
   for (const sql::Value* value : rendered.parameters) {
     if (const int code = std::visit(Binder{running.get(), ++index}, *value); code != SQLITE_OK) fail(code);
@@ -134,6 +146,16 @@ void Connection::for_each(const sql::Statement& statement, const std::function<b
     pace_.wrote(*write_began_, last_lock_try_, Clock::now());
     write_began_.reset();
   }
+}
+
+sql::Statement Connection::size_of(std::string_view table, const char* column) const {
+  const auto name = fmt::format("{}{}", dialect.table_prefix, table);
+  return {"?", sql::Raw{sqlite::size_of({name, column})}};
+}
+
+// The limit applies to a whole row too, when SQLite sorts it, so the usual size is added.
+void Connection::allow_values_up_to(std::int64_t bytes) {
+  value_limit_ = std::max(value_limit_, bytes + sql::usual_value_bytes);
 }
 
 void Connection::begin_write() {

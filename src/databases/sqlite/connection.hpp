@@ -8,9 +8,16 @@
 
 #include "databases/sqlite/write_pace.hpp"
 #include "sql/connection.hpp"
+#include "support/error.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::sqlite {
+
+// A statement met a value over the connection's limit. The connection can still be used.
+class ValueTooLarge : public Error {
+ public:
+  using Error::Error;
+};
 
 class Connection final : public sql::Connection {
  public:
@@ -22,6 +29,11 @@ class Connection final : public sql::Connection {
   void commit() override;
   std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   std::string identify_server() override { return ""; }
+  sql::Statement size_of(std::string_view table, const char* column) const override;
+  void allow_values_up_to(std::int64_t bytes) override;
+
+  // Makes statements that only read throw ValueTooLarge, instead of loading a larger value than this.
+  void set_value_limit(std::int64_t bytes) { value_limit_ = bytes; }
 
   // Calls `visit` for each row until it returns false. The read has ended when this returns.
   void for_each(const sql::Statement& statement, const std::function<bool(sqlite3_stmt*)>& visit);
@@ -36,6 +48,7 @@ class Connection final : public sql::Connection {
   std::string path_;
   ConnectOptions options_;
   Instant deadline_;
+  std::int64_t value_limit_ = sql::usual_value_bytes;
   WritePace pace_;
   std::optional<Instant> write_began_;
   Instant last_lock_try_;

@@ -6,8 +6,8 @@
 #include "core/overlong.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/event_table.hpp"
-#include "databases/sqlite/value_limit.hpp"
 #include "sources/managed/bookmark.hpp"
+#include "sources/managed/event_places.hpp"
 #include "sources/managed/managed_table.hpp"
 
 namespace outferry::sqlite {
@@ -16,13 +16,23 @@ namespace {
 using namespace std::chrono_literals;
 
 // A table that was rebuilt without AUTOINCREMENT has no sequence, and continues from its highest row.
-constexpr managed::Bookmark::Counter counter{"seq", R"(
+constexpr managed::Bookmark::Counter counter{
+    "seq", R"(
     SELECT max(coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = '{events}'), 0),
                coalesce((SELECT max(seq) FROM {events}), 0)))",
-                                             "CASE WHEN event_bytes('id', seq) <= 1024 THEN id ELSE '' END"};
+    "CASE WHEN outferry_size('outferry_events', 'id', seq) > 1024 THEN '' ELSE id END"};
 
 std::int64_t last_seq(sql::Connection& connection) {
   return connection.select_number("SELECT max(seq) FROM {events}");
+}
+
+managed::EventPlaces places_in(sqlite3_stmt* row) {
+  return managed::EventPlaces::find([&](const char* wanted) {
+    for (int column = 0; column < sqlite3_column_count(row); ++column) {
+      if (sqlite3_stricmp(sqlite3_column_name(row, column), wanted) == 0) return column;
+    }
+    sql::refuse_answer("a column missing");
+  });
 }
 
 class CursorReader final : public Reader {
@@ -31,27 +41,29 @@ class CursorReader final : public Reader {
       : connection_(path, start.connect),
         cancel_(*start.connect.cancel),
         max_event_bytes_(start.max_event_bytes),
-        value_limit_(connection_, max_value_bytes()),
         bookmark_(connection_, counter, start.server, managed::counter_position(start.position)),
-        last_at_start_(last_seq(connection_)) {}
+        last_at_start_(last_seq(connection_)) {
+    connection_.set_value_limit(max_value_bytes());
+  }
 
   Batch read(BatchLimits limits) override {
     Batch batch;
     // length() does not read a blob, so an oversize one never reaches memory. The value limit stops the rest.
     const sql::Statement select(
         R"(
-        SELECT seq, id, topic, key, type, content_type, ?, length(payload),
-               CASE WHEN length(payload) <= ? THEN payload END, headers
+        SELECT seq, id, topic, key, type, content_type, ? AS created_at, length(payload) AS size,
+               CASE WHEN length(payload) <= ? THEN payload END AS payload, headers
         FROM {events} WHERE seq > ? ORDER BY seq)",
         sql::Raw{created_us}, max_event_bytes_, bookmark_.number());
     try {
+      managed::EventPlaces places{};
       connection_.for_each(select, [&](sqlite3_stmt* row) {
-        batch.events.push_back({read_record(row, batch)});
+        if (batch.events.empty()) places = places_in(row);
+        batch.events.push_back({read_record(row, places, batch)});
         batch.more = batch.events.size() >= limits.events || batch.bytes >= limits.bytes;
         return !batch.more;
       });
-    } catch (const Error&) {
-      if (!value_limit_.was_exceeded()) throw;
+    } catch (const ValueTooLarge&) {
       // The row after the last one read has a value over the limit, and gets a batch of its own.
       if (batch.events.empty()) batch.events.push_back({read_oversize_record(batch)});
       batch.more = true;
@@ -85,7 +97,8 @@ class CursorReader final : public Reader {
     const auto seq =
         connection_.select_number({"SELECT min(seq) FROM {events} WHERE seq > ?", bookmark_.number()});
     const auto bytes_of = [&](const char* column) {
-      return connection_.select_number({"SELECT event_bytes(?, ?)", column, seq});
+      return connection_.select_number(
+          {"SELECT ? FROM {events} WHERE seq = ?", connection_.size_of("events", column), seq});
     };
     std::int64_t bytes = bytes_of("payload") + bytes_of("headers") + bytes_of("created_at");
     bool has_stand_in = false;
@@ -93,15 +106,18 @@ class CursorReader final : public Reader {
     for (const char* column : {"id", "topic", "key", "type", "content_type"}) {
       const std::int64_t own = bytes_of(column);
       const bool fits = own <= overlong::max_name_bytes(max_event_bytes_);
-      names.add("?, ", fits ? sql::Statement(column) : sql::Statement("?", overlong::stand_in));
+      names.add("? AS ?, ", fits ? sql::Statement(column) : sql::Statement("?", overlong::stand_in),
+                sql::Raw{column});
       bytes += own;
       has_stand_in |= !fits;
     }
     const sql::Raw created{bytes_of("created_at") <= max_value_bytes() ? created_us : "0"};
     std::optional<Record> record;
-    connection_.for_each({"SELECT seq, ? ?, 0, NULL, NULL FROM {events} WHERE seq = ?", names, created, seq},
+    connection_.for_each({R"(
+        SELECT seq, ? ? AS created_at, 0 AS size, NULL AS payload, NULL AS headers FROM {events} WHERE seq = ?)",
+                          names, created, seq},
                          [&](sqlite3_stmt* row) {
-                           record = read_record(row, batch);
+                           record = read_record(row, places_in(row), batch);
                            return false;
                          });
     if (!record || bytes <= max_event_bytes_) throw Error("an event changed while it was being read");
@@ -109,30 +125,18 @@ class CursorReader final : public Reader {
     return *record;
   }
 
-  Record read_record(sqlite3_stmt* row, Batch& batch) const {
-    enum Column : std::uint8_t {
-      seq,
-      id,
-      topic,
-      key,
-      type,
-      content_type,
-      created,
-      payload_bytes,
-      payload,
-      headers
-    };
-    const auto text = [&](Column column) { return column_bytes(row, column).value_or(""); };
-    Record record{.id = text(id),
-                  .topic = text(topic),
-                  .key = column_bytes(row, key),
-                  .payload = column_bytes(row, payload),
-                  .type = text(type),
-                  .content_type = text(content_type),
-                  .headers = text(headers),
-                  .created_at = Timestamp(Duration(sqlite3_column_int64(row, created))),
-                  .seq = sqlite3_column_int64(row, seq)};
-    const auto unread = record.payload ? 0 : sqlite3_column_int64(row, payload_bytes);
+  Record read_record(sqlite3_stmt* row, const managed::EventPlaces& at, Batch& batch) const {
+    const auto text = [&](int column) { return column_bytes(row, column).value_or(""); };
+    Record record{.id = text(at.id),
+                  .topic = text(at.topic),
+                  .key = column_bytes(row, at.key),
+                  .payload = column_bytes(row, at.payload),
+                  .type = text(at.type),
+                  .content_type = text(at.content_type),
+                  .headers = text(at.headers),
+                  .created_at = Timestamp(Duration(sqlite3_column_int64(row, at.created))),
+                  .seq = sqlite3_column_int64(row, at.seq)};
+    const auto unread = record.payload ? 0 : sqlite3_column_int64(row, at.size);
     if (const auto size = static_cast<std::int64_t>(record.bytes()) + unread; size > max_event_bytes_) {
       record.oversize = size;
       record.payload.reset();
@@ -150,7 +154,6 @@ class CursorReader final : public Reader {
   Connection connection_;
   const Wakeup& cancel_;
   std::int64_t max_event_bytes_;
-  ValueLimit value_limit_;
   managed::Bookmark bookmark_;
   std::int64_t last_at_start_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "databases/sqlite/large_values.hpp"
 #include "sources/managed/counter_position.hpp"
 
 namespace outferry::sqlite {
@@ -15,8 +16,12 @@ class SqliteEventTable final : public managed::CountedEventTable {
     return {"seq <= ?", managed::counter_position(position)};
   }
   sql::Statement created() const override { return created_us; }
-  sql::Statement content_bytes() const override {
-    return "coalesce(length(payload), 0) + coalesce(length(headers), 0)";
+  sql::Statement content_bytes(std::string_view table) const override {
+    const auto name = "outferry_" + std::string(table);
+    return {"? + ?", sql::Raw{size_of({name, "payload"})}, sql::Raw{size_of({name, "headers"})}};
+  }
+  sql::Statement bytes_at(std::string_view column, std::int64_t offset, std::int64_t size) const override {
+    return {"?", sql::Raw{sqlite::bytes_at({"outferry_events", column}, offset, size)}};
   }
   sql::Statement payload() const override {
     return "iif(typeof(payload) = 'blob', payload, CAST(payload AS TEXT))";

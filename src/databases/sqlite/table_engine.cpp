@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "databases/sqlite/large_values.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -79,8 +80,11 @@ class SqliteEngine final : public table::Engine {
       throw ConfigError("{} is not a table; give --table the table behind it", wanted.text());
     const auto name = row["name"].string();
     Inspection inspection{.table = {.name = {"", name}, .has_times_as_text = true}};
-    const auto columns = connection.run({"SELECT name, type, \"notnull\" FROM pragma_table_xinfo(?)", name});
+    const auto columns =
+        connection.run({"SELECT name, type, \"notnull\", hidden FROM pragma_table_xinfo(?)", name});
+    inspection.has_stored_sizes = !row["lacks_rowid"].is_true();
     for (const sql::Row column : columns.rows) {
+      if (column["hidden"].is_true()) inspection.has_stored_sizes = false;
       inspection.table.columns.push_back({column["name"].string(), column["type"].string(),
                                           kind_of(column["type"].text), false, !column["notnull"].is_true()});
     }
@@ -125,6 +129,11 @@ class SqliteEngine final : public table::Engine {
 
   std::string length_of(std::string_view bytes) const override {
     return fmt::format("length(CAST({} AS BLOB))", bytes);
+  }
+
+  std::optional<std::string> stored_size(const Inspection& inspection, const Column& column) const override {
+    if (!inspection.has_stored_sizes) return std::nullopt;
+    return size_of({inspection.table.name.name, column.name});
   }
 
   std::string index_statement(const Inspection& inspection, const Column& order, const Column* marker,

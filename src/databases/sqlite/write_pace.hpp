@@ -17,6 +17,8 @@ class WritePace {
 
   // The earliest time from `now` at which a write may take the lock.
   Instant next_write_at(Instant now) const;
+  // The same for a write that has found the lock taken since `began`.
+  Instant next_try_at(Instant now, Instant began) const;
 
  private:
   Clock::duration load_{0};  // grows while writes wait for the lock or hold it, and shrinks between them

@@ -16,9 +16,9 @@ sql::Statement among(std::span<const std::int64_t> seqs) {
   return {"seq IN (?)", sql::Raw{fmt::to_string(fmt::join(seqs, ","))}};
 }
 
-sql::Statement outline_columns(const EventTable& table) {
+sql::Statement outline_columns(const EventTable& table, std::string_view from) {
   return {R"(seq, id, topic, "key" AS event_key, type, content_type, ? AS created, ? AS size)",
-          table.created(), table.content_bytes()};
+          table.created(), table.content_bytes(from)};
 }
 
 Record outline_from(sql::Row row) {
@@ -32,13 +32,15 @@ Record outline_from(sql::Row row) {
           .oversize = row["size"].number};
 }
 
-Batch read_events(sql::Connection& connection, const EventTable& table, const sql::Statement& from,
+Batch read_events(sql::Connection& connection, const EventTable& table, std::string_view from,
                   std::span<const std::int64_t> seqs, std::int64_t max_event_bytes) {
-  const sql::Statement fits("? <= ?", table.content_bytes(), max_event_bytes);
+  connection.allow_values_up_to(max_event_bytes);
+  const sql::Statement fits("? <= ?", table.content_bytes(from), max_event_bytes);
   const auto found = connection.run({R"(
       SELECT ?, CASE WHEN ? THEN ? END AS payload, CASE WHEN ? THEN headers END AS headers
       FROM ? WHERE ? ORDER BY seq)",
-                                     outline_columns(table), fits, table.payload(), fits, from, among(seqs)});
+                                     outline_columns(table, from), fits, table.payload(), fits,
+                                     sql::own_table(from), among(seqs)});
   sql::require_ascending(found, "seq");
   Batch batch;
   batch.storage = found.storage;

@@ -56,8 +56,10 @@ class EventTable : public Sharding {
   virtual sql::Statement created_before(Timestamp time) const {
     return {"? < ?", created(), time.time_since_epoch().count()};
   }
-  // The size of the payload and the headers, without reading the payload.
-  virtual sql::Statement content_bytes() const = 0;
+  // The size of the payload and the headers, without reading them. `table` is "events" or "archive".
+  virtual sql::Statement content_bytes(std::string_view table) const = 0;
+  // Up to `size` bytes of the column "payload" or "headers" in {events}, from `offset` on.
+  virtual sql::Statement bytes_at(std::string_view column, std::int64_t offset, std::int64_t size) const = 0;
   virtual sql::Statement payload() const { return "payload"; }
   virtual sql::Statement as_text(const char* column) const { return column; }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include "history/archive_file.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 constexpr std::int64_t rows_per_batch = 5000;
 constexpr std::int64_t bytes_per_batch = 8 << 20;
+// A larger event goes to an archive file in pieces.
+constexpr std::int64_t max_bytes_read_whole = 16 << 20;
 constexpr std::int64_t rows_per_range_delete = 10'000;
 constexpr std::int64_t max_row_bytes_in_range_delete = 2000;
 constexpr Duration archiving_turn = std::chrono::seconds(15);
@@ -31,7 +34,10 @@ class PrunePass {
  public:
   PrunePass(sql::Connection& connection, const EventTable& table, const PruneRequest& request)
       : connection_(connection), table_(table), request_(request), now_(sql::server_time(connection)) {
-    for (const PruneBlocker& blocker : request.blockers) released_.push_back(released_by(blocker, table));
+    for (const PruneBlocker& blocker : request.blockers) {
+      blocker_columns_.push_back(fmt::format("blocker_{}", released_.size()));
+      released_.push_back(released_by(blocker, table));
+    }
     if (table.partitions() != nullptr) partitions_ = table.partitions()->list(connection);
   }
 
@@ -87,7 +93,7 @@ class PrunePass {
         if (!sql::hold_prune_fence(connection_, request_.fence)) return;
         removed =
             connection_.run_last({"DELETE FROM {events} WHERE seq > ? AND seq <= ? AND ? <= ? AND NOT (?)",
-                                  after, after + rows_per_range_delete, table_.content_bytes(),
+                                  after, after + rows_per_range_delete, table_.content_bytes("events"),
                                   max_row_bytes_in_range_delete, is_needed()},
                                  rows_per_range_delete);
       });
@@ -99,19 +105,19 @@ class PrunePass {
   }
 
   Survey survey(std::int64_t after) {
-    // The columns of the statement. One for each blocker follows them.
-    enum Column : std::uint8_t { seq, created_at, size, first_blocker };
-    const auto is_blocked = [](const sql::Statement& released) {
-      return sql::Statement("CASE WHEN ? THEN 0 ELSE 1 END", released);
+    const auto is_blocked = [&](const sql::Statement& released) {
+      return sql::Statement("CASE WHEN ? THEN 0 ELSE 1 END AS ?", released,
+                            sql::Raw{blocker_columns_[&released - released_.data()]});
     };
     const auto found = connection_.run(
-        {"SELECT seq, ?, ?, ? FROM {events} WHERE seq > ? ORDER BY seq LIMIT ?", table_.created(),
-         table_.content_bytes(), sql::join(released_, ", ", is_blocked), after, rows_per_batch});
+        {"SELECT seq, ? AS created, ? AS size, ? FROM {events} WHERE seq > ? ORDER BY seq LIMIT ?",
+         table_.created(), table_.content_bytes("events"), sql::join(released_, ", ", is_blocked), after,
+         rows_per_batch});
     Survey result{.last_seq = after, .is_last = std::ssize(found.rows) < rows_per_batch};
     if (found.rows.empty()) return result;
     sql::require_ascending(found, "seq");
     const auto oversize =
-        sql::find_oversize(connection_, found.rows.front()[seq].number, found.rows.back()[seq].number);
+        sql::find_oversize(connection_, found.rows.front()["seq"].number, found.rows.back()["seq"].number);
 
     std::int64_t bytes = 0;
     for (const sql::Row row : found.rows) {
@@ -119,24 +125,24 @@ class PrunePass {
         result.is_last = false;
         break;
       }
-      result.last_seq = row[seq].number;
-      const Timestamp created(Duration(row[created_at].number));
+      result.last_seq = row["seq"].number;
+      const Timestamp created(Duration(row["created"].number));
       // A row dated in the future says nothing about the age of those after it.
       bool stays = created >= request_.cutoff;
       if (stays && created > now_) continue;
       for (std::size_t blocker = 0; blocker < released_.size() && created < request_.cutoff; ++blocker) {
-        if (!row[first_blocker + blocker].is_true()) continue;
+        if (!row[blocker_columns_[blocker]].is_true()) continue;
         ++report_.held[request_.blockers[blocker].owner];
         stays = true;
       }
-      if (const auto parked = oversize.find(row[seq].number); !stays && parked != oversize.end()) {
+      if (const auto parked = oversize.find(row["seq"].number); !stays && parked != oversize.end()) {
         ++report_.held["the oversize dead events of pipeline " + parked->second];
       } else if (stays || awaits_partition(created)) {
         result.has_rows_that_stay = true;
       } else {
-        result.removable.push_back(row[seq].number);
-        result.has_large_rows |= row[size].number > max_row_bytes_in_range_delete;
-        bytes += row[size].number;
+        result.removable.push_back(row["seq"].number);
+        result.has_large_rows |= row["size"].number > max_row_bytes_in_range_delete;
+        bytes += row["size"].number;
       }
     }
     return result;
@@ -180,10 +186,11 @@ class PrunePass {
     if (!sql::try_take_archiving_turn(connection_, archiving_turn)) return false;
 
     const auto outbox_id = sql::outbox_id(connection_);
-    const Batch batch =
-        read_events(connection_, table_, "{events}", seqs, std::numeric_limits<std::int64_t>::max());
+    const Batch batch = read_events(connection_, table_, "events", seqs, max_bytes_read_whole);
+    const auto read_piece = std::bind_front(&PrunePass::read_piece, this);
     try {
-      if (!batch.events.empty()) history::write_archive_file(request_.archive.place, outbox_id, batch.events);
+      if (!batch.events.empty())
+        history::write_archive_file(request_.archive.place, outbox_id, batch.events, read_piece);
     } catch (const Error&) {
       sql::end_archiving_turn(connection_);
       throw;
@@ -191,6 +198,14 @@ class PrunePass {
     const bool is_current = remove(seqs);
     sql::end_archiving_turn(connection_);
     return is_current;
+  }
+
+  std::optional<std::string> read_piece(const Record& record, const history::Piece& piece) {
+    const auto found =
+        connection_.run({"SELECT ? FROM {events} WHERE seq = ? AND id = ?",
+                         table_.bytes_at(piece.field, piece.offset, piece.size), record.seq, record.id});
+    if (found.rows.empty()) throw Error("an event was deleted while it was being archived");
+    return found.value().maybe_string();
   }
 
   sql::Statement is_needed() const {
@@ -222,7 +237,8 @@ class PrunePass {
   const EventTable& table_;
   const PruneRequest& request_;
   Timestamp now_;
-  std::vector<sql::Statement> released_;  // for each of the request's blockers, its released_by()
+  std::vector<sql::Statement> released_;      // for each of the request's blockers, its released_by()
+  std::vector<std::string> blocker_columns_;  // for each of them, its column in a survey
   std::vector<Partition> partitions_;
   std::vector<Partition> dropped_;
   PruneReport report_;

@@ -14,8 +14,8 @@ using history::Page;
 constexpr std::int64_t seqs_per_page = 100'000;
 constexpr std::size_t max_ids_in_statement = 500;
 
-sql::Statement table_of(const history::Archive& archive) {
-  return archive.is_table() ? "{archive}" : "{events}";
+std::string_view table_of(const history::Archive& archive) {
+  return archive.is_table() ? "archive" : "events";
 }
 
 // Conditions that leave out most of the rows that the filter would. Filter::selects() still decides.
@@ -61,15 +61,16 @@ class TableHistory final : public history::HistoryReader {
 
  private:
   Page outline(std::int64_t after, BatchLimits limits) {
-    const auto next =
-        connection_.run({"SELECT min(seq) FROM ? WHERE seq > ?", from_, after}).value().maybe_number();
+    const auto next = connection_.run({"SELECT min(seq) FROM ? WHERE seq > ?", sql::own_table(from_), after})
+                          .value()
+                          .maybe_number();
     if (!next || *next > selection_.last_seq) return {.reached = after, .is_last = true};
 
     Page page{.reached = std::min(*next + seqs_per_page, selection_.last_seq)};
-    const auto found =
-        connection_.run({"SELECT ? ? FROM ? WHERE seq > ? AND seq <= ? ? ORDER BY seq LIMIT ?",
-                         outline_columns(table_), sql::passed_columns(is_passed_), from_, after, page.reached,
-                         narrowing(selection_.filter, table_), limits.events});
+    const auto found = connection_.run({"SELECT ? ? FROM ? WHERE seq > ? AND seq <= ? ? ORDER BY seq LIMIT ?",
+                                        outline_columns(table_, from_), sql::passed_columns(is_passed_),
+                                        sql::own_table(from_), after, page.reached,
+                                        narrowing(selection_.filter, table_), limits.events});
     sql::require_ascending(found, "seq");
     page.batch.storage = found.storage;
     if (found.rows.size() == limits.events) page.reached = found.rows.back()["seq"].number;
@@ -90,7 +91,7 @@ class TableHistory final : public history::HistoryReader {
   sql::Connection& connection_;
   const EventTable& table_;
   const history::Selection& selection_;
-  sql::Statement from_;
+  std::string_view from_;
   std::vector<sql::Statement> is_passed_;  // by shard
 };
 
@@ -104,9 +105,10 @@ class TableEvents final : public history::StoredEvents {
   }
 
   void read_content(const history::Archive& archive, Record& record, Batch& owner) override {
+    connection_.allow_values_up_to(record.oversize);
     const auto found = connection_.run({"SELECT ? AS payload, ? AS headers FROM ? WHERE seq = ? AND id = ?",
-                                        table_.payload(), table_.as_text("headers"), table_of(archive),
-                                        record.seq, record.id});
+                                        table_.payload(), table_.as_text("headers"),
+                                        sql::own_table(table_of(archive)), record.seq, record.id});
     if (found.rows.empty()) return;
     if (const auto payload = found.rows[0]["payload"].maybe_text()) record.payload = owner.keep(*payload);
     record.headers = owner.keep(found.rows[0]["headers"].text);
@@ -129,7 +131,7 @@ class TableEvents final : public history::StoredEvents {
     const auto first_rows = [&](const auto& range) -> sql::Statement {
       return {R"(SELECT * FROM (SELECT seq, ? AS size FROM {events}
                                 WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT ?) AS in_range)",
-              table_.content_bytes(), range.first, range.second, limits.events};
+              table_.content_bytes("events"), range.first, range.second, limits.events};
     };
     const auto sizes = connection_.run(
         {"? ORDER BY seq LIMIT ?", sql::join(ranges, " UNION ALL ", first_rows), limits.events});
@@ -140,7 +142,7 @@ class TableEvents final : public history::StoredEvents {
       bytes += (*row)["size"].number;
     }
     if (seqs.empty()) return {};
-    Batch batch = read_events(connection_, table_, "{events}", seqs, max_event_bytes);
+    Batch batch = read_events(connection_, table_, "events", seqs, max_event_bytes);
     batch.more = seqs.size() == limits.events || bytes >= limits.bytes;
     return batch;
   }

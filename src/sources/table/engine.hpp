@@ -39,6 +39,7 @@ struct Inspection {
   std::string tie_break;                      // ORDER BY terms for the order of insertion, if it is known
   std::string key_hint;                       // follows the alias in a statement that finds rows by key
   bool is_partitioned = false;
+  bool has_stored_sizes = false;  // see Engine::stored_size()
 };
 
 // The SQL for a user's table that differs between databases. The table's alias is always `t`. The defaults
@@ -62,6 +63,11 @@ class Engine {
   };
   virtual std::string read(const Column& column, Reading reading) const = 0;
   virtual std::string length_of(std::string_view bytes) const = 0;
+  // The size of a stored value, without loading it. Only a database that runs inside the relay needs this.
+  virtual std::optional<std::string> stored_size(const Inspection& /*table*/,
+                                                 const Column& /*column*/) const {
+    return std::nullopt;
+  }
   virtual std::string literal(std::string_view text) const;
 
   // A condition for the rows with these keys, and a condition that the expression `text` is one of these row

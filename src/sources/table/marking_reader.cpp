@@ -89,8 +89,8 @@ void MarkingReader::scan(std::size_t wanted) {
   std::unordered_set<std::string_view> seen(pending.rows.size());
   const auto tag = tag_of(table_->layout().row_key);
   for (const sql::Row row : pending.rows) {
-    const auto row_id = row[OutboxTable::scanned_id].text;
-    const auto order = row[OutboxTable::scanned_order].maybe_number();
+    const auto row_id = row["row_id"].text;
+    const auto order = row["order_value"].maybe_number();
     if (!seen.insert(row_id).second) table_->refuse_key("several rows have the same key");
     if (order) findings.last = order;
     if (in_flight.contains(row_id)) continue;

@@ -101,7 +101,8 @@ Statement OutboxTable::pending_rows(const std::string& pipeline) const {
 
 sql::Result OutboxTable::scan(sql::Connection& connection, const std::string& pipeline,
                               std::optional<std::int64_t> after, std::size_t limit) const {
-  Statement select("SELECT ?, ? FROM ?", row_id_, Raw{order_as_number()}, pending_rows(pipeline));
+  Statement select("SELECT ? AS row_id, ? AS order_value FROM ?", row_id_, Raw{order_as_number()},
+                   pending_rows(pipeline));
   if (after) select.add(" AND ? > ?", Raw{reference(order())}, *after);
   select.add(" ORDER BY ?", Raw{reference(order())});
   if (!order().is_sequence && layout_.row_key != std::vector{order()}) {

@@ -57,8 +57,8 @@ class OutboxTable {
   sql::Statement pending_rows(const std::string& pipeline) const;
   const sql::Raw& row_id_sql() const { return row_id_; }
 
-  // The first pending rows in order: each one's id, and its order if that is a number or a time.
-  enum ScanColumn : std::uint8_t { scanned_id, scanned_order };
+  // The first pending rows in order: each one's `row_id`, and its `order_value` if that is a number or a
+  // time.
   sql::Result scan(sql::Connection& connection, const std::string& pipeline,
                    std::optional<std::int64_t> after, std::size_t limit) const;
   // The order value, as scan() gives it, of the last unpublished row.

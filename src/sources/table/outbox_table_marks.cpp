@@ -77,7 +77,13 @@ std::optional<Statement> OutboxTable::noting(const Statement& condition, std::in
     assignments.push_back(assign(*column, {"?", error.substr(0, room_in(*column))}));
   }
   if (assignments.empty()) return std::nullopt;
-  return Statement("UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition);
+  Statement update("UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition);
+  // A huge row gets no note from a database that runs inside the relay, which would load it to rewrite it.
+  for (const Column& column : inspection_.table.columns) {
+    if (const auto size = engine_.stored_size(inspection_, column))
+      update.add(" AND ? <= ?", Raw{*size}, sql::usual_value_bytes);
+  }
+  return update;
 }
 
 void OutboxTable::note_failure(sql::Connection& connection, const std::vector<std::string_view>& row_ids,

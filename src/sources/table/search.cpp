@@ -8,11 +8,17 @@
 namespace outferry::table {
 namespace {
 
+// Longer than any text that is searched for.
+constexpr int max_shown_length = 1 << 16;
+
 // The value as an event carries it. For a binary column, this is the row mapper's text for an id, in SQL.
 sql::Raw text_of(const OutboxTable& table, Role role) {
   const Column* column = table.layout().find(role);
   if (column == nullptr) return {"NULLIF('', '')"};
-  if (column->kind != Kind::binary) return {table.engine().read(*column, Engine::Reading::bytes)};
+  if (column->kind != Kind::binary) {
+    return {fmt::format("substr({}, 1, {})", table.engine().read(*column, Engine::Reading::bytes),
+                        max_shown_length)};
+  }
   // A key part is a letter and then the bytes in hex.
   return {fmt::format(R"(
       CASE WHEN {1} IS NULL THEN NULL

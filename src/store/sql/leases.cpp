@@ -9,19 +9,17 @@
 namespace outferry::sql {
 namespace {
 
-// A larger position counts as damaged. One that lists many thousands of open transactions fits several times.
-constexpr std::int64_t max_position_bytes = 4 << 20;
-
 class SqlLeases final : public Leases {
  public:
   SqlLeases(Connection& connection, const StoreHooks& hooks) : connection_(connection), hooks_(hooks) {}
 
   std::vector<ShardState> shards(const std::string& pipeline) override {
-    const auto found = connection_.run({R"(
-        SELECT shard, CASE WHEN length(position) <= ? THEN position END AS bounded_position, epoch, holder,
-               ? AS is_held, expires_us < 0 AS is_offered, published, problem
+    const auto found =
+        connection_.run({R"(
+        SELECT shard, ?, epoch, substr(holder, 1, 1000) AS holder, ? AS is_held, expires_us < 0 AS is_offered,
+               published, substr(problem, 1, 1000) AS problem
         FROM {leases} WHERE ? ORDER BY shard)",
-                                        max_position_bytes, is_held(), LeaseKey::of_all_shards(pipeline)});
+                         bounded_position_column(connection_), is_held(), LeaseKey::of_all_shards(pipeline)});
     std::vector<ShardState> states;
     for (const Row row : found.rows) {
       const bool is_led = row["is_held"].is_true();

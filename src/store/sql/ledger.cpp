@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "store/sql/marked_rows.hpp"
+#include "store/sql/positions.hpp"
 #include "support/text.hpp"
 
 namespace outferry::sql {
@@ -37,14 +38,14 @@ std::optional<Claim> SqlLedger::claim() {
   std::optional<Claim> claim;
   server_ = connection_.identify_server();
   transaction(connection_, [&] {
-    const auto lease = connection_.run(
-        {"SELECT epoch, revision, position, next_ordinal FROM {leases} WHERE ? AND ? {skip_locked}",
-         key_.condition(), is_free});
+    const auto lease =
+        connection_.run({"SELECT epoch, revision, ?, next_ordinal FROM {leases} WHERE ? AND ? {skip_locked}",
+                         bounded_position_column(connection_), key_.condition(), is_free});
     if (lease.rows.empty()) return;
     const Row row = lease.rows[0];
     epoch_ = row["epoch"].number;
     revision_ = row["revision"].number;
-    source_ = resume_(row["position"].string());
+    source_ = resume_(position_from(row));
     claim = {source_.position, row["next_ordinal"].number};
     renew({", holder = ?, epoch = epoch + 1, problem = ?, position = ?", terms_.holder,
            printable_ascii(terms_.problem, max_problem_bytes), claim->position});

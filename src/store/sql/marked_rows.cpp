@@ -100,7 +100,11 @@ void refresh_parked(RowMarker& marker, ParkedTable& parked, Load& load, std::int
     if (record.resend == 0 && record.oversize == 0) continue;
     auto now = marker.read_again(record.row_id, load.batch, max_event_bytes);
     if (!now) continue;
-    if (parked.is_repaired(load.rows[index].ordinal)) now->payload = record.payload;
+    if (parked.is_repaired(load.rows[index].ordinal)) {
+      // A repair has a payload, so here it was over the limit, and the event stays oversize.
+      if (!record.payload) continue;
+      now->payload = record.payload;
+    }
     // The key and the id stay: the event's lane depends on its key, and consumers may have seen its id.
     if (!overlong::has_stand_in(record)) {
       now->key = record.key;

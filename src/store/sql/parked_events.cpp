@@ -23,29 +23,36 @@ Statement oldest_first(const std::string& pipeline, ParkedState state) {
   return {"FROM {parked} WHERE state = ? AND pipeline = ? ORDER BY created_us", name_of(state), pipeline};
 }
 
+// A row states the size that its event was parked with. Content that is larger than both that and any
+// repair is damaged.
+std::int64_t max_shown_content_bytes(Row row) {
+  return std::clamp(row["bytes"].number, Repairs::max_payload_bytes, 2 * largest_event_bytes);
+}
+
 class SqlParkedEvents final : public ParkedEvents {
  public:
   explicit SqlParkedEvents(Connection& connection) : connection_(connection) {}
 
   void visit(const ParkedFilter& filter, Content content, std::int64_t limit,
              const std::function<void(const ParkedEvent&)>& use) override {
-    const auto found =
-        connection_.run({R"(
-        SELECT pipeline, shard, ordinal, state, attempts, ?, parked_us, ? AS intent, ?,
+    const auto found = connection_.run({R"(
+        SELECT pipeline, shard, ordinal, state, attempts, ?, parked_us, bytes, ? AS intent, ?,
                CASE WHEN lane > 0 AND state <> 'held' THEN (
                  SELECT count(*) FROM {parked} h
                  WHERE h.pipeline = p.pipeline AND h.shard = p.shard AND h.lane = p.lane AND h.ordinal > p.ordinal
                ) ELSE 0 END AS held_behind
         FROM {parked} p WHERE ? ORDER BY pipeline, shard, ordinal LIMIT ?)",
-                         bounded_error_column(), waiting_intent(),
-                         record_columns(max_shown_name_bytes, Content::omit), matching(filter), limit});
+                                        bounded_error_column(), waiting_intent(),
+                                        record_columns(connection_, max_shown_name_bytes, std::nullopt),
+                                        matching(filter), limit});
     for (const Row row : found.rows) {
       // Payloads can be large, so they are read one at a time.
-      const Result whole =
-          content == Content::omit
-              ? Result()
-              : connection_.run({"SELECT ? FROM {parked} WHERE ?",
-                                 record_columns(max_shown_name_bytes, content), same_event_as(row)});
+      const Result whole = content == Content::omit
+                               ? Result()
+                               : connection_.run({"SELECT ? FROM {parked} WHERE ?",
+                                                  record_columns(connection_, max_shown_name_bytes,
+                                                                 max_shown_content_bytes(row)),
+                                                  same_event_as(row)});
       if (content == Content::include && whole.rows.empty()) continue;
       use({.pipeline = row["pipeline"].text,
            .state = row["state"].text,
@@ -83,14 +90,18 @@ class SqlParkedEvents final : public ParkedEvents {
 
   ParkedMatches search(const std::string& pipeline, const std::string& text,
                        const std::vector<std::string>& preferred_ids) override {
+    const auto name = [&](const char* column) {
+      return bounded_name_column(connection_, column, max_shown_name_bytes);
+    };
     ParkedMatches matches;
     for (const ParkedState state : {ParkedState::dead, ParkedState::retrying, ParkedState::held}) {
       const Statement rows = oldest_first(pipeline, state);
-      const auto found = connection_.run({R"(
-          SELECT * FROM (SELECT id, topic, event_key, created_us, attempts, ? ? LIMIT ?) AS oldest
+      const auto found =
+          connection_.run({R"(
+          SELECT * FROM (SELECT ?, ?, ?, created_us, attempts, ? ? LIMIT ?) AS oldest
           WHERE id = ? OR event_key = ? ORDER BY CASE WHEN id IN (?) THEN 0 ELSE 1 END, created_us LIMIT ?)",
-                                          bounded_error_column(), rows, max_searched_per_state, text, text,
-                                          list(preferred_ids), max_matches_per_state});
+                           name("id"), name("topic"), name("event_key"), bounded_error_column(), rows,
+                           max_searched_per_state, text, text, list(preferred_ids), max_matches_per_state});
       for (const Row row : found.rows) {
         matches.events.push_back({row["id"].string(), row["topic"].string(), row["event_key"].maybe_string(),
                                   row["created_us"].time(), state, row["attempts"].number,

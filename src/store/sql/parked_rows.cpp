@@ -12,21 +12,37 @@ constexpr std::size_t max_error_bytes = 1000;
 
 }  // namespace
 
-Statement record_columns(std::int64_t max_name_bytes, Content content) {
+Statement bounded_name_column(const Connection& connection, const char* column, std::int64_t max_name_bytes) {
+  return {"CASE WHEN ? > ? THEN '?' ELSE ? END AS ?",
+          connection.size_of("parked", column),
+          literal(max_name_bytes),
+          Raw{std::string(overlong::stand_in)},
+          Raw{column},
+          Raw{column}};
+}
+
+Statement record_columns(Connection& connection, std::int64_t max_name_bytes,
+                         std::optional<std::int64_t> max_content_bytes) {
   const std::array names{"id", "topic", "event_key", "type", "content_type"};
   const auto is_long = [&](const char* column) {
-    return Statement("length(?) > ?", Raw{column}, literal(max_name_bytes));
+    return Statement("? > ?", connection.size_of("parked", column), literal(max_name_bytes));
   };
   const auto bounded = [&](const char* column) {
-    return Statement("CASE WHEN ? THEN '?' ELSE ? END AS ?", is_long(column),
-                     Raw{std::string(overlong::stand_in)}, Raw{column}, Raw{column});
+    return bounded_name_column(connection, column, max_name_bytes);
   };
-  return {
-      "?, ?, created_us, seq, row_id, CASE WHEN ? THEN ? ELSE oversize END AS oversize, resend, "
-      "partition_number",
-      join(names, ", ", bounded),
-      Raw{content == Content::include ? "payload, headers" : "NULL AS payload, NULL AS headers"},
-      join(names, " OR ", is_long), literal(overlong::size)};
+  Statement content("NULL AS payload, NULL AS headers");
+  Statement oversize("CASE WHEN ? THEN ?", join(names, " OR ", is_long), literal(overlong::size));
+  if (max_content_bytes) {
+    connection.allow_values_up_to(*max_content_bytes);
+    const Statement size("? + ?", connection.size_of("parked", "payload"),
+                         connection.size_of("parked", "headers"));
+    const Statement fits("? <= ?", size, literal(*max_content_bytes));
+    content = {"CASE WHEN ? THEN payload END AS payload, CASE WHEN ? THEN headers END AS headers", fits,
+               fits};
+    oversize.add(" WHEN NOT ? THEN ?", fits, size);
+  }
+  return {"?, ?, created_us, seq, row_id, ? ELSE oversize END AS oversize, resend, partition_number",
+          join(names, ", ", bounded), content, oversize};
 }
 
 Record record_from(Row row) {

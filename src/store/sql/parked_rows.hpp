@@ -8,9 +8,14 @@
 // The columns of {parked}, for both the ledger and operators.
 namespace outferry::sql {
 
-// The columns that record_from() reads. Release 0.1.0 parked names of any length, so an id, topic, key or
-// type that is over the limit is replaced by its stand-in.
-Statement record_columns(std::int64_t max_name_bytes, Content content);
+// Selects an id, topic, key or type. Release 0.1.0 parked names of any length, so one that is over the limit
+// is replaced by its stand-in.
+Statement bounded_name_column(const Connection& connection, const char* column, std::int64_t max_name_bytes);
+
+// The columns that record_from() reads. A payload and headers of over `max_content_bytes` are left unread,
+// and the record is then oversize. With no such limit they are left out.
+Statement record_columns(Connection& connection, std::int64_t max_name_bytes,
+                         std::optional<std::int64_t> max_content_bytes);
 Record record_from(Row row);
 
 // Selects `last_error`, cut to the length that a relay stores.

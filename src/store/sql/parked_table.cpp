@@ -109,7 +109,8 @@ Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int
 
   const auto found = connection_.run(
       {"SELECT ordinal, lane, state, attempts, ?, ? FROM {parked} WHERE ?", bounded_error_column(),
-       record_columns(overlong::max_name_bytes(max_event_bytes), Content::include), among(chosen)});
+       record_columns(connection_, overlong::max_name_bytes(max_event_bytes), max_event_bytes),
+       among(chosen)});
   if (found.rows.size() != chosen.size()) throw Error("parked events were changed by another relay");
   auto rows = found.rows;
   std::ranges::sort(rows, {}, lane_and_ordinal);

@@ -6,6 +6,7 @@
 #include "sources/row_marker.hpp"
 #include "store/sql/lease_key.hpp"
 #include "store/sql/parked_ranges.hpp"
+#include "store/sql/positions.hpp"
 #include "store/sql/pruning.hpp"
 #include "store/sql/sql_store.hpp"
 #include "support/text.hpp"
@@ -45,7 +46,8 @@ class SqlPipelines final : public Pipelines {
     const SlotCleanup* slots = hooks_.slot_cleanup();
     if (slots == nullptr || source.features().log_slot != nullptr) return;
     const auto leases =
-        connection_.run({"SELECT position FROM {leases} WHERE ?", LeaseKey::of_all_shards(name)});
+        connection_.run({"SELECT ? FROM {leases} WHERE ?", bounded_position_column(connection_),
+                         LeaseKey::of_all_shards(name)});
     for (const auto& position : leases.texts()) slots->check_switch_to_polling(connection_, position);
   }
 
@@ -126,9 +128,9 @@ class SqlPipelines final : public Pipelines {
   std::vector<StoredPipeline> read(const Statement& condition) {
     const auto found = connection_.run({R"(
         SELECT name, paused, retention_us, substr(archive, 1, 8192) AS archive_place,
-               CASE WHEN length(source) <= 262144 THEN source END AS settings
+               CASE WHEN ? <= 262144 THEN source END AS settings
         FROM {pipelines} WHERE ? ORDER BY name)",
-                                        condition});
+                                        connection_.size_of("pipelines", "source"), condition});
     std::vector<StoredPipeline> pipelines;
     for (const Row row : found.rows) {
       StoredPipeline& pipeline =

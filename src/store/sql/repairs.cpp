@@ -6,6 +6,23 @@
 namespace outferry::sql {
 namespace {
 
+// A condition for a stored repair with a part that is larger than outferry stores.
+Statement is_damaged_repair(const Connection& connection) {
+  const auto is_over = [&](const char* column, std::int64_t limit) {
+    return Statement("? > ?", connection.size_of("repairs", column), literal(limit));
+  };
+  return {"(? OR ? OR ? OR ?)", is_over("new_payload", Repairs::max_payload_bytes),
+          is_over("old_payload", 2 * largest_event_bytes), is_over("id", usual_value_bytes),
+          is_over("error", usual_value_bytes)};
+}
+
+void require_whole_repairs(Connection& connection, const Statement& rows) {
+  if (!connection.has_rows({"SELECT 1 FROM {repairs} WHERE ? AND ?", rows, is_damaged_repair(connection)}))
+    return;
+  throw ConfigError(
+      "a stored repair is over the size limit, and so damaged; repair its event again, or discard it");
+}
+
 class SqlRepairs final : public Repairs {
  public:
   explicit SqlRepairs(Connection& connection) : connection_(connection) {}
@@ -44,10 +61,11 @@ class SqlRepairs final : public Repairs {
          chosen, limit});
     // Payloads can be large, so they are read one at a time.
     for (const Row key : found.rows) {
-      const auto whole =
-          connection_.run({"SELECT id, error, applied_us, old_payload, new_payload FROM {repairs} WHERE ? "
-                           "AND requested_us = ?",
-                           same_event_as(key), key["requested_us"].number});
+      const Statement repair("? AND requested_us = ?", same_event_as(key), key["requested_us"].number);
+      require_whole_repairs(connection_, repair);
+      connection_.allow_values_up_to(2 * largest_event_bytes);
+      const auto whole = connection_.run(
+          {"SELECT id, error, applied_us, old_payload, new_payload FROM {repairs} WHERE ?", repair});
       for (const Row row : whole.rows) {
         use({key["pipeline"].text, row["id"].text, row["error"].text, key["requested_us"].time(),
              row["applied_us"].maybe_time(), row["old_payload"].maybe_text(), row["new_payload"].text});
@@ -66,6 +84,7 @@ std::unique_ptr<Repairs> make_repairs(Connection& connection) {
 }
 
 void apply_repairs(Connection& connection, const Statement& rows) {
+  require_whole_repairs(connection, {"? AND applied_us IS NULL", rows});
   const auto waiting = connection.run(
       {"SELECT pipeline, shard, ordinal, id FROM {repairs} WHERE ? AND applied_us IS NULL", rows});
   for (const Row row : waiting.rows) {

@@ -162,11 +162,12 @@ class SqlReplays final : public Replays {
   std::vector<Replay> read(const Statement& condition) {
     const auto found =
         connection_.run({R"(
-        SELECT r.pipeline AS pipeline, number, CASE WHEN length(request) <= ? THEN request END AS selection, total,
+        SELECT r.pipeline AS pipeline, number, CASE WHEN request_bytes <= ? THEN request END AS selection, total,
                queued_us, finished, substr(last_error, 1, 1000) AS bounded_error,
                substr(l.position, 1, 100) AS progress, ? AS is_led
-        FROM {replays} r LEFT JOIN {leases} l ON ? WHERE ? ORDER BY number)",
-                         max_selection_bytes, is_held(), LeaseKey::of_joined_replay("l"), condition});
+        FROM (SELECT s.*, ? AS request_bytes FROM {replays} s) r LEFT JOIN {leases} l ON ? WHERE ? ORDER BY number)",
+                         max_selection_bytes, is_held(), connection_.size_of("replays", "request"),
+                         LeaseKey::of_joined_replay("l"), condition});
     std::vector<Replay> replays;
     for (const Row row : found.rows) replays.push_back(replay_from(row));
     return replays;

@@ -70,6 +70,7 @@ def test_an_event_within_the_limit_is_replayed_however_long_its_line(sqlite, str
 
 
 REQUESTS = {"no JSON": "'{'", "deep": f"printf('%.*c', {15 * MB}, '[')", "huge": f"zeroblob({300 * MB})"}
+REQUESTS["huge text"] = f"printf('%.*c', {210 * MB}, 'x')"
 
 
 @pytest.mark.parametrize("damage", REQUESTS)

@@ -130,12 +130,13 @@ bool LogReader::receive() {
 // its rows. Throws if the publication has changed, because a table that has left the publication looks idle,
 // and the position must not move on.
 bool LogReader::may_pass_on() {
-  const auto seen = connection_.run_prepared(
-      {"SELECT (?), pg_current_snapshot()::text", slot_manager_.publication().fingerprint()});
-  if (field(seen.get(), 0, 0) != passed_on_.publication) {
+  const auto seen =
+      connection_.run_prepared({"SELECT (?) AS publication, pg_current_snapshot()::text AS snapshot",
+                                slot_manager_.publication().fingerprint()});
+  if (field(seen, "publication") != passed_on_.publication) {
     throw Error("publication {} was dropped, recreated or altered", slot_manager_.publication().name);
   }
-  const auto snapshot = Snapshot::from_server(field(seen.get(), 0, 1));
+  const auto snapshot = Snapshot::from_server(field(seen, "snapshot"));
   if (!have_all_finished(assembler_->transactions(), snapshot)) return false;
   if (!assembler_->batch().events.empty() && !passed_on_.rows_vanish && Clock::now() >= look_for_row_at_) {
     look_for_row_at_ = Clock::now() + sample_interval;

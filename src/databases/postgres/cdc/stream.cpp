@@ -107,9 +107,9 @@ Stream::NewSlot Stream::create_slot(const std::string& name, bool is_temporary,
                                            enclosed(name, '"'), is_temporary ? "TEMPORARY" : "",
                                            fails_over ? "(SNAPSHOT 'export', FAILOVER)" : "EXPORT_SNAPSHOT"),
                                slot_creation_timeout, waiting);
-  const auto start = parse_lsn(field(created.get(), 0, 1));
+  const auto start = parse_lsn(field(created, "consistent_point"));
   if (!start) throw Error("{} did not say where the new slot starts", socket_.description());
-  return {*start, std::string(field(created.get(), 0, 2))};
+  return {*start, std::string(field(created, "snapshot_name"))};
 }
 
 // Any replication command releases the snapshot.

@@ -144,7 +144,12 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
 Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limits, LogPosition& position) {
   const Remaining remaining = Remaining::of(position);
   last_copied_ = remaining.last;
-  const auto cell = [](const table::Column& column) { return sql::Statement("cells ->> ?", column.name); };
+  const auto cell_name = [&](const table::Column& column) {
+    return fmt::format("cell_{}", &column - description_.columns.data());
+  };
+  const auto cell = [&](const table::Column& column) {
+    return sql::Statement("cells ->> ? AS ?", column.name, sql::Raw{cell_name(column)});
+  };
   const auto found = connection_.run({R"(
       SELECT ordinal, copied_at, ?
       FROM (SELECT *, sum(bytes) OVER (ORDER BY ordinal) AS total
@@ -160,11 +165,10 @@ Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limi
   decoder_.bind(names);
   Batch batch;
   std::vector<std::int64_t> ordinals;
-  std::vector<Value> values(names.size());
+  std::vector<Value> values;
   for (const sql::Row row : found.rows) {
-    // The table's own columns follow `ordinal` and `copied_at`.
-    for (std::size_t column = 0; column < values.size(); ++column)
-      values[column] = row[2 + column].maybe_text();
+    values.clear();
+    for (const auto& column : description_.columns) values.push_back(row[cell_name(column)].maybe_text());
     batch.events.push_back({map_row(values, row["copied_at"].time(), batch)});
     ordinals.push_back(row["ordinal"].number);
   }

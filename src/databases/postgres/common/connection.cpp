@@ -35,7 +35,8 @@ constexpr sql::Dialect dialect{
 };
 
 constexpr const char* begin_statement = "BEGIN ISOLATION LEVEL READ COMMITTED";
-constexpr const char* select_server = "SELECT pg_is_in_recovery(), pg_postmaster_start_time()";
+constexpr const char* select_server =
+    "SELECT pg_is_in_recovery() AS is_standby, pg_postmaster_start_time() AS started_at";
 constexpr int binary = 1;
 
 enum Type : Oid {
@@ -140,11 +141,12 @@ void throw_if_failed(const PGresult* result, const PGconn* connection, std::stri
 
 Connection::Connection(const Address& address, const ConnectOptions& options, ServerSettings settings)
     : address_(address), options_(options), socket_(address, options.cancel) {
-  const auto server =
-      execute({"?, pg_backend_pid(), ?", sql::Raw{select_server}, sql::Raw{is_bound_by_policies}}, false);
-  started_at_ = field(server.get(), 0, 1);
+  const auto server = execute(
+      {"?, pg_backend_pid() AS pid, ? AS is_bound", sql::Raw{select_server}, sql::Raw{is_bound_by_policies}},
+      false);
+  started_at_ = field(server, "started_at");
   require_same_primary(server);
-  checks_policies_ = integer_from(field(server.get(), 0, 3)) != 0;
+  checks_policies_ = integer_from(field(server, "is_bound")) != 0;
   const auto timeout = std::to_string(options.timeout / 1ms);
   settings.insert({{"statement_timeout", timeout},
                    {"idle_in_transaction_session_timeout", timeout},
@@ -152,7 +154,7 @@ Connection::Connection(const Address& address, const ConnectOptions& options, Se
                    {"row_security", checks_policies_ ? "on" : "off"},
                    {"lock_timeout", "0"}});
   // A pooler announces a process id of its own.
-  pooled_ = integer_from(field(server.get(), 0, 2)) != PQbackendPID(socket_.get());
+  pooled_ = integer_from(field(server, "pid")) != PQbackendPID(socket_.get());
   if (pooled_) {
     local_settings_ = set_all(settings, true);
   } else {
@@ -164,16 +166,16 @@ Connection::Connection(const Address& address, const ConnectOptions& options, Se
 // Throws unless the server is the primary that this connection first reached. A pooler may give each
 // transaction another server, and a standby lacks the newest rows.
 void Connection::require_same_primary(const PgResult& server) const {
-  if (integer_from(field(server.get(), 0, 0)) != 0) {
+  if (integer_from(field(server, "is_standby")) != 0) {
     throw ConfigError("{} is a standby; connect to the primary, or list both hosts in the URL",
                       socket_.description());
   }
-  if (field(server.get(), 0, 1) != started_at_) throw Error("the database was restarted or replaced");
+  if (field(server, "started_at") != started_at_) throw Error("the database was restarted or replaced");
 }
 
 void Connection::require_no_hiding_policy(const PgResult& found) const {
   if (PQntuples(found.get()) == 0) return;
-  refuse_hiding_policy(field(found.get(), 0, 0), field(found.get(), 0, 1), PQuser(socket_.get()));
+  refuse_hiding_policy(field(found, "name"), field(found, "command"), PQuser(socket_.get()));
 }
 
 PgResult Connection::next_result_or_error() {
@@ -331,7 +333,7 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
                             socket_.description());
     }
     throw_if_failed(result.get(), socket_.get(), socket_.description());
-    if (PQntuples(result.get()) == 1) changed = parse_integer(field(result.get(), 0, 0)).value_or(0);
+    if (PQntuples(result.get()) == 1) changed = parse_integer(field(result, "n")).value_or(0);
   }
   return changed;
 }

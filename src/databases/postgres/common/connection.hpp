@@ -86,4 +86,15 @@ inline std::string_view field(const PGresult* result, int row, int column) {
   return {value, static_cast<std::size_t>(PQgetlength(result, row, column))};
 }
 
+inline int place_of(const PGresult* result, const char* column) {
+  const int place = PQfnumber(result, column);
+  if (place < 0) sql::refuse_answer("a column missing");
+  return place;
+}
+
+// The named column of the first row.
+inline std::string_view field(const PgResult& result, const char* column) {
+  return field(result.get(), 0, place_of(result.get(), column));
+}
+
 }  // namespace outferry::postgres

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "databases/postgres/common/snapshot.hpp"
+#include "sources/managed/event_places.hpp"
 
 namespace outferry::postgres {
 namespace {
@@ -24,8 +25,6 @@ constexpr const char* stored_columns =
          + coalesce(octet_length(content_type), 0))
       + coalesce(octet_length(headers::text), 0) AS size)";
 
-enum Column { seq, created_at, id, topic, key, type, content_type, headers, payload, size };
-
 constexpr int totalled_reads_after_large_row = 16;
 // How long a reader goes on looking for rows from another cluster, after it starts or last sees a
 // subscription. A subscription shows in the catalog, but other tools that copy rows do not.
@@ -34,9 +33,10 @@ constexpr auto arrivals_after_copy = std::chrono::minutes(10);
 // The first row says what the statement saw, so that an empty read has it too: the snapshot as its id, the
 // server's identity as its topic, and a key if the table is being replicated to.
 sql::Statement select_first_row() {
-  return {R"(SELECT NULL::bigint, NULL::timestamptz, pg_current_snapshot()::varchar, {server}::varchar,
-      CASE WHEN ? THEN 'subscribed' END::varchar, NULL::varchar, NULL::varchar, NULL::json, NULL::bytea,
-      NULL::bigint)",
+  return {R"(
+      SELECT NULL::bigint AS seq, NULL::timestamptz AS created_at, pg_current_snapshot()::varchar AS id,
+             {server}::varchar AS topic, CASE WHEN ? THEN 'subscribed' END::varchar AS key, NULL::varchar AS type,
+             NULL::varchar AS content_type, NULL::json AS headers, NULL::bytea AS payload, NULL::bigint AS size)",
           is_subscribed()};
 }
 
@@ -113,12 +113,12 @@ sql::Statement CursorReader::candidates(std::size_t count) const {
 PgResult CursorReader::ask(const sql::Statement& statement) {
   PgResult result = connection_.run_prepared(statement);
   const PGresult* rows = result.get();
-  if (PQnfields(rows) != size + 1 || PQntuples(rows) == 0 || PQgetisnull(rows, 0, seq) == 0) {
+  if (PQntuples(rows) == 0 || PQgetisnull(rows, 0, place_of(rows, "seq")) == 0) {
     sql::refuse_answer("rows or columns missing or out of order");
   }
   // Behind a pooler, the server can change while the connection stays up.
-  if (field(rows, 0, topic) != server_) throw Error("the database was restarted or replaced");
-  Snapshot::from_server(field(rows, 0, id));
+  if (field(result, "topic") != server_) throw Error("the database was restarted or replaced");
+  Snapshot::from_server(field(result, "id"));
   return result;
 }
 
@@ -128,6 +128,7 @@ PgResult CursorReader::fetch(BatchLimits limits) {
   const auto share =
       std::min<std::int64_t>(static_cast<std::int64_t>(limits.bytes / limits.events), max_event_bytes_);
   const auto has_large_row = [&](const PgResult& result) {
+    const int size = place_of(result.get(), "size");
     for (int row = 1; row < PQntuples(result.get()); ++row) {
       if (integer_from(field(result.get(), row, size)) > share) return true;
     }
@@ -152,7 +153,7 @@ PgResult CursorReader::fetch_with_replicated_rows(BatchLimits limits) {
   const bool has_late_rows = position_.phase == Phase::steady;
   if (position_.by_arrival && has_late_rows && gaps_.survey_more(connection_, position_)) return nullptr;
   PgResult result = fetch(limits);
-  if (!nullable(result.get(), 0, key)) return result;
+  if (!nullable(result.get(), 0, place_of(result.get(), "key"))) return result;
   expects_arrivals_until_ = Clock::now() + arrivals_after_copy;
   return std::exchange(position_.by_arrival, true) ? std::move(result) : nullptr;
 }
@@ -170,6 +171,7 @@ Batch CursorReader::read(BatchLimits limits) {
   const std::shared_ptr<const PGresult> result = fetch_with_replicated_rows(limits);
   if (!result) return empty_batch();
   const PGresult* rows = result.get();
+  const auto at = managed::EventPlaces::find([&](const char* column) { return place_of(rows, column); });
 
   Batch batch;
   batch.storage = result;
@@ -177,17 +179,17 @@ Batch CursorReader::read(BatchLimits limits) {
   batch.events.resize(PQntuples(rows) - 1);
   std::size_t total_size = 0;
   for (int row = 1; row < PQntuples(rows); ++row) {
-    const std::int64_t bytes = integer_from(field(rows, row, size));
+    const std::int64_t bytes = integer_from(field(rows, row, at.size));
     total_size += bytes;
-    batch.events[row - 1].record = {.id = field(rows, row, id),
-                                    .topic = field(rows, row, topic),
-                                    .key = nullable(rows, row, key),
-                                    .payload = nullable(rows, row, payload),
-                                    .type = field(rows, row, type),
-                                    .content_type = field(rows, row, content_type),
-                                    .headers = field(rows, row, headers),
-                                    .created_at = time_from(integer_from(field(rows, row, created_at))),
-                                    .seq = integer_from(field(rows, row, seq)),
+    batch.events[row - 1].record = {.id = field(rows, row, at.id),
+                                    .topic = field(rows, row, at.topic),
+                                    .key = nullable(rows, row, at.key),
+                                    .payload = nullable(rows, row, at.payload),
+                                    .type = field(rows, row, at.type),
+                                    .content_type = field(rows, row, at.content_type),
+                                    .headers = field(rows, row, at.headers),
+                                    .created_at = time_from(integer_from(field(rows, row, at.created))),
+                                    .seq = integer_from(field(rows, row, at.seq)),
                                     .oversize = bytes > max_event_bytes_ ? bytes : 0};
   }
   // The statement relies on the server running a UNION ALL in the order written.
@@ -195,7 +197,7 @@ Batch CursorReader::read(BatchLimits limits) {
     sql::refuse_answer("rows out of order");
   }
 
-  const Progress progress{position_, ceiling_.empty() ? std::string(field(rows, 0, id)) : ceiling_,
+  const Progress progress{position_, ceiling_.empty() ? std::string(field(rows, 0, at.id)) : ceiling_,
                           batch.events.size() >= limits.events || total_size >= limits.bytes};
   position_ = progress.after(batch, batch.events.size());
   const bool caught_up_on_late_rows =

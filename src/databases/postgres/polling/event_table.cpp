@@ -25,8 +25,13 @@ class PostgresEventTable final : public managed::EventTable {
     return {"created_at < (SELECT ?::timestamptz)", rfc3339(time)};
   }
 
-  sql::Statement content_bytes() const override {
+  sql::Statement content_bytes(std::string_view /*table*/) const override {
     return "coalesce(octet_length(payload), 0)::bigint + coalesce(octet_length(headers::text), 0)";
+  }
+
+  sql::Statement bytes_at(std::string_view column, std::int64_t offset, std::int64_t size) const override {
+    const sql::Raw bytes{column == "payload" ? "payload" : "convert_to(headers::text, 'UTF8')"};
+    return {"substring(? FROM ? FOR ?)", bytes, sql::literal(offset + 1), sql::literal(size)};
   }
 
   bool can_delete_by_range() const override { return true; }

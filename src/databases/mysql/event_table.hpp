@@ -22,11 +22,11 @@ class MysqlEventTable final : public managed::CountedEventTable {
 
   // The rows are found by a join, since only that makes sure of lookups by key. A scan would wait for the
   // lock on any uncommitted row that it met.
-  sql::Statement remove(const sql::Statement& /*chosen*/, std::span<const std::int64_t> seqs) const override {
+  sql::Statement remove(std::span<const std::int64_t> seqs, const sql::Statement& condition) const override {
     return {R"(
-        DELETE e FROM JSON_TABLE(?, '$[*]' COLUMNS (seq BIGINT PATH '$')) chosen
-        STRAIGHT_JOIN {events} e FORCE INDEX (PRIMARY) ON e.seq = chosen.seq)",
-            fmt::format("[{}]", fmt::join(seqs, ","))};
+        DELETE e FROM JSON_TABLE(?, '$[*]' COLUMNS (wanted BIGINT PATH '$')) chosen
+        STRAIGHT_JOIN {events} e FORCE INDEX (PRIMARY) ON e.seq = chosen.wanted WHERE ?)",
+            fmt::format("[{}]", fmt::join(seqs, ",")), condition};
   }
 };
 

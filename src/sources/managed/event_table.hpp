@@ -63,10 +63,8 @@ class EventTable : public Sharding {
   virtual sql::Statement payload() const { return "payload"; }
   virtual sql::Statement as_text(const char* column) const { return column; }
 
-  // Deletes the rows that `chosen` picks, whose numbers are `seqs`, and waits for no writer.
-  virtual sql::Statement remove(const sql::Statement& chosen, std::span<const std::int64_t> /*seqs*/) const {
-    return {"DELETE FROM {events} WHERE ?", chosen};
-  }
+  // Deletes those of the rows with these numbers that meet the condition, and waits for no writer.
+  virtual sql::Statement remove(std::span<const std::int64_t> seqs, const sql::Statement& condition) const;
 
   // Whether a large DELETE with a condition neither waits for writers nor makes them wait.
   virtual bool can_delete_by_range() const { return false; }

@@ -163,16 +163,16 @@ class PrunePass {
   // stale.
   bool remove(const std::vector<std::int64_t>& seqs) {
     // The rows are judged again, since a restore may have given their numbers to other rows since the survey.
-    const sql::Statement chosen("? AND NOT (?)", among(seqs), is_needed());
+    const sql::Statement may_go("NOT (?)", is_needed());
     std::optional<std::int64_t> removed;
     sql::shared_rows_transaction(connection_, [&] {
       if (!sql::hold_prune_fence(connection_, request_.fence)) return;
       if (request_.archive.is_table()) {
         const sql::Raw columns{R"(seq, created_at, id, topic, "key", type, content_type, headers, payload)"};
-        connection_.run(
-            {"INSERT INTO {archive} (?) SELECT ? FROM {events} WHERE ?", columns, columns, chosen});
+        connection_.run({"INSERT INTO {archive} (?) SELECT ? FROM {events} WHERE ? AND ?", columns, columns,
+                         among(seqs), may_go});
       }
-      removed = connection_.run_last(table_.remove(chosen, seqs), std::ssize(seqs));
+      removed = connection_.run_last(table_.remove(seqs, may_go), std::ssize(seqs));
     });
     report_.removed += removed.value_or(0);
     return removed.has_value();

@@ -285,3 +285,34 @@ def test_an_unclear_request_is_refused(sqlite, arguments, complaint):
 @pytest.mark.parametrize("period", ["0", "7", "6M", "soon"])
 def test_an_unclear_retention_is_refused(sqlite, period):
     assert "must be `off`" in sqlite.run_once("stdout:", "--retention", period, expect=2).stderr
+
+
+# What puts an unsent row in the place of row 2, as a restore may, and what shows a session that waits for a lock.
+REPLACEMENTS = {
+    "postgres": (
+        "UPDATE outferry.events SET txid = pg_current_xact_id() WHERE seq = 2",
+        "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()",
+    ),
+    "mysql": (
+        "UPDATE outferry_events SET commit_order = NULL WHERE seq = 2",
+        "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'UPDATE%pruning%'",
+    ),
+}
+
+
+@pytest.mark.parametrize("database", REPLACEMENTS)
+def test_an_unsent_row_that_takes_a_chosen_rows_number_stays(request, database, stream):
+    outbox, (replace, waiting) = request.getfixturevalue(database), REPLACEMENTS[database]
+    events = publish_old(outbox, numbered(stream.topic, 3))
+    outbox.run_once(stream.url)
+    with contextlib.closing(outbox.connect()) as operator:
+        operator.cursor().execute(f"SELECT * FROM {outbox.tables}pruning FOR UPDATE")
+        command = [OUTFERRY, "prune", "--db", outbox.url, "--older-than", "7d"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as pruner:
+            try:
+                wait_until(lambda: outbox.sql(waiting), "the pruner to have chosen its rows")
+                operator.cursor().execute(replace)
+            finally:
+                operator.commit()
+            assert "Pruned 2 events" in pruner.communicate(timeout=30)[0]
+    assert stored_ids(outbox) == [events[1].id]

@@ -53,21 +53,23 @@ auto take_url(Options& options, std::string_view name, std::string_view example,
 
 }  // namespace
 
+std::vector<DatabaseKind> database_kinds() { return {OUTFERRY_DATABASES(KIND_OF)}; }
+std::vector<SinkKind> sink_kinds() { return {OUTFERRY_SINKS(KIND_OF)}; }
+
 SettingList source_settings() {
   SettingList settings;
-  for (const DatabaseKind& kind : {OUTFERRY_DATABASES(KIND_OF)})
-    settings = concatenate({settings, kind.source_settings});
+  for (const DatabaseKind& kind : database_kinds()) settings = concatenate({settings, kind.source_settings});
   return settings;
 }
 
 std::unique_ptr<Database> take_database(Options& options) {
   return take_url<DatabaseKind>(
-      options, db_flag, "postgres://user@host/app", {OUTFERRY_DATABASES(KIND_OF)},
+      options, db_flag, "postgres://user@host/app", database_kinds(),
       [](const DatabaseKind& kind, std::string_view url) { return kind.parse(url); });
 }
 
 std::unique_ptr<Destination> take_destination(Options& options) {
-  return take_url<SinkKind>(options, to_flag, "kafka://host:9092", {OUTFERRY_SINKS(KIND_OF)},
+  return take_url<SinkKind>(options, to_flag, "kafka://host:9092", sink_kinds(),
                             [&](const SinkKind& kind, std::string_view url) {
                               return kind.parse(url, options.section(sink_option_flag.section));
                             });

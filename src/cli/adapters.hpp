@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "databases/database.hpp"
 #include "sinks/destination.hpp"
@@ -8,11 +9,16 @@
 // Finds the adapter for a URL among those built in.
 namespace outferry::cli {
 
-inline const Setting db_flag{"db", "URL", "The database: postgres://..., mysql://... or sqlite:PATH"};
-inline const Setting to_flag{
-    "to", "URL", "The sink: stdout:, file:PATH, kafka://, redis://, amqp://, nats:// or https://"};
+// all_commands() adds the built-in adapters' URLs to the help of these two.
+inline const Setting db_flag{"db", "URL", "The database"};
+inline const Setting to_flag{"to", "URL", "The sink"};
 inline const Setting sink_option_flag{"sink_option", "NAME=VALUE", "A setting of the sink; repeat for more",
                                       Setting::Kind::pairs, "sink."};
+
+// The adapters that are built in. A static initialiser must not call these, since the kinds copy static
+// settings.
+std::vector<DatabaseKind> database_kinds();
+std::vector<SinkKind> sink_kinds();
 
 // The settings of every built-in database's sources.
 SettingList source_settings();

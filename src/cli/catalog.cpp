@@ -3,7 +3,33 @@
 #include <algorithm>
 #include <cctype>
 
+#include "cli/adapters.hpp"
+
 namespace outferry::cli {
+namespace {
+
+template <typename Kind>
+std::string list_url_forms(const std::vector<Kind>& kinds) {
+  std::string text;
+  for (const Kind& kind : kinds) {
+    text += &kind == &kinds.front() ? ": " : &kind == &kinds.back() ? " or " : ", ";
+    text += kind.url_forms;
+  }
+  return text;
+}
+
+void add_url_forms(std::vector<Command>& commands) {
+  const auto databases = list_url_forms(database_kinds());
+  const auto sinks = list_url_forms(sink_kinds());
+  for (Command& command : commands) {
+    for (Setting& flag : command.flags) {
+      if (flag.help == db_flag.help) flag.help += databases;
+      if (flag.help == to_flag.help) flag.help += sinks;
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands{init_command(), run_command(),    check_command(), status_command(),
@@ -12,6 +38,7 @@ std::vector<Command> all_commands() {
     commands.insert(commands.end(), group.begin(), group.end());
   }
   commands.push_back(inbox_prune_command());
+  add_url_forms(commands);
   return commands;
 }
 

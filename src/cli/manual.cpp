@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "cli/adapters.hpp"
 #include "cli/catalog.hpp"
+#include "cli/sink_help.hpp"
 
 namespace outferry::cli {
 namespace {
@@ -45,6 +47,19 @@ bool has_same_flags(const Command& one, const Command& other) {
   return std::ranges::equal(one.flags, other.flags, {}, describe, describe);
 }
 
+std::string section_of_sink_options() {
+  std::string text = fmt::format(".SH SINK OPTIONS\n{}\n", roff(sink_options_intro));
+  for (const SinkKind& kind : sink_kinds()) {
+    text += fmt::format(".SS {} ({})\n", roff(kind.title), roff(kind.url_forms));
+    if (!kind.note.empty()) text += fmt::format("{}\n", roff(kind.note));
+    for (const Setting& option : kind.settings) {
+      text += fmt::format(".TP\n\\fB{}\\fR=\\fI{}\\fR\n{}\n", roff(option.name), roff(option.value),
+                          roff(option.help));
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string manual_of_commands() {
@@ -62,6 +77,7 @@ std::string manual_of_commands() {
     }
     for (const Setting& flag : command.flags) text += describe(flag);
   }
+  text += section_of_sink_options();
   text.pop_back();
   return text;
 }

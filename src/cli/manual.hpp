@@ -4,7 +4,7 @@
 
 namespace outferry::cli {
 
-// Every command and flag in roff, for packaging/outferry.1.in.
+// Every command, flag and sink option in roff, for packaging/outferry.1.in.
 std::string manual_of_commands();
 
 }  // namespace outferry::cli

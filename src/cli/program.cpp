@@ -7,9 +7,11 @@
 #include <cstdlib>
 
 #include "built_in.hpp"
+#include "cli/adapters.hpp"
 #include "cli/catalog.hpp"
 #include "cli/completion.hpp"
 #include "cli/manual.hpp"
+#include "cli/sink_help.hpp"
 #include "support/allocator.hpp"
 #include "support/error.hpp"
 #include "support/exhaustion.hpp"
@@ -125,8 +127,16 @@ int dispatch(int argc, char** argv) {
   for (const Command& command : commands) apps.push_back(declare(program, command));
   try {
     program.parse(argc, argv);
-  } catch (const CLI::Success& help) {
-    return program.exit(help);
+  } catch (const CLI::CallForHelp& help) {
+    const int status = program.exit(help);
+    // The sinks' options are not given to CLI11 as a footer, which its later releases would reflow.
+    const auto takes_sink = [](const CLI::App* app) {
+      return app->parsed() && app->get_option_no_throw(flag_name(sink_option_flag)) != nullptr;
+    };
+    if (std::ranges::any_of(apps, takes_sink)) fmt::print("{}", help_of_sink_options());
+    return status;
+  } catch (const CLI::Success& version) {
+    return program.exit(version);
   } catch (const CLI::ParseError& error) {
     throw ConfigError("{}; see --help", error.what());
   }

@@ -55,6 +55,7 @@ struct DatabaseKind {
   std::vector<std::string_view> schemes;                     // lower case, without the colon
   std::unique_ptr<Database> (*parse)(std::string_view url);  // does no I/O; throws ConfigError
   SettingList source_settings;                               // all that take_source() takes
+  std::string_view url_forms;                                // for the help of --db
 };
 
 }  // namespace outferry

@@ -4,6 +4,7 @@
 
 #include "support/file.hpp"
 #include "support/options.hpp"
+#include "support/setting.hpp"
 
 namespace outferry {
 
@@ -14,21 +15,8 @@ struct TlsFiles {
   std::string cert_file;
   std::string key_file;
 
-  static TlsFiles take(Options& options, bool url_uses_tls) {
-    const auto path = [&](std::string_view name) {
-      auto value = options.text(name).value_or("");
-      if (value.empty()) return value;
-      if (!url_uses_tls) options.refuse(name, "needs the TLS form of the URL's scheme");
-      if (const auto defect = find_credential_file_defect(value))
-        options.refuse(name, "names a file that " + *defect);
-      return value;
-    };
-    TlsFiles files{path("ca_file"), path("cert_file"), path("key_file")};
-    if (files.cert_file.empty() != files.key_file.empty()) {
-      options.refuse(files.cert_file.empty() ? "key_file" : "cert_file", "needs both cert_file and key_file");
-    }
-    return files;
-  }
+  static SettingList declared_settings();
+  static TlsFiles take(Options& options, bool url_uses_tls);
 };
 
 }  // namespace outferry

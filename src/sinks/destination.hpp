@@ -10,6 +10,7 @@
 #include "core/sink.hpp"
 #include "sinks/common/headers.hpp"
 #include "support/options.hpp"
+#include "support/setting.hpp"
 
 namespace outferry {
 
@@ -58,7 +59,11 @@ class Destination {
 
 // What a folder under src/sinks offers, as outferry::<folder>::kind().
 struct SinkKind {
+  std::string_view title;                 // as on the sink's page in docs/sinks
   std::vector<std::string_view> schemes;  // lower case, without the colon
+  std::string_view url_forms;             // for the help of --to
+  SettingList settings;                   // the options that parse() takes
+  std::string_view note;                  // a sentence that the help adds to the options, or empty
   // Validates a URL and its options, without any I/O with the broker. Throws ConfigError, for an unknown
   // option too.
   std::unique_ptr<Destination> (*parse)(std::string_view url, Options options);

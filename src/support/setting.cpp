@@ -40,6 +40,11 @@ std::string TextSetting::take(Options& options) const {
   return options.text(name).value_or(std::string(fallback_));
 }
 
+BooleanSetting::BooleanSetting(Setting setting, bool fallback)
+    : DefaultedSetting(std::move(setting), fallback ? "true" : "false"), fallback_(fallback) {}
+
+bool BooleanSetting::take(Options& options) const { return options.boolean(name).value_or(fallback_); }
+
 IntegerSetting::IntegerSetting(Setting setting, std::int64_t fallback, Bounds<std::int64_t> bounds)
     : DefaultedSetting(std::move(setting), std::to_string(fallback)), fallback_(fallback), bounds_(bounds) {}
 

@@ -12,7 +12,7 @@
 namespace outferry {
 
 // The setting `max_attempts` is the config key max_attempts, the flag --max-attempts and the variable
-// OUTFERRY_MAX_ATTEMPTS.
+// OUTFERRY_MAX_ATTEMPTS. A sink's setting has no flag or variable of its own: see SinkKind.
 struct Setting {
   enum class Kind : std::uint8_t {
     single,
@@ -64,6 +64,16 @@ class TextSetting : public DefaultedSetting {
 
  private:
   std::string_view fallback_;
+};
+
+// Unlike a switch, this setting takes a value, so its default can be true.
+class BooleanSetting : public DefaultedSetting {
+ public:
+  BooleanSetting(Setting setting, bool fallback);
+  bool take(Options& options) const;
+
+ private:
+  bool fallback_;
 };
 
 class IntegerSetting : public DefaultedSetting {

@@ -86,6 +86,6 @@ std::unique_ptr<Database> parse(std::string_view url) { return std::make_unique<
 
 }  // namespace
 
-DatabaseKind kind() { return {{"mysql", "mariadb"}, parse, sql::common_source_settings()}; }
+DatabaseKind kind() { return {{"mysql", "mariadb"}, parse, sql::common_source_settings(), "mysql://..."}; }
 
 }  // namespace outferry::mysql

@@ -100,7 +100,8 @@ std::unique_ptr<Database> parse(std::string_view url) { return std::make_unique<
 DatabaseKind kind() {
   return {{"postgres", "postgresql"},
           parse,
-          concatenate({sql::common_source_settings(), cdc::declared_settings()})};
+          concatenate({sql::common_source_settings(), cdc::declared_settings()}),
+          "postgres://..."};
 }
 
 }  // namespace outferry::postgres

@@ -79,6 +79,6 @@ std::unique_ptr<Database> parse(std::string_view url) {
 
 }  // namespace
 
-DatabaseKind kind() { return {{"sqlite"}, parse, sql::common_source_settings()}; }
+DatabaseKind kind() { return {{"sqlite"}, parse, sql::common_source_settings(), "sqlite:PATH"}; }
 
 }  // namespace outferry::sqlite

@@ -64,12 +64,19 @@ class JsonLinesDestination final : public Destination {
   Settings settings_;
 };
 
+std::unique_ptr<Destination> parse(std::string_view url, Options options) {
+  return std::make_unique<JsonLinesDestination>(Settings::parse(url, std::move(options)));
+}
+
 }  // namespace
 
 SinkKind kind() {
-  return {{"stdout", "file"}, [](std::string_view url, Options options) -> std::unique_ptr<Destination> {
-            return std::make_unique<JsonLinesDestination>(Settings::parse(url, std::move(options)));
-          }};
+  return {.title = "JSON Lines",
+          .schemes = {"stdout", "file"},
+          .url_forms = "stdout:, file:PATH",
+          .settings = Settings::declared_settings(),
+          .note = "Options cannot go in the URL, which has no query.",
+          .parse = parse};
 }
 
 }  // namespace outferry::jsonl

@@ -6,6 +6,7 @@
 
 #include "core/time.hpp"
 #include "support/options.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::jsonl {
 
@@ -17,6 +18,7 @@ struct Settings {
   // descriptor.
   bool is_redirected_to_named_file = false;
 
+  static SettingList declared_settings();
   static Settings parse(std::string_view url, Options options);
   std::string describe() const { return path ? "file:" + *path : "stdout:"; }
 };

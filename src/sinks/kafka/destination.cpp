@@ -29,12 +29,19 @@ class KafkaDestination final : public Destination {
   Settings settings_;
 };
 
+std::unique_ptr<Destination> parse(std::string_view url, Options options) {
+  return std::make_unique<KafkaDestination>(Settings::parse(url, std::move(options)));
+}
+
 }  // namespace
 
 SinkKind kind() {
-  return {{"kafka", "kafkas"}, [](std::string_view url, Options options) -> std::unique_ptr<Destination> {
-            return std::make_unique<KafkaDestination>(Settings::parse(url, std::move(options)));
-          }};
+  return {.title = "Kafka",
+          .schemes = {"kafka", "kafkas"},
+          .url_forms = "kafka[s]://",
+          .settings = Settings::declared_settings(),
+          .note = "Any other option goes to librdkafka, such as compression.type=zstd.",
+          .parse = parse};
 }
 
 }  // namespace outferry::kafka

@@ -3,9 +3,11 @@
 #include <librdkafka/rdkafka.h>
 
 #include <algorithm>
+#include <cstdint>
 
 #include "network/tls_files.hpp"
 #include "network/url.hpp"
+#include "sinks/common/timeout.hpp"
 #include "support/error.hpp"
 #include "support/handle.hpp"
 #include "support/text.hpp"
@@ -16,6 +18,19 @@ namespace {
 using namespace std::chrono_literals;
 using Properties = decltype(Settings::properties);
 using Conf = Handle<rd_kafka_conf_t, rd_kafka_conf_destroy>;
+
+enum class RecordTime : std::uint8_t { created, sent };
+
+const DurationSetting timeout_setting = sink_timeout_setting("How long a record may go unacknowledged");
+const Setting timeout_aliases[] = {
+    {"message.timeout.ms", "N", "The timeout in milliseconds, under librdkafka's name"},
+    {"delivery.timeout.ms", "N", "The same as message.timeout.ms"}};
+const ChoiceSetting timestamp_setting({"timestamp", "created|sent", "Which time a record's timestamp is"},
+                                      RecordTime::created);
+const Setting user_setting{"user", "NAME", "The SASL user, in place of the URL's"};
+const Setting password_setting{"password", "TEXT", "The SASL password, in place of the URL's"};
+const TextSetting mechanism_setting({"sasl.mechanism", "NAME", "The way to log in, such as SCRAM-SHA-512"},
+                                    "PLAIN");
 
 // A property that the guarantees rest on.
 struct Guard {
@@ -62,9 +77,8 @@ void enforce(const Guard& guard, const Options& options, std::string_view name, 
   const Conf defaults(rd_kafka_conf_new());
   std::size_t count = 0;
   const char** dump = rd_kafka_conf_dump(defaults.get(), &count);
-  std::vector<std::string> names{"timeout",          "timestamp",     "user", "password",  "ca_file",
-                                 "cert_file",        "key_file",      "acks", "linger.ms", "partitioner",
-                                 "compression.type", "sasl.mechanism"};
+  std::vector<std::string> names{"acks", "linger.ms", "partitioner", "compression.type"};
+  for (const Setting& setting : Settings::declared_settings()) names.emplace_back(setting.name);
   for (std::size_t i = 0; i < count; i += 2) names.emplace_back(dump[i]);
   rd_kafka_conf_dump_free(dump, count);
   options.refuse(name, fmt::format("is not a setting of this sink or of librdkafka; the nearest is \"{}\"",
@@ -90,11 +104,12 @@ Properties take_passed_through(Options& options, bool uses_tls) {
 // librdkafka's timeout properties set the sink's timeout instead, because librdkafka's own would drop one
 // message and send the next, out of order.
 Duration take_timeout(Options& options) {
-  Duration timeout = 30s;
-  for (const auto* name : {"message.timeout.ms", "delivery.timeout.ms"}) {
-    if (const auto count = options.integer(name, 100, 1h / 1ms)) timeout = *count * 1ms;
+  Duration timeout = timeout_setting.take(options);
+  for (const Setting& alias : timeout_aliases) {
+    const auto count = options.integer(alias, 100, 1h / 1ms);
+    if (count && !options.has(timeout_setting)) timeout = *count * 1ms;
   }
-  return options.duration("timeout", 100ms, 1h).value_or(timeout);
+  return timeout;
 }
 
 void take_security(Options& options, const Url& url, Properties& properties) {
@@ -107,18 +122,24 @@ void take_security(Options& options, const Url& url, Properties& properties) {
   add("ssl.certificate.location", files.cert_file);
   add("ssl.key.location", files.key_file);
 
-  const auto user = options.text("user").value_or(url.user.value_or(""));
-  const auto password = options.text("password").value_or(url.password.value_or(""));
+  const auto user = options.text(user_setting).value_or(url.user.value_or(""));
+  const auto password = options.text(password_setting).value_or(url.password.value_or(""));
   add("sasl.username", user);
   add("sasl.password", password);
   const bool uses_sasl =
       !user.empty() || !password.empty() ||
       std::ranges::any_of(options.remaining(), [](const auto& name) { return name.starts_with("sasl."); });
-  if (uses_sasl) add("sasl.mechanism", "PLAIN");
+  if (uses_sasl) add("sasl.mechanism", mechanism_setting.take(options));
   add("security.protocol", std::string(uses_sasl ? "sasl_" : "") + (uses_tls ? "ssl" : "plaintext"));
 }
 
 }  // namespace
+
+SettingList Settings::declared_settings() {
+  return concatenate({{timeout_setting, timeout_aliases[0], timeout_aliases[1], timestamp_setting,
+                       user_setting, password_setting, mechanism_setting},
+                      TlsFiles::declared_settings()});
+}
 
 Settings Settings::parse(std::string_view text, Options options) {
   const auto url = parse_url(text, 9092, options);
@@ -128,7 +149,7 @@ Settings Settings::parse(std::string_view text, Options options) {
 
   Settings settings{.description = url.describe(),
                     .timeout = take_timeout(options),
-                    .stamps_send_time = options.choice("timestamp", {"created", "sent"}) == 1};
+                    .stamps_send_time = timestamp_setting.take(options) == RecordTime::sent};
   // The wait for a topic is short, so that a missing topic fails its events before they look as if they hung.
   const auto wait_for_topic = std::min<Duration>(settings.timeout / 3, 1s);
   settings.properties = {{"bootstrap.servers", brokers},

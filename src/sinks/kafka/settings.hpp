@@ -7,6 +7,7 @@
 
 #include "core/time.hpp"
 #include "support/options.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::kafka {
 
@@ -17,6 +18,7 @@ struct Settings {
   // librdkafka's properties, in order: a later one replaces an earlier.
   std::vector<std::pair<std::string, std::string>> properties;
 
+  static SettingList declared_settings();
   static Settings parse(std::string_view url, Options options);
 };
 

@@ -88,6 +88,12 @@ std::unique_ptr<Destination> parse(std::string_view url, Options options) {
 
 }  // namespace
 
-SinkKind kind() { return {{"nats", "tls"}, parse}; }
+SinkKind kind() {
+  return {.title = "NATS JetStream",
+          .schemes = {"nats", "tls"},
+          .url_forms = "nats://, tls://",
+          .settings = Settings::declared_settings(),
+          .parse = parse};
+}
 
 }  // namespace outferry::nats

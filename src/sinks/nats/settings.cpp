@@ -3,13 +3,22 @@
 #include <algorithm>
 #include <fstream>
 
+#include "sinks/common/timeout.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 
 namespace outferry::nats {
 namespace {
 
-using namespace std::chrono_literals;
+const DurationSetting timeout_setting =
+    sink_timeout_setting("How long a message may wait for its acknowledgement");
+const Setting user_setting{"user", "NAME", "The user, in place of the URL's"};
+const Setting password_setting{"password", "TEXT", "The password, in place of the URL's"};
+const Setting token_setting{"token", "TEXT", "A token to log in with, in place of the URL's"};
+const Setting credentials_file_setting{"credentials_file", "FILE",
+                                       "A .creds file, with a user's JWT and seed"};
+const Setting nkey_setting{"nkey", "KEY", "A user's public key"};
+const Setting nkey_seed_file_setting{"nkey_seed_file", "FILE", "The file that holds the seed of nkey"};
 
 // Takes the path of a file, and checks that the file has a user's seed. The library reads the file only when
 // it logs in, and its error then looks like an outage.
@@ -26,24 +35,25 @@ std::optional<std::string> file_with_seed(Options& options, std::string_view nam
 }
 
 void take_login(Settings& settings, const Url& url, Options& options) {
-  settings.user = options.text("user");
-  settings.token = options.text("token");
-  auto password = options.text("password");
+  settings.user = options.text(user_setting);
+  settings.token = options.text(token_setting);
+  auto password = options.text(password_setting);
   if (!password) password = url.password;
   // As in other NATS clients, a name in the URL without a password is a token.
   if (password && !settings.user) settings.user = url.user;
   if (!password && !settings.user && !settings.token) settings.token = url.user;
-  if (password && !settings.user) options.refuse("password", "needs a user");
+  if (password && !settings.user) options.refuse(password_setting, "needs a user");
   settings.password = password.value_or("");
 
-  settings.credentials_file = file_with_seed(options, "credentials_file");
-  settings.nkey = options.text("nkey");
-  settings.nkey_seed_file = file_with_seed(options, "nkey_seed_file");
+  settings.credentials_file = file_with_seed(options, credentials_file_setting);
+  settings.nkey = options.text(nkey_setting);
+  settings.nkey_seed_file = file_with_seed(options, nkey_seed_file_setting);
   if (settings.nkey.has_value() != settings.nkey_seed_file.has_value()) {
-    options.refuse(settings.nkey ? "nkey" : "nkey_seed_file", "needs both nkey and nkey_seed_file");
+    options.refuse(settings.nkey ? nkey_setting : nkey_seed_file_setting,
+                   "needs both nkey and nkey_seed_file");
   }
   if (settings.nkey && !settings.nkey->starts_with('U')) {
-    options.refuse("nkey", "must be the user's public key, which starts with U");
+    options.refuse(nkey_setting, "must be the user's public key, which starts with U");
   }
   const bool ways[] = {settings.user.has_value(), settings.token.has_value(),
                        settings.credentials_file.has_value(), settings.nkey.has_value()};
@@ -54,6 +64,12 @@ void take_login(Settings& settings, const Url& url, Options& options) {
 
 }  // namespace
 
+SettingList Settings::declared_settings() {
+  return concatenate({{timeout_setting, user_setting, password_setting, token_setting,
+                       credentials_file_setting, nkey_setting, nkey_seed_file_setting},
+                      TlsFiles::declared_settings()});
+}
+
 Settings Settings::parse(std::string_view url, Options& options) {
   const auto parts = parse_url(url, 4222, options);
   if (!parts.path.empty()) throw ConfigError("a NATS URL has no path; each event's topic is its subject");
@@ -63,7 +79,7 @@ Settings Settings::parse(std::string_view url, Options& options) {
   settings.uses_tls = parts.scheme == "tls";
   settings.tls = TlsFiles::take(options, settings.uses_tls);
   take_login(settings, parts, options);
-  settings.timeout = options.duration("timeout", 100ms, 1h).value_or(30s);
+  settings.timeout = timeout_setting.take(options);
   options.refuse_unknown();
   return settings;
 }

@@ -8,6 +8,7 @@
 
 #include "network/tls_files.hpp"
 #include "network/url.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::nats {
 
@@ -28,6 +29,7 @@ struct Settings {
   // The timeout for a request to JetStream's API. A send may have to wait for two requests in turn.
   Duration request_timeout() const { return std::min<Duration>(std::chrono::seconds(2), timeout / 3); }
 
+  static SettingList declared_settings();
   static Settings parse(std::string_view url, Options& options);
 };
 

@@ -48,6 +48,12 @@ std::unique_ptr<Destination> parse(std::string_view url, Options options) {
 
 }  // namespace
 
-SinkKind kind() { return {{"amqp", "amqps"}, parse}; }
+SinkKind kind() {
+  return {.title = "RabbitMQ",
+          .schemes = {"amqp", "amqps"},
+          .url_forms = "amqp[s]://",
+          .settings = Settings::declared_settings(),
+          .parse = parse};
+}
 
 }  // namespace outferry::rabbitmq

@@ -7,6 +7,7 @@
 
 #include "network/tls_files.hpp"
 #include "network/url.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::rabbitmq {
 
@@ -24,6 +25,7 @@ struct Settings {
   std::chrono::seconds heartbeat{};
   Duration timeout{};
 
+  static SettingList declared_settings();
   static Settings parse(std::string_view url, Options& options);
 };
 

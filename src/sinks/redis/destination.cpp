@@ -29,12 +29,18 @@ class RedisDestination final : public Destination {
   Settings settings_;
 };
 
+std::unique_ptr<Destination> parse(std::string_view url, Options options) {
+  return std::make_unique<RedisDestination>(Settings::parse(url, std::move(options)));
+}
+
 }  // namespace
 
 SinkKind kind() {
-  return {{"redis", "rediss"}, [](std::string_view url, Options options) -> std::unique_ptr<Destination> {
-            return std::make_unique<RedisDestination>(Settings::parse(url, std::move(options)));
-          }};
+  return {.title = "Redis Streams",
+          .schemes = {"redis", "rediss"},
+          .url_forms = "redis[s]://",
+          .settings = Settings::declared_settings(),
+          .parse = parse};
 }
 
 }  // namespace outferry::redis

@@ -8,6 +8,7 @@
 #include "core/time.hpp"
 #include "network/tls_files.hpp"
 #include "network/url.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::redis {
 
@@ -22,6 +23,7 @@ struct Settings {
   std::optional<std::string> max_length;  // in digits, as it is sent
   std::int64_t replicas = 0;              // how many must acknowledge an entry
 
+  static SettingList declared_settings();
   static Settings parse(std::string_view url, Options options);
 };
 

@@ -59,6 +59,13 @@ std::unique_ptr<Destination> parse(std::string_view url, Options options) {
 
 }  // namespace
 
-SinkKind kind() { return {{"http", "https"}, parse}; }
+SinkKind kind() {
+  return {.title = "Webhooks",
+          .schemes = {"http", "https"},
+          .url_forms = "http[s]://",
+          .settings = Settings::declared_settings(),
+          .note = "Options cannot go in the URL, whose query belongs to the endpoint.",
+          .parse = parse};
+}
 
 }  // namespace outferry::webhook

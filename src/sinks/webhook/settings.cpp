@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "sinks/common/headers.hpp"
+#include "sinks/common/timeout.hpp"
 #include "sinks/webhook/signer.hpp"
 #include "support/encoding.hpp"
 #include "support/error.hpp"
@@ -12,7 +13,21 @@
 namespace outferry::webhook {
 namespace {
 
-using namespace std::chrono_literals;
+const Setting secret_setting{"secret", "SECRET,...",
+                             "Sign each request with these Standard Webhooks secrets"};
+const IntegerSetting concurrency_setting({"concurrency", "N",
+                                          "Requests open at once; unless set, overdue ones do not count"},
+                                         32, {1, 512});
+const BooleanSetting keep_alive_setting({"keep_alive", "true|false",
+                                         "With false, each request has a connection of its own"},
+                                        true);
+const DurationSetting timeout_setting = sink_timeout_setting("The limit on a whole request");
+const Setting authorization_setting{"authorization", "TEXT",
+                                    "The Authorization header, such as Bearer TOKEN"};
+const Setting user_setting{"user", "NAME", "The user for basic authentication, in place of the URL's"};
+const Setting password_setting{"password", "TEXT",
+                               "The password for basic authentication, in place of the URL's"};
+const Setting proxy_setting{"proxy", "URL", "An HTTP proxy"};
 
 // Shorter text is not hidden in errors: it is no secret, and hiding it would garble an answer.
 constexpr std::size_t min_confidential_bytes = 6;
@@ -24,16 +39,17 @@ std::optional<std::string> part(CURLU* url, CURLUPart which, unsigned flags = 0)
 }
 
 void take_authorization(Settings& settings, CURLU* url, Options& options) {
-  auto user = options.text("user");
-  auto password = options.text("password");
+  auto user = options.text(user_setting);
+  auto password = options.text(password_setting);
   if (!user) user = part(url, CURLUPART_USER, CURLU_URLDECODE);
   if (!password) password = part(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
-  settings.authorization = trim(options.text("authorization").value_or(""));
+  settings.authorization = trim(options.text(authorization_setting).value_or(""));
   if (has_control_character(settings.authorization)) {
-    options.refuse("authorization", "must be one line, such as \"Bearer TOKEN\"");
+    options.refuse(authorization_setting, "must be one line, such as \"Bearer TOKEN\"");
   }
   if (!user && !password) return;
-  if (!settings.authorization.empty()) options.refuse("authorization", "cannot go with a user or a password");
+  if (!settings.authorization.empty())
+    options.refuse(authorization_setting, "cannot go with a user or a password");
   settings.authorization = "Basic " + to_base64(user.value_or("") + ":" + password.value_or(""));
   settings.confidential.push_back(password.value_or(""));
 }
@@ -51,6 +67,12 @@ void note_confidential(Settings& settings, CURLU* url) {
 }
 
 }  // namespace
+
+SettingList Settings::declared_settings() {
+  return concatenate({{secret_setting, concurrency_setting, keep_alive_setting, timeout_setting,
+                       authorization_setting, user_setting, password_setting, proxy_setting},
+                      TlsFiles::declared_settings()});
+}
 
 Settings Settings::parse(std::string_view url, Options& options) {
   const Handle<CURLU, curl_url_cleanup> owned(curl_url());
@@ -72,28 +94,28 @@ Settings Settings::parse(std::string_view url, Options& options) {
   curl_url_set(parts, CURLUPART_PASSWORD, nullptr, 0);
   settings.url = part(parts, CURLUPART_URL).value_or("");
 
-  for (const auto& secret : options.list("secret")) {
+  for (const auto& secret : options.list(secret_setting)) {
     auto key = decode_secret(trim(secret));
-    if (!key) options.refuse("secret", "must be whsec_ and then base64, as from `openssl rand -base64 32`");
+    if (!key)
+      options.refuse(secret_setting, "must be whsec_ and then base64, as from `openssl rand -base64 32`");
     settings.signing_keys.push_back(std::move(*key));
   }
   // An empty secret is refused, so that an unset shell variable cannot turn signing off.
-  if (options.has("secret") && settings.signing_keys.empty()) {
-    options.refuse("secret", "must be filled in, or left out to send unsigned requests");
+  if (options.has(secret_setting) && settings.signing_keys.empty()) {
+    options.refuse(secret_setting, "must be filled in, or left out to send unsigned requests");
   }
   settings.tls = TlsFiles::take(options, settings.uses_tls);
-  settings.proxy = options.text("proxy").value_or("");
+  settings.proxy = options.text(proxy_setting).value_or("");
   // The proxy's URL is checked here, because libcurl's own error would quote its password.
   if (!settings.proxy.empty() && curl_url_set(Handle<CURLU, curl_url_cleanup>(curl_url()).get(),
                                               CURLUPART_URL, settings.proxy.c_str(), 0) != CURLUE_OK) {
-    options.refuse("proxy", "must be a URL such as http://proxy.example:3128");
+    options.refuse(proxy_setting, "must be a URL such as http://proxy.example:3128");
   }
-  const auto concurrency = options.integer("concurrency", 1, 512);
-  settings.concurrency = concurrency.value_or(32);
+  settings.concurrency = concurrency_setting.take(options);
   // Overdue requests get no extra room if the user set a limit, which may be all that the endpoint can bear.
-  settings.max_overdue = concurrency ? 0 : 512;
-  settings.keeps_alive = options.boolean("keep_alive").value_or(true);
-  settings.timeout = options.duration("timeout", 100ms, 1h).value_or(30s);
+  settings.max_overdue = options.has(concurrency_setting) ? 0 : 512;
+  settings.keeps_alive = keep_alive_setting.take(options);
+  settings.timeout = timeout_setting.take(options);
   options.refuse_unknown();
   return settings;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "network/tls_files.hpp"
+#include "support/setting.hpp"
 
 namespace outferry::webhook {
 
@@ -25,6 +26,7 @@ struct Settings {
   bool keeps_alive = true;
   Duration timeout{};
 
+  static SettingList declared_settings();
   static Settings parse(std::string_view url, Options& options);
 };
 

@@ -1,10 +1,11 @@
 #include "sinks/kafka/producer.hpp"
 
 #include <cstdint>
+#include <exception>
 #include <future>
-#include <system_error>
 #include <thread>
 
+#include "sinks/kafka/headroom.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -24,6 +25,7 @@ constexpr Duration error_lifetime = 1min;
 }  // namespace
 
 Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
+  require_room_for_client(settings.bootstrap_brokers);
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
   char problem[512];
   const auto refusal = [&] {
@@ -42,6 +44,10 @@ Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
     log::debug("librdkafka {}: {}", facility, text);
   });
   handles_->client.reset(rd_kafka_new(RD_KAFKA_PRODUCER, conf.get(), problem, sizeof problem));
+  if (!handles_->client && rd_kafka_last_error() == RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE) {
+    throw Error("cannot start librdkafka: {}; raise the limits on processes and memory",
+                printable(problem, 400));
+  }
   if (!handles_->client) throw refusal();
   conf.release();  // NOLINT(bugprone-unused-return-value): the client owns it now
 
@@ -57,17 +63,17 @@ Producer::~Producer() {
   rd_kafka_queue_io_event_enable(handles_->events.get(), -1, nullptr, 0);
   rd_kafka_purge(client(),
                  RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
-  std::promise<void> promise;
-  const auto destroyed = promise.get_future();
   try {
+    std::promise<void> promise;
+    const auto destroyed = promise.get_future();
     std::thread([handles = std::move(handles_), promise = std::move(promise)]() mutable {
       handles.reset();
       promise.set_value();
     }).detach();
-  } catch (const std::system_error&) {
-    return;  // with no thread to be had, the handles were destroyed on this one
+    destroyed.wait_for(1s);
+  } catch (const std::exception&) {
+    return;  // with no thread or memory to be had, the handles are destroyed on this thread
   }
-  destroyed.wait_for(1s);
 }
 
 rd_kafka_topic_t* Producer::open_topic(const std::string& name) {

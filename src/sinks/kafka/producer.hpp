@@ -22,7 +22,8 @@ using Metadata = Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 // Owns a librdkafka producer and its topics. One thread may use it.
 class Producer {
  public:
-  // The producer raises `wakeup` when events arrive. Throws ConfigError for settings that do not go together.
+  // The producer raises `wakeup` when events arrive. Throws ConfigError for settings that do not go together,
+  // and Error if threads or memory are short.
   Producer(const Settings& settings, const Wakeup& wakeup);
   // Drops what is queued or in flight, within a second.
   ~Producer();

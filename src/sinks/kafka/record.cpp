@@ -70,6 +70,12 @@ std::optional<std::string> find_defect(const Message& message) {
   return find_header_defect(message, is_bare ? HeaderRules{.reserved = own_bare_headers} : header_rules());
 }
 
+std::size_t record_bytes(const Message& message) {
+  auto bytes = message.id.size() + message.key.value_or("").size() + message.payload.value_or("").size();
+  for (const auto& header : message.headers) bytes += header.name.size() + header.value.size();
+  return bytes;
+}
+
 rd_kafka_resp_err_t produce_record(rd_kafka_t* client, rd_kafka_topic_t* topic, const Message& message,
                                    const Settings& settings, Placement* placement) {
   auto headers = headers_of(message, settings);

@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <cstddef>
 #include <optional>
 #include <string>
 
@@ -16,6 +17,9 @@ HeaderRules header_rules();
 
 // Why the message cannot be a Kafka record, if it cannot.
 std::optional<std::string> find_defect(const Message& message);
+
+// The size of the parts of a record that can be large.
+std::size_t record_bytes(const Message& message);
 
 // Queues a copy of the message as a record. Its delivery report will carry `placement` as its opaque.
 rd_kafka_resp_err_t produce_record(rd_kafka_t* client, rd_kafka_topic_t* topic, const Message& message,

@@ -8,6 +8,7 @@
 #include "network/tls_files.hpp"
 #include "network/url.hpp"
 #include "sinks/common/timeout.hpp"
+#include "sinks/kafka/headroom.hpp"
 #include "support/error.hpp"
 #include "support/handle.hpp"
 #include "support/text.hpp"
@@ -87,6 +88,7 @@ void enforce(const Guard& guard, const Options& options, std::string_view name, 
 
 Properties take_passed_through(Options& options, bool uses_tls) {
   Properties properties;
+  require_memory(1 << 20);  // no client runs yet, so this needs little
   const Conf trial(rd_kafka_conf_new());
   for (const auto& name : options.remaining()) {
     auto value = *options.text(name);
@@ -148,6 +150,7 @@ Settings Settings::parse(std::string_view text, Options options) {
   for (const auto& host : url.hosts) brokers += (brokers.empty() ? "" : ",") + host.text();
 
   Settings settings{.description = url.describe(),
+                    .bootstrap_brokers = url.hosts.size(),
                     .timeout = take_timeout(options),
                     .stamps_send_time = timestamp_setting.take(options) == RecordTime::sent};
   // The wait for a topic is short, so that a missing topic fails its events before they look as if they hung.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,7 @@ namespace outferry::kafka {
 
 struct Settings {
   std::string description;
+  std::size_t bootstrap_brokers = 0;
   Duration timeout;
   bool stamps_send_time = false;
   // librdkafka's properties, in order: a later one replaces an earlier.

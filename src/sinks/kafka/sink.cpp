@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 
+#include "sinks/kafka/headroom.hpp"
 #include "sinks/kafka/producer.hpp"
 #include "sinks/kafka/record.hpp"
 #include "sinks/kafka/topic_queue.hpp"
@@ -129,6 +130,7 @@ class KafkaSink final : public Sink {
     const auto& message = send.message();
     if (message.key && !topic_queue.held_keys.empty() && topic_queue.held_keys.contains(*message.key))
       return false;
+    allowance_.spend(record_bytes(message));
     if (topic_queue.topic == nullptr) topic_queue.topic = producer_->open_topic(std::string(message.topic));
 
     send.partition.store(RD_KAFKA_PARTITION_UA, std::memory_order_relaxed);
@@ -287,11 +289,12 @@ class KafkaSink final : public Sink {
     failed_keys_.clear();
   }
 
-  // Looks for what has had no answer. Throws Error if no broker can be reached.
+  // Looks for what has had no answer. Throws Error if no broker can be reached, or memory is short.
   void review(std::vector<Report>& reports) {
     const auto now = Clock::now();
     if (now < review_at_) return;
     review_at_ = now + review_interval;
+    require_memory();  // even an idle producer allocates, so it must not outlast the spare memory
     const bool is_connected = producer_->check_connection();
     if (in_flight_.empty()) {
       if (replace_at_ || (topic_queues_.size() > max_topics && backlogged_.empty())) drop_producer();
@@ -391,6 +394,7 @@ class KafkaSink final : public Sink {
   std::uint64_t next_sequence_ = 0;
   std::unordered_set<std::string_view> failed_keys_;  // emptied before poll() returns, as its views end then
 
+  MemoryAllowance allowance_;
   bool is_queue_full_ = false;
   Instant answered_at_;
   Instant review_at_;

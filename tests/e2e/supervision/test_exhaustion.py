@@ -3,12 +3,13 @@
 import re
 import resource
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.outbox import Event, numbered
-from harness.relay import Relay
+from harness.outbox import Event, assert_complete_and_ordered, numbered
+from harness.relay import OUTFERRY, Relay
 
 MB = 1 << 20
 
@@ -93,3 +94,56 @@ def test_an_event_too_large_for_the_memory_limit_waits_while_other_pipelines_flo
         lift()
         relay.wait_for(lambda: sqlite.has_counts("large", published=1), "the large event")
         relay.stop()
+
+
+def run_within(kind, megabytes, outbox, url):
+    def set_limits():
+        resource.setrlimit(kind, (megabytes * MB, megabytes * MB))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    command = [OUTFERRY, "run", "--once", "--stall-timeout=300ms", "--db", outbox.url, "--to", url]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, preexec_fn=set_limits)
+
+
+@pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA], ids=["address space", "data"])
+def test_no_memory_limit_makes_the_kafka_sink_end_the_process(sqlite, brokers, kind):
+    kafka = brokers("kafka")
+    topic = kafka.new_topic()
+    events = sqlite.publish([Event(topic, f"key-{n}", b"x" * 200_000) for n in range(60)])
+    complaints = ""
+    # The step is no multiple of a thread's stack, so the limit falls at ever new points of the work.
+    for megabytes in range(70 if kind == resource.RLIMIT_AS else 14, 600, 7):
+        done = run_within(kind, megabytes, sqlite, kafka.url())
+        assert done.returncode in (0, 1), f"with {megabytes} MB: {done.stderr}"
+        complaints += done.stderr
+        if done.returncode == 0:
+            break
+    assert "librdkafka needs" in complaints
+    assert_complete_and_ordered(events, [message.id for message in kafka.received(topic)])
+
+
+def test_a_kafka_sink_that_is_short_of_memory_waits_while_other_pipelines_flow(
+    sqlite, brokers, stream, tmp_path
+):
+    kafka = brokers("kafka")
+    topic = kafka.new_topic()
+    other = type(sqlite)(tmp_path / "other.db").init()
+    config = tmp_path / "outferry.toml"
+    config.write_text(
+        f'[[pipeline]]\nname = "default"\ndb = "{sqlite.url}"\nto = "{kafka.url()}"\n'
+        'outage_backoff = "200ms"\n'
+        f'[[pipeline]]\nname = "other"\ndb = "{other.url}"\nto = "{stream.url}"\n'
+    )
+    kafka_events = sqlite.publish([Event(topic, "key")])
+    with Relay("--config", config, env=NO_RESERVES) as relay:
+        relay.wait_for(lambda: kafka.count(topic), "the first event")
+        events = other.publish(numbered(stream.topic, 5))
+        stream.wait_for(relay, events)
+        lift = restrict(relay, resource.RLIMIT_AS, address_space(relay) + 20 * MB)
+        kafka_events += sqlite.publish([Event(topic, "key")])
+        relay.wait_for(lambda: "librdkafka needs" in (sqlite.status()["problem"] or ""), "the problem")
+        stream.wait_for(relay, events + other.publish(numbered(stream.topic, 5)))
+        lift()
+        relay.wait_for(sqlite.has_counts, "the event, with nothing parked")
+        relay.stop()
+    assert_complete_and_ordered(kafka_events, [message.id for message in kafka.received(topic)])

@@ -1,5 +1,7 @@
 """Each mistake in reaching the database gets one clear line, and TLS is verified."""
 
+import os
+
 import pytest
 
 from harness.certificates import Certificates
@@ -29,6 +31,26 @@ def refusal(url, status=2, command=("run", "--to", "stdout:")):
 )
 def test_a_malformed_url(url):
     assert "percent-encode" in refusal(url)
+
+
+@pytest.mark.parametrize("name", ["sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile"])
+def test_a_file_for_libpq_is_bounded_wherever_it_is_named(tmp_path, name):
+    url = f"postgres://u@127.0.0.1:{free_port()}/db"
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "large").write_bytes(bytes((4 << 20) + 1))
+    assert f'"{name}" names a file that is not a regular' in refusal(f"{url}?{name}={tmp_path}/pipe")
+    assert f'"{name}" names a file that is over the limit' in refusal(f"{url}?{name}={tmp_path}/large")
+    (tmp_path / "services").write_text(f"[app]\n{name}=/dev/zero\n")
+    for env in (
+        {f"PG{name.upper()}": "/dev/zero"},
+        {"PGSERVICEFILE": f"{tmp_path}/services", "PGSERVICE": "app"},
+    ):
+        assert "not a regular file" in outferry("status", "--db", url, env=env, expect=2).stderr
+
+
+def test_a_missing_tls_file_is_not_passed_over(postgres):
+    assert "cannot be read" in refusal(f"{postgres.url}?sslmode=prefer&sslrootcert=/nowhere")
+    outferry("status", "--db", f"{postgres.url}?sslmode=disable&sslrootcert=/nowhere&passfile=/nowhere")
 
 
 def test_a_server_that_is_not_there():

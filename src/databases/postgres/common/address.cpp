@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "databases/postgres/common/credential_files.hpp"
 #include "support/error.hpp"
 #include "support/host.hpp"
 #include "support/log.hpp"
@@ -58,21 +59,6 @@ std::string effective(const Keywords& keywords, const char* keyword, const char*
 
 bool is_local(std::string_view host) { return host.empty() || host.starts_with('/') || is_loopback(host); }
 
-template <typename Result>
-Result call_with(Result (*function)(const char* const*, const char* const*, int), Keywords overrides,
-                 const Keywords& keywords) {
-  overrides.insert(keywords.begin(), keywords.end());
-  std::vector<const char*> names;
-  std::vector<const char*> values;
-  for (const auto& [name, value] : overrides) {
-    names.push_back(name.c_str());
-    values.push_back(value.c_str());
-  }
-  names.push_back(nullptr);
-  values.push_back(nullptr);
-  return function(names.data(), values.data(), 0);
-}
-
 // Whether the server answers a ping. The ping accepts any certificate, so it must not carry the password.
 // Settings that libpq will not even try count as an answer, since they too need a person.
 bool answers_ping(const Keywords& keywords) {
@@ -122,6 +108,7 @@ Address::Address(std::string_view url) : keywords_(parse_keywords(url)) {
   if (is_remote || !effective(keywords_, "sslrootcert", "PGSSLROOTCERT").empty()) {
     chose_verification_ = default_to("sslmode", "PGSSLMODE", "verify-full");
   }
+  check_credential_files(keywords_);
 }
 
 PgConnection Address::connect(const Keywords& overrides) const {

@@ -2,16 +2,15 @@
 
 #include <libpq-fe.h>
 
-#include <map>
 #include <string>
 #include <string_view>
 
+#include "databases/postgres/common/keywords.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::postgres {
 
 using PgConnection = Handle<PGconn, PQfinish>;
-using Keywords = std::map<std::string, std::string>;
 
 // libpq's connection keywords: the user's, with our defaults for those left out.
 class Address {

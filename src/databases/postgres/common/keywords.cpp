@@ -1,0 +1,23 @@
+#include "databases/postgres/common/keywords.hpp"
+
+#include <libpq-fe.h>
+
+#include "support/handle.hpp"
+
+namespace outferry::postgres {
+
+// libpq fills in its defaults only when it starts a connection. An invalid TLS version makes it stop before
+// it opens a socket, and a password keeps it from reading the password file.
+Keywords with_libpq_defaults(const Keywords& keywords) {
+  const Handle<PGconn, PQfinish> unstarted(
+      call_with(PQconnectStartParams, {{"ssl_min_protocol_version", "-"}, {"password", "-"}}, keywords));
+  const Handle<PQconninfoOption, PQconninfoFree> options(PQconninfo(unstarted.get()));
+  if (!options) throw std::bad_alloc();
+  Keywords all = keywords;
+  for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) all.emplace(option->keyword, option->val);
+  }
+  return all;
+}
+
+}  // namespace outferry::postgres

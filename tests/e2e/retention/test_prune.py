@@ -287,7 +287,8 @@ def test_an_unclear_retention_is_refused(sqlite, period):
     assert "must be `off`" in sqlite.run_once("stdout:", "--retention", period, expect=2).stderr
 
 
-# What puts an unsent row in the place of row 2, as a restore may, and what shows a session that waits for a lock.
+# What puts an unsent row in the place of row 2, as a restore may, and what shows a session
+# that waits for a lock.
 REPLACEMENTS = {
     "postgres": (
         "UPDATE outferry.events SET txid = pg_current_xact_id() WHERE seq = 2",

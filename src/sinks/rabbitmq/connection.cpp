@@ -11,6 +11,7 @@
 #include <iterator>
 
 #include "network/tls_context.hpp"
+#include "network/tls_refusal.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -25,6 +26,13 @@ constexpr Duration alert_time = 500ms;
 
 timeval timeval_of(Duration duration) { return {duration / 1s, duration % 1s / 1us}; }
 
+// Whether NOT_ALLOWED is about a virtual host that is missing or forbidden. The code also covers the limits
+// on connections and channels, so any other words are retried. A limit's words follow the user's quoted name.
+bool is_lasting_refusal(std::string_view text) {
+  return text.ends_with(" not found") ||
+         (contains_any(text, {" refused for user '"}) && text.ends_with('\''));
+}
+
 template <typename Close>
 [[noreturn]] void throw_refusal(std::string_view peer, const void* method) {
   const auto& close = *static_cast<const Close*>(method);
@@ -34,6 +42,8 @@ template <typename Close>
       throw ConfigError("{} refused access ({}); check the user, the password and their permissions", peer,
                         text);
     case AMQP_NOT_ALLOWED:
+      if (!is_lasting_refusal(text_of(close.reply_text)))
+        throw Error("{} refused the connection: {}", peer, text);
       throw ConfigError("{} refused the virtual host ({}); check the URL's path and the user's permissions",
                         peer, text);
     case AMQP_NOT_FOUND:
@@ -194,9 +204,9 @@ void Connection::require(const amqp_rpc_reply_t& reply) const {
 
 void Connection::require(int status) const {
   const auto last_error = ERR_peek_last_error();
-  const int tls_reason = ERR_GET_LIB(last_error) == ERR_LIB_SSL ? ERR_GET_REASON(last_error) : 0;
+  const auto refusal = tls_refusal_of(last_error);
   // OpenSSL ends the handshake on a bad certificate, which the library reports as any other failed handshake.
-  if (status == AMQP_STATUS_SSL_CONNECTION_FAILED && tls_reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
+  if (status == AMQP_STATUS_SSL_CONNECTION_FAILED && refusal == TlsRefusal::by_us)
     status = AMQP_STATUS_SSL_PEER_VERIFY_FAILED;
   switch (status) {
     case AMQP_STATUS_OK:
@@ -211,17 +221,11 @@ void Connection::require(int status) const {
     default:
       break;
   }
-  switch (tls_reason) {
-    case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
-    case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
-    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
-    case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
-    case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE:
-      throw ConfigError("{} refused the TLS handshake ({}); check cert_file and key_file", peer_,
-                        ERR_reason_error_string(last_error));
-    default:
-      throw Error("the connection to {} failed: {}", peer_, amqp_error_string2(status));
+  if (refusal == TlsRefusal::by_server) {
+    throw ConfigError("{} refused the TLS handshake ({}); check cert_file and key_file", peer_,
+                      ERR_reason_error_string(last_error));
   }
+  throw Error("the connection to {} failed: {}", peer_, amqp_error_string2(status));
 }
 
 }  // namespace outferry::rabbitmq

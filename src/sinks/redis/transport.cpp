@@ -10,18 +10,11 @@
 #include <system_error>
 
 #include "network/tls_context.hpp"
+#include "network/tls_refusal.hpp"
 #include "support/error.hpp"
 
 namespace outferry::redis {
 namespace {
-
-bool is_refusal_of_our_certificate(unsigned long code) {
-  constexpr int alerts[] = {SSL_AD_BAD_CERTIFICATE,     SSL_AD_CERTIFICATE_REQUIRED,
-                            SSL_AD_CERTIFICATE_EXPIRED, SSL_AD_CERTIFICATE_REVOKED,
-                            SSL_AD_CERTIFICATE_UNKNOWN, SSL_AD_UNKNOWN_CA,
-                            SSL_AD_DECRYPT_ERROR,       SSL_AD_UNSUPPORTED_CERTIFICATE};
-  return std::ranges::count(alerts, ERR_GET_REASON(code) - SSL_AD_REASON_OFFSET) > 0;
-}
 
 int at_most_int(std::size_t size) { return static_cast<int>(std::min<std::size_t>(size, INT_MAX)); }
 
@@ -82,7 +75,7 @@ std::size_t Transport::check_tls(int result) const {
     throw ConfigError("the server's certificate is refused ({}); check the host name and ca_file",
                       X509_verify_cert_error_string(verdict));
   }
-  if (is_refusal_of_our_certificate(ERR_peek_error())) {
+  if (tls_refusal_of(ERR_peek_error()) == TlsRefusal::by_server) {
     throw ConfigError("the server wants a client certificate that it trusts ({}); set cert_file and key_file",
                       tls_error());
   }

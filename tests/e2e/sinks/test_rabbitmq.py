@@ -222,6 +222,24 @@ def test_wrong_credentials_are_refused_in_one_line(sqlite, rabbitmq):
     assert "not-the-password" not in line
 
 
+def test_a_limit_on_connections_is_an_outage(sqlite, rabbitmq):
+    topic = rabbitmq.new_topic()
+    [event] = sqlite.publish([Event(topic)])
+    rabbitmq.control("set_vhost_limits", '{"max-connections": 0}')
+    with sqlite.relay(rabbitmq.url(), *ONE_ATTEMPT) as relay:
+        try:
+            relay.wait_for_log("connection limit")
+            relay.wait_until_leading()
+        finally:
+            rabbitmq.control("clear_vhost_limits")
+        relay.wait_for(sqlite.has_counts, "the event to be delivered")
+    assert ids(rabbitmq, topic) == [event.id]
+
+
+def test_a_forbidden_virtual_host_is_refused_in_one_line(sqlite, rabbitmq):
+    assert "the user's permissions" in refusal(sqlite, rabbitmq.url().replace("?", "/forbidden?"))
+
+
 def test_the_password_option_overrides_the_url(sqlite, rabbitmq):
     assert_delivers(
         sqlite, rabbitmq, rabbitmq.url(password="stale"), *sink_options(password="relay-password")

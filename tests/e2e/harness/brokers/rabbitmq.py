@@ -33,7 +33,7 @@ def _definitions():
     users = [USER, RESTRICTED_USER, "outferry"]
     everything = {"vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}
     return {
-        "vhosts": [{"name": "/"}],
+        "vhosts": [{"name": "/"}, {"name": "forbidden"}],
         "users": [{"name": name, "password": PASSWORD, "tags": ""} for name in users],
         "permissions": [everything | {"user": name} for name in users],
         "topic_permissions": [

@@ -1,5 +1,6 @@
 #include "sinks/kafka/check.hpp"
 
+#include "network/tls_refusal.hpp"
 #include "sinks/kafka/producer.hpp"
 #include "sinks/kafka/topic_risks.hpp"
 #include "support/error.hpp"
@@ -24,22 +25,33 @@ std::string scram_hint(const Producer& producer) {
                      rd_kafka_version_str());
 }
 
-// Whether the error is a broker's refusal of our certificate. Under TLS 1.3 that comes after the handshake,
-// and gets no code of its own.
-bool is_certificate_alert(std::string_view text) {
-  return contains_any(text, {"alert bad certificate", "alert certificate", "alert unknown ca"});
+// Whether an authentication error is the broker's verdict. librdkafka gives the same code to a link that is
+// cut during the login and to a token service that is down, so only its words tell.
+bool is_login_verdict(std::string_view text) {
+  return contains_any(
+      text, {"SASL authentication error", rd_kafka_err2str(RD_KAFKA_RESP_ERR_UNSUPPORTED_SASL_MECHANISM),
+             rd_kafka_err2str(RD_KAFKA_RESP_ERR_ILLEGAL_SASL_STATE)});
 }
 
 // Reads the producer's errors into `trouble`. Throws ConfigError for what a person must fix.
 void read_errors(Producer& producer, Trouble& trouble) {
   while (const auto event = producer.next_event()) {
+    // librdkafka asks the application for a token only if it has no way to get one itself.
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH) {
+      throw ConfigError(
+          "OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method=oidc and its settings, "
+          "which need a librdkafka built with libcurl, or use another sasl.mechanism");
+    }
+    if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_ERROR) continue;
     const auto code = rd_kafka_event_error(event.get());
     const auto text = printable(rd_kafka_event_error_string(event.get()), 400);
-    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
+    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && is_login_verdict(text)) {
       throw ConfigError("Kafka refuses the login; check the user, password and sasl.mechanism{} ({})",
                         scram_hint(producer), text);
     }
-    if (code == RD_KAFKA_RESP_ERR__SSL || is_certificate_alert(text)) {
+    // librdkafka's own code does not tell. It has the TLS code for a cut link, and the transport's for an
+    // alert that comes after the handshake.
+    if (tls_refusal_in(text) != TlsRefusal::none) {
       throw ConfigError("a certificate is refused; check the host name, ca_file and cert_file ({})", text);
     }
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {

@@ -30,6 +30,11 @@ int Connections::reconnections() const {
   return reconnections_;
 }
 
+int Connections::attempts() const {
+  const std::lock_guard lock(mutex_);
+  return attempts_;
+}
+
 void Connections::note(std::string_view state_name) {
   const std::lock_guard lock(mutex_);
   auto& broker = brokers_[std::this_thread::get_id()];
@@ -40,6 +45,7 @@ void Connections::note(std::string_view state_name) {
     broker.state = State::down;
   } else if (broker.state == State::down) {
     broker.state = State::connecting;
+    ++attempts_;
   }
 }
 

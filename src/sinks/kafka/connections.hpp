@@ -22,6 +22,8 @@ class Connections {
   State best() const;
   // The number of reconnections to a broker. After each, the broker's address may lead to another cluster.
   int reconnections() const;
+  // The number of attempts to connect to a broker, whatever became of them.
+  int attempts() const;
 
  private:
   struct Broker {
@@ -36,6 +38,7 @@ class Connections {
   // can change.
   std::map<std::thread::id, Broker> brokers_;
   int reconnections_ = 0;
+  int attempts_ = 0;
 };
 
 }  // namespace outferry::kafka

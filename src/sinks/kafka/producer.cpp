@@ -4,6 +4,7 @@
 #include <exception>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "sinks/kafka/headroom.hpp"
 #include "support/error.hpp"
@@ -24,7 +25,7 @@ constexpr Duration error_lifetime = 1min;
 
 }  // namespace
 
-Producer::Producer(const Settings& settings, const Wakeup& wakeup) {
+Producer::Producer(const Settings& settings, const Wakeup& wakeup) : files_(settings) {
   require_room_for_client(settings.bootstrap_brokers);
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
   char problem[512];
@@ -123,6 +124,11 @@ bool Producer::is_unreachable() const {
   if (Clock::now() - connected_at_ >= time_to_connect) return true;
   return all_down_at_ && Clock::now() - *all_down_at_ >= time_to_reconnect &&
          handles_->connections.best() == Connections::State::down;
+}
+
+bool Producer::has_used_stale_files() {
+  const auto attempts = handles_->connections.attempts();
+  return std::exchange(seen_attempts_, attempts) != attempts && files_.have_changed();
 }
 
 Metadata Producer::read_metadata(bool wants_all_topics, std::chrono::milliseconds timeout) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sinks/kafka/connections.hpp"
+#include "sinks/kafka/credential_files.hpp"
 #include "sinks/kafka/partitioner.hpp"
 #include "sinks/kafka/settings.hpp"
 #include "support/handle.hpp"
@@ -44,6 +45,9 @@ class Producer {
   // True once every broker has failed and none has come back in the time that reconnecting takes, or after
   // ten seconds with no connection.
   bool is_unreachable() const;
+  // True if the client has tried to connect since the last call, with certificate files that are out of date.
+  // The files are not looked at otherwise, so a half-written renewal harms no working connection.
+  bool has_used_stale_files();
 
   // The brokers, with every topic or with those that were opened. Null if no answer came in time.
   Metadata read_metadata(bool wants_all_topics, std::chrono::milliseconds timeout) const;
@@ -62,6 +66,8 @@ class Producer {
     std::vector<Handle<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics;
   };
   std::unique_ptr<Handles> handles_ = std::make_unique<Handles>();
+  CredentialFiles files_;
+  int seen_attempts_ = 0;
   std::deque<Event> batches_;
   std::string last_error_;
   Instant last_error_at_;

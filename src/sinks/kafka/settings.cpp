@@ -20,6 +20,10 @@ using namespace std::chrono_literals;
 using Properties = decltype(Settings::properties);
 using Conf = Handle<rd_kafka_conf_t, rd_kafka_conf_destroy>;
 
+// A broker's default message.max.bytes. librdkafka's own is lower, and would reject records that the broker
+// takes. A far higher one would cost memory, since librdkafka sizes each request's buffer by it.
+constexpr const char* default_broker_limit = "1048588";
+
 enum class RecordTime : std::uint8_t { created, sent };
 
 const DurationSetting timeout_setting = sink_timeout_setting("How long a record may go unacknowledged");
@@ -162,6 +166,7 @@ Settings Settings::parse(std::string_view text, Options options) {
                          {"partitioner", "murmur2_random"},
                          {"message.timeout.ms", "0"},
                          {"linger.ms", "0"},
+                         {"message.max.bytes", default_broker_limit},
                          {"socket.nagle.disable", "true"},
                          {"socket.keepalive.enable", "true"},
                          {"reconnect.backoff.max.ms", "1000"},

@@ -296,6 +296,7 @@ class KafkaSink final : public Sink {
     review_at_ = now + review_interval;
     require_memory();  // even an idle producer allocates, so it must not outlast the spare memory
     const bool is_connected = producer_->check_connection();
+    if (!replace_at_ && producer_->has_used_stale_files()) replace_at_ = now + time_to_finish;
     if (in_flight_.empty()) {
       if (replace_at_ || (topic_queues_.size() > max_topics && backlogged_.empty())) drop_producer();
       return;

@@ -1,4 +1,6 @@
+import base64
 import ctypes
+import json
 import time
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +10,10 @@ import pytest
 from confluent_kafka import admin
 
 from harness.brokers.kafka import PASSWORD, USER
+from harness.brokers.webhook import Answer, Endpoint
 from harness.outbox import Event, assert_complete_and_ordered, numbered
+from harness.proxy import Proxy
+from harness.sinks import sink_options
 
 QUICK = ("--retry-backoff", "20ms", "--outage-backoff", "200ms")
 SMALL_LIMIT = {"max.message.bytes": "2048"}
@@ -90,6 +95,13 @@ def test_nothing_overtakes_an_oversized_event(sqlite, kafka, size):
     sqlite.command("dead", "discard", oversized.id)
     sqlite.run_once(kafka.url())
     assert_complete_and_ordered([other, second, third], ids(kafka, topic))
+
+
+def test_every_record_that_a_default_broker_takes_is_delivered(sqlite, kafka, topic):
+    # The broker's limit is 1,048,588 bytes for a batch, with the record's key and headers.
+    events = sqlite.publish([Event(topic, "key", b"x" * size) for size in (1_010_000, 1_048_400)])
+    sqlite.run_once(kafka.url())
+    assert [(m.id, m.payload) for m in kafka.received(topic)] == [(e.id, e.payload) for e in events]
 
 
 @pytest.mark.parametrize("ordering", ["strict", "pipelined"])
@@ -260,6 +272,40 @@ def test_scram_with_a_current_librdkafka(sqlite, kafka, topic, mechanism):
     assert ids(kafka, topic) == [event.id]
 
 
+def test_oauthbearer_with_a_current_librdkafka_outlasts_an_outage_of_the_token_service(sqlite, kafka, topic):
+    def encode(part):
+        return base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
+
+    token = f"{encode({'alg': 'none'})}.{encode({'sub': USER, 'exp': int(time.time()) + 600})}."
+    [library] = (Path(confluent_kafka.__file__).parents[1] / "confluent_kafka.libs").glob("librdkafka*")
+    [event] = sqlite.publish([Event(topic)])
+    with Endpoint(lambda _: Answer(404)) as service:
+        oidc = {
+            "method": "oidc",
+            "client.id": USER,
+            "client.secret": PASSWORD,
+            "token.endpoint.url": service.url(),
+        }
+        options = sink_options(**{f"sasl.oauthbearer.{name}": value for name, value in oidc.items()})
+        url = f"kafka://localhost:{kafka.ports['LOGIN']}?sasl.mechanism=OAUTHBEARER"
+        with sqlite.relay(url, *options, *QUICK, env={"LD_PRELOAD": str(library)}) as relay:
+            relay.wait_for_log("Failed to acquire SASL OAUTHBEARER token")
+            service.respond = lambda _: Answer(
+                200, {"Content-Type": "application/json"}, json.dumps({"access_token": token}).encode()
+            )
+            relay.wait_for(sqlite.has_counts, "the event to be delivered")
+            assert PASSWORD not in relay.log()
+    assert ids(kafka, topic) == [event.id]
+
+
+@pytest.mark.parametrize("request_type", [17, 36], ids=["SaslHandshake", "SaslAuthenticate"])
+def test_a_link_that_is_cut_during_the_login_is_an_outage(sqlite, kafka, request_type):
+    with Proxy(kafka.ports["LOGIN"]) as proxy:
+        proxy.on_request = lambda link, data: int.from_bytes(data[4:6]) == request_type and link.close()
+        done = sqlite.run_once(f"kafka://{USER}:{PASSWORD}@127.0.0.1:{proxy.port}")
+    assert "sink unavailable" in done.stderr
+
+
 def test_scram_with_the_systems_librdkafka_works_or_names_the_version_it_needs(sqlite, kafka):
     url = secure_url(kafka, "kafka://{login}@localhost:{LOGIN}?sasl.mechanism=SCRAM-SHA-512")
     done = sqlite.run_once(url, expect=None)
@@ -277,6 +323,13 @@ def test_scram_with_the_systems_librdkafka_works_or_names_the_version_it_needs(s
         ("kafkas://localhost:{TLS}?security.protocol=plaintext", "must be ssl"),
         ("kafka://{login}x@localhost:{LOGIN}", "refuses the login"),
         ("kafka://{login}x@localhost:{LOGIN}?sasl.mechanism=SCRAM-SHA-512", "refuses the login"),
+        ("kafka://{login}@localhost:{OPEN}", "refuses the login"),
+        ("kafka://localhost:{LOGIN}?sasl.mechanism=OAUTHBEARER", "OAUTHBEARER has no source of tokens"),
+        (
+            "kafkas://localhost:{TLSLOGIN}?ca_file={files.ca}&sasl.mechanism=OAUTHBEARER"
+            "&enable.sasl.oauthbearer.unsecure.jwt=true&sasl.oauthbearer.config=principal=relay",
+            "supported mechanisms",
+        ),
         ("kafka://localhost:{OPEN}/orders", "no path"),
     ],
 )

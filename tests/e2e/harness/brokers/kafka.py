@@ -25,11 +25,17 @@ PROTOCOLS = {
     "PROXIED": "PLAINTEXT",
     "TLS": "SSL",
     "MUTUAL": "SSL",
+    "PROXIEDMUTUAL": "SSL",
     "LOGIN": "SASL_PLAINTEXT",
     "TLSLOGIN": "SASL_SSL",
 }
 PLAIN_LOGIN = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
 SCRAM_LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+# Takes any token that is not signed.
+TOKEN_LOGIN = (
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+    'unsecuredLoginStringClaim_sub="broker";'
+)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -52,6 +58,7 @@ class Kafka(Server):
         # The certificate names no address, so connecting to 127.0.0.1 is connecting to a wrong name.
         self.certificates = Certificates(self.folder / "tls", server_names=("localhost",))
         self._proxy = self.proxy_class(self.ports["PROXIED"])
+        self.tls_proxy = Proxy(self.ports["PROXIEDMUTUAL"])
         self._client_settings = {"bootstrap.servers": f"127.0.0.1:{self.port}", "logger": logging.getLogger()}
         self.admin = self._consumer = None
 
@@ -63,6 +70,7 @@ class Kafka(Server):
         advertised = {name: f"localhost:{port}" for name, port in self.ports.items()}
         advertised |= {name: f"127.0.0.1:{self.ports[name]}" for name in ("OPEN", "CONTROLLER")}
         advertised["PROXIED"] = f"127.0.0.1:{self._proxy.port}"
+        advertised["PROXIEDMUTUAL"] = f"localhost:{self.tls_proxy.port}"
         key = pem.load_pem_private_key(self.certificates.server_key.read_bytes(), None)
         pair = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
         pair += self.certificates.server_cert.read_bytes()
@@ -81,6 +89,9 @@ class Kafka(Server):
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.certificates.ca,
             "listener.name.mutual.ssl.client.auth": "required",
+            "listener.name.proxiedmutual.ssl.client.auth": "required",
+            "listener.name.login.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+            "listener.name.login.oauthbearer.sasl.jaas.config": TOKEN_LOGIN,
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
@@ -141,6 +152,7 @@ class Kafka(Server):
     def __exit__(self, *_):
         self._close_clients()
         self._proxy.__exit__()
+        self.tls_proxy.__exit__()
         super().__exit__()
 
     @contextlib.contextmanager

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "sinks/redis/command.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -18,6 +20,21 @@ std::string not_a_primary(std::string_view role) {
   return fmt::format("this server is a {}; name the primary", role);
 }
 
+void require_replicas(const redisReply& reply, const Settings& settings) {
+  if (reply.type != REDIS_REPLY_INTEGER || reply.integer >= settings.replicas) return;
+  throw TooFewReplicas("{} of the {} replicas that \"wait\" asks for have answered", reply.integer,
+                       settings.replicas);
+}
+
+// Whether an ERR to AUTH or SELECT is one that a person must fix. These have no codes of their own, so an ERR
+// with other words, such as a full server's or a proxy's, is retried.
+bool is_lasting_login_error(std::string_view text) {
+  return contains_any(
+      text, {"invalid password", "no password is set", "without any password configured",
+             "wrong number of arguments", "unknown command", "DB index", "not allowed in cluster mode",
+             "value is not an integer or out of range", "value is out of range"});
+}
+
 }  // namespace
 
 std::string_view text_of(const redisReply& reply) { return {reply.str, reply.len}; }
@@ -27,11 +44,8 @@ std::string_view error_code(const redisReply& reply) {
 }
 
 std::optional<std::string> find_confirmation_problem(const redisReply& reply, const Settings& settings) {
-  if (reply.type == REDIS_REPLY_INTEGER) {
-    if (reply.integer >= settings.replicas) return std::nullopt;
-    return fmt::format("{} of the {} replicas that \"wait\" asks for have answered", reply.integer,
-                       settings.replicas);
-  }
+  require_replicas(reply, settings);
+  if (reply.type == REDIS_REPLY_INTEGER) return std::nullopt;
   if (reply.type != REDIS_REPLY_ARRAY || settings.replicas > 0) {
     return "Redis does not confirm that it is a primary: " + printable(text_of(reply));
   }
@@ -116,12 +130,25 @@ bool Connection::append_confirmation() {
   return has_confirmation();
 }
 
+void Connection::await_replicas(std::size_t unanswered_commands) {
+  if (!login_.empty()) login_.pop_front();  // the step whose reply showed too few replicas
+  login_.insert(login_.end(), unanswered_commands, Step::discard);
+  if (!login_.empty() && login_.back() == Step::try_wait) return;
+  login_.push_back(Step::try_wait);
+  append_wait(output_, settings_);
+}
+
 void Connection::check_login_step(Step step, const redisReply& reply) {
+  if (step == Step::discard || step == Step::try_wait) require_replicas(reply, settings_);
+  if (step == Step::discard) return;
   const auto code = error_code(reply);
   if (step == Step::read_info) {
     if (code.empty()) info_ = text_of(reply);
     if (info_field(info_, "role") == "slave") throw ConfigError("{}", not_a_primary("replica"));
-    if (info_field(info_, "redis_mode") == "sentinel") throw ConfigError("{}", not_a_primary("sentinel"));
+    // Valkey calls the field server_mode.
+    if (info_field(info_, "redis_mode") == "sentinel" || info_field(info_, "server_mode") == "sentinel") {
+      throw ConfigError("{}", not_a_primary("sentinel"));
+    }
     return;
   }
   if (step == Step::try_wait || step == Step::try_hello) {
@@ -137,13 +164,17 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
   if (code == "NOAUTH") throw ConfigError("Redis wants a password; set the user and password");
   if (code == "WRONGPASS") throw ConfigError("Redis refuses the user name or password; check both");
   const auto answer = printable(text_of(reply));
-  // "max number of clients" is the one transient ERR here. It is matched by text, as it has no code of its
-  // own.
-  const bool is_lasting =
-      (code == "ERR" || code == "NOPERM") && !answer.starts_with("ERR max number of clients");
-  // The reply is left out, since Redis repeats the arguments of a command that it does not know.
+  const bool is_lasting = code == "NOPERM" || (code == "ERR" && is_lasting_login_error(answer));
+  // The reply is left out or cut, since a server may repeat the arguments of a command, as a rule in quotes.
   if (is_lasting && step == Step::authenticate) {
     throw ConfigError("Redis refuses AUTH; check the password, or remove it if the server has none");
+  }
+  if (step == Step::authenticate) {
+    const auto password = settings_.password.value_or("");
+    const auto text = text_of(reply);
+    const auto end =
+        std::min(text.find_first_of("'\"`"), password.empty() ? text.size() : text.find(password));
+    throw Error("AUTH failed: {}", printable(text.substr(0, end)));
   }
   if (is_lasting && step == Step::select) {
     throw ConfigError("cannot select database {} ({}); check the URL's path", settings_.database, answer);

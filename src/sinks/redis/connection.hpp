@@ -9,21 +9,29 @@
 #include "sinks/redis/dialer.hpp"
 #include "sinks/redis/settings.hpp"
 #include "sinks/redis/transport.hpp"
+#include "support/error.hpp"
 
 namespace outferry::redis {
 
 using Reply = Handle<redisReply, freeReplyObject>;
 
+// Fewer replicas have acknowledged than `wait` asks for.
+class TooFewReplicas : public Error {
+ public:
+  using Error::Error;
+};
+
 std::string_view text_of(const redisReply& reply);
 // An error reply's first word, such as WRONGTYPE. Empty for any other reply.
 std::string_view error_code(const redisReply& reply);
-// Why the reply to Connection::append_confirmation() does not confirm the entries before it, if so.
+// Why the reply to Connection::append_confirmation() does not confirm the entries before it, if so. Throws
+// TooFewReplicas if that is the reason.
 std::optional<std::string> find_confirmation_problem(const redisReply& reply, const Settings& settings);
 // A value from the answer to INFO. Empty if it is not there.
 std::string_view info_field(std::string_view info, std::string_view name);
 
 // One pipelined connection, which logs in by itself. Only wait() blocks. A call that throws Error, or
-// ConfigError for refused credentials, leaves the connection useless.
+// ConfigError for refused credentials, leaves the connection useless, but see await_replicas().
 class Connection {
  public:
   explicit Connection(const Settings& settings);
@@ -41,6 +49,9 @@ class Connection {
   // settings ask for. Returns false if this user may run no such command, as can be before Redis 6.
   bool append_confirmation();
   bool has_confirmation() const { return has_wait_ || has_hello_; }
+  // Keeps a connection that had logged in, after TooFewReplicas. It discards the replies to the unanswered
+  // commands, and does not count as logged in until the replicas have all that it wrote.
+  void await_replicas(std::size_t unanswered_commands);
 
   // True once logged in, whenever all that was appended to output() has been written.
   bool wants_commands() const { return is_logged_in() && output_.empty(); }
@@ -49,7 +60,7 @@ class Connection {
   Reply next_reply();
 
  private:
-  enum class Step { authenticate, select, ping, read_info, try_wait, try_hello };
+  enum class Step { authenticate, select, ping, read_info, try_wait, try_hello, discard };
 
   void start_login();
   void check_login_step(Step step, const redisReply& reply);

@@ -19,6 +19,9 @@ constexpr std::size_t chunk_bytes = 64 << 10;
 // An entry of this size counts as large. Redis closes the connection of a command over one of its size
 // limits, none of which can be under 1 MB.
 constexpr std::size_t large_bytes = 900 << 10;
+// A connection that has waited this long for replicas is replaced, since the address may now lead to a new
+// primary.
+constexpr Duration max_lag_on_one_connection = std::chrono::seconds(30);
 
 // What an error reply to XADD means.
 Outcome outcome_of(const redisReply& reply, bool is_large) {
@@ -66,6 +69,8 @@ class RedisSink final : public Sink {
     try {
       if (!connection_) connection_.emplace(settings_);
       work(deadline, reports);
+    } catch (const TooFewReplicas& error) {
+      handle_lag(error.what(), reports);
     } catch (const ServerDown& error) {
       report_all_down(error.what(), reports);
     } catch (const Error& error) {
@@ -196,6 +201,21 @@ class RedisSink final : public Sink {
     }
   }
 
+  // Reports every entry as down, and keeps the connection whose entries the replicas lack. Since Redis 7.2,
+  // WAIT covers only its own connection's writes. On a new one it would pass, and each retry add duplicates.
+  void handle_lag(std::string_view cause, std::vector<Report>& reports) {
+    const auto now = Clock::now();
+    if (connection_->is_logged_in()) {
+      keep_until_ = now + max_lag_on_one_connection;
+      unanswered_.pop_front();  // the confirmation that failed
+    }
+    if (refusal_ || now >= keep_until_)
+      return report_all_down(refusal_.value_or(std::string(cause)), reports);
+    connection_->await_replicas(unanswered_.size());
+    requeue_open_entries();
+    report_queued_down(cause, reports);
+  }
+
   // Redis answers in order, so its silence stops every entry, unless a large one is still on its way.
   void handle_silence(std::vector<Report>& reports) {
     const auto cause = fmt::format("no answer for {}", format_duration(settings_.timeout));
@@ -227,11 +247,16 @@ class RedisSink final : public Sink {
     });
   }
 
-  // Puts the entries that the connection left open back at the front of the queue.
   void disconnect() {
     connection_.reset();
     is_connection_new_ = true;
     refusal_.reset();
+    keep_until_ = {};
+    requeue_open_entries();
+  }
+
+  // Puts the entries that the connection left open back at the front of the queue.
+  void requeue_open_entries() {
     last_progress_ = Clock::now();
     for (const auto& entry : unanswered_) {
       if (entry) unconfirmed_.push_back(*entry);
@@ -244,6 +269,10 @@ class RedisSink final : public Sink {
 
   void report_all_down(std::string_view cause, std::vector<Report>& reports) {
     disconnect();
+    report_queued_down(cause, reports);
+  }
+
+  void report_queued_down(std::string_view cause, std::vector<Report>& reports) {
     const auto error = describe(cause);
     for (const auto& entry : queued_) reports.push_back({entry.delivery.ticket, Outcome::down, error});
     queued_.clear();
@@ -267,6 +296,7 @@ class RedisSink final : public Sink {
   bool is_last_alone_ = false;          // whether the entry that was encoded last goes alone
   std::optional<std::string> refusal_;  // an answer on this connection that said that the server is down
   Instant last_progress_;
+  Instant keep_until_;  // how long this connection may go on waiting for replicas
 };
 
 }  // namespace

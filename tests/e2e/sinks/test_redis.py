@@ -2,10 +2,11 @@ import signal
 
 import pytest
 
-from harness.brokers.redis import Redis
+from harness.brokers.redis import Redis, Sentinel, redis_with_tls
 from harness.certificates import Certificates
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.process import free_port, wait_until
+from harness.proxy import Proxy
 
 QUICK = ("--retry-backoff", "20ms", "--outage-backoff", "100ms", "--max-attempts", "1")
 PASSWORD = "redis-s3cret"
@@ -20,6 +21,9 @@ def redis():
 @pytest.fixture
 def replica(redis):
     with Redis(f"replicaof 127.0.0.1 {redis.port}") as server:
+        # A new replica counts for WAIT up to a second before it is sent any writes.
+        wait_until(lambda: redis.client.wait(1, 50) == 1, "the replica to connect")
+        redis.client.set("written", 1)
         wait_until(lambda: redis.client.wait(1, 50) == 1, "the replica to catch up")
         yield server
 
@@ -31,14 +35,7 @@ def certificates(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def secure(certificates):
-    port = free_port()
-    with Redis(
-        f"tls-port {port}",
-        f"tls-cert-file {certificates.server_cert}",
-        f"tls-key-file {certificates.server_key}",
-        f"tls-ca-cert-file {certificates.ca}",
-    ) as server:
-        server.tls_port = port
+    with redis_with_tls(certificates) as server:
         yield server
 
 
@@ -131,20 +128,95 @@ def test_an_idle_connection_that_the_server_closes_is_no_outage(sqlite, redis):
 
 
 def test_wait_holds_delivery_until_a_replica_has_the_entry(sqlite, redis, replica):
+    def waits():
+        return redis.client.info("commandstats")["cmdstat_wait"]["calls"]
+
     events = sqlite.publish(numbered("orders", 50))
-    with sqlite.relay(redis.url() + "&wait=1&timeout=1s", *QUICK) as relay:
+    url = add_user(redis, "~*", "+xadd", "+wait")
+    with sqlite.relay(url + "?wait=1&timeout=1s", *QUICK) as relay:
         relay.wait_for(sqlite.has_counts, "the first events")
         assert replica.count("orders") >= 50
         replica.signal(signal.SIGSTOP)
-        events += sqlite.publish([Event("orders", "late")])
+        events += sqlite.publish([Event("orders", f"late-{n}") for n in range(5)])
         relay.wait_for_log("0 of the 1 replicas")
-        retries = redis.client.info()["total_connections_received"] + 2
-        relay.wait_for(lambda: redis.client.info()["total_connections_received"] >= retries, "two retries")
-        assert sqlite.has_counts(pending=1)
-        assert ids(redis).count(events[-1].id) == 1, "retries added duplicates"
+        retries = waits() + 4
+        relay.wait_for(lambda: waits() >= retries, "some retries")
+        assert sqlite.has_counts(pending=5)
+        assert redis.count("orders") == len(events), "retries added duplicates"
         replica.signal(signal.SIGCONT)
-        relay.wait_for(sqlite.has_counts, "the last event")
+        relay.wait_for(sqlite.has_counts, "the last events")
     assert_complete_and_ordered(events, ids(replica))
+
+
+def test_wait_confirms_nothing_while_batches_follow_each_other_to_a_frozen_replica(sqlite, redis, replica):
+    events = sqlite.publish([Event("orders", "first")])
+    with sqlite.relay(redis.url() + "&wait=1&timeout=1s", *QUICK) as relay:
+        relay.wait_for(sqlite.has_counts, "the first event")
+        replica.signal(signal.SIGSTOP)
+        while "0 of the 1 replicas" not in relay.log():
+            events += sqlite.publish([Event("orders", f"key-{len(events)}")])
+            assert len(events) < 10_000, relay.log()
+        retries = redis.client.info("commandstats")["cmdstat_wait"]["calls"] + 2
+        relay.wait_for(
+            lambda: redis.client.info("commandstats")["cmdstat_wait"]["calls"] >= retries, "retries"
+        )
+        assert sqlite.has_counts(pending=len(events) - 1)
+        replica.signal(signal.SIGCONT)
+        relay.wait_for(sqlite.has_counts, "the backlog to drain")
+    assert_complete_and_ordered(events, ids(replica))
+
+
+def test_a_wait_for_a_frozen_replica_ends_when_the_address_leads_to_a_new_primary(sqlite, redis, replica):
+    events = sqlite.publish([Event("orders", "key")])
+    with (
+        Redis() as successor,
+        Redis(f"replicaof 127.0.0.1 {successor.port}") as new_replica,
+        Proxy(redis.port) as address,
+        sqlite.relay(f"redis://127.0.0.1:{address.port}?wait=1&timeout=1s", *QUICK) as relay,
+    ):
+        relay.wait_for(sqlite.has_counts, "the first event")
+        replica.signal(signal.SIGSTOP)
+        events += sqlite.publish([Event("orders", "key")])
+        relay.wait_for_log("0 of the 1 replicas")
+        address.target_port = successor.port
+        relay.wait_for(sqlite.has_counts, "the sink to give up its connection", timeout=45)
+        replica.signal(signal.SIGCONT)
+        assert ids(redis) == [event.id for event in events]
+        assert ids(new_replica) == [events[1].id]
+
+
+def test_a_sentinel_is_refused_at_the_start(sqlite):
+    with Sentinel() as sentinel:
+        assert "is a sentinel" in refusal(sqlite, sentinel.url())
+
+
+@pytest.mark.parametrize(
+    ("rest", "answer"),
+    [
+        (f":{PASSWORD}@127.0.0.1:{{}}", f"ERR the backend is away, so {PASSWORD} was not checked"),
+        ("127.0.0.1:{}/1", "ERR the backend is away"),
+    ],
+    ids=["AUTH", "SELECT"],
+)
+def test_an_unknown_error_at_the_login_is_shown_and_retried(sqlite, redis, rest, answer):
+    def answer_as_a_proxy(link, _):
+        link.drops_requests = True
+        link.client.sendall(f"-{answer}\r\n".encode())
+
+    redis.client.execute_command("ACL", "SETUSER", "default", *([f">{PASSWORD}"] if "@" in rest else []))
+    sqlite.publish([Event("orders")])
+    with Proxy(redis.port) as proxy:
+        proxy.on_request = answer_as_a_proxy
+        with sqlite.relay("redis://" + rest.format(proxy.port), *QUICK) as relay:
+            relay.wait_for_log("the backend is away")
+            relay.wait_until_leading()
+            proxy.on_request = lambda link, data: None
+            relay.wait_for(sqlite.has_counts, "the event to be delivered")
+            assert PASSWORD not in relay.log()
+    assert (
+        redis.connect(db=int(rest.endswith("/1")), password=PASSWORD if "@" in rest else None).xlen("orders")
+        == 1
+    )
 
 
 def test_a_replica_is_refused_at_the_start(sqlite, replica):

@@ -7,7 +7,7 @@ from redis.retry import Retry
 
 from harness.brokers import Received
 from harness.outbox import Event
-from harness.process import Server, program
+from harness.process import Server, free_port, program
 
 
 class Redis(Server):
@@ -67,6 +67,27 @@ class Redis(Server):
 
     def poison(self, topic, key):
         return Event(topic, key, headers={"payload": "forged"})
+
+
+def redis_with_tls(certificates):
+    """A server that wants a client certificate on its `tls_port`."""
+    port = free_port()
+    server = Redis(
+        f"tls-port {port}",
+        f"tls-cert-file {certificates.server_cert}",
+        f"tls-key-file {certificates.server_key}",
+        f"tls-ca-cert-file {certificates.ca}",
+    )
+    server.tls_port = port
+    return server
+
+
+class Sentinel(Redis):
+    def prepare(self):
+        self.write("redis.conf", "\n".join((f"port {self.port}", "bind 127.0.0.1", *self.settings)))
+
+    def command(self):
+        return [*super().command(), "--sentinel"]
 
 
 BROKER = Redis

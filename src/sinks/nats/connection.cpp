@@ -1,6 +1,7 @@
 #include "sinks/nats/connection.hpp"
 
 #include <fmt/format.h>
+#include <openssl/err.h>
 
 #include <algorithm>
 #include <charconv>
@@ -8,6 +9,8 @@
 #include <map>
 #include <mutex>
 
+#include "network/tls_refusal.hpp"
+#include "sinks/nats/server_name.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -135,31 +138,37 @@ void set_tls(natsOptions* options, const TlsFiles& files, const HostPort& host) 
   }
 }
 
+// The library has one code for every TLS failure. It leaves OpenSSL's code in the queue if the server's
+// certificate was refused, and otherwise passes on only OpenSSL's words.
+bool is_tls_refusal(std::string_view cause) {
+  return tls_refusal_of(ERR_peek_last_error()) != TlsRefusal::none ||
+         tls_refusal_in(cause) != TlsRefusal::none;
+}
+
+// Advice for a failure to connect with TLS that is retried.
+std::string_view tls_hint(natsStatus status) {
+  if (status == NATS_NO_SERVER) return "";
+  if (status == NATS_TIMEOUT) return "; the server or its ingress must send NATS's greeting before TLS";
+  // The library does not pass on the alert with which a server refuses a client's certificate after the
+  // handshake.
+  return "; if it wants a client certificate, check cert_file and key_file";
+}
+
 [[noreturn]] void throw_connect_failure(natsStatus status, const Settings& settings, const HostPort& host) {
   const auto cause = last_error(status);
-  // A lost link is told by its text, since it has the code of a refused certificate. After a reset, OpenSSL
-  // has no reason to give.
-  if (status == NATS_SSL_ERROR &&
-      (cause.ends_with("unexpected eof while reading") || cause.ends_with("(null)"))) {
-    throw Error("the link to NATS at {} was lost during the TLS handshake", host.text());
+  if (status == NATS_CONNECTION_AUTH_FAILED || status == NATS_NOT_PERMITTED) {
+    throw ConfigError("NATS at {} refused the login ({}); check the credentials", host.text(), cause);
   }
-  switch (status) {
-    case NATS_CONNECTION_AUTH_FAILED:
-    case NATS_NOT_PERMITTED:
-      throw ConfigError("NATS at {} refused the login ({}); check the credentials", host.text(), cause);
-    case NATS_SECURE_CONNECTION_WANTED:
-      throw ConfigError("NATS at {} does not offer TLS; enable it there, or use nats://", host.text());
-    case NATS_SECURE_CONNECTION_REQUIRED:
-    case NATS_SSL_ERROR:
-      throw ConfigError(
-          "TLS with NATS at {} failed ({}); {}", host.text(), cause,
-          settings.uses_tls ? "check the URL's host, ca_file and the client certificate" : "use tls://");
-    default:
-      // The library does not pass on the alert with which a server refuses a client's certificate.
-      const bool hung_up = settings.uses_tls && status != NATS_NO_SERVER && status != NATS_TIMEOUT;
-      throw Error("cannot connect to NATS at {}: {}{}", host.text(), cause,
-                  hung_up ? "; if it wants a client certificate, check cert_file and key_file" : "");
+  if (status == NATS_SECURE_CONNECTION_WANTED) {
+    throw ConfigError("NATS at {} does not offer TLS; enable it there, or use nats://", host.text());
   }
+  if (status == NATS_SECURE_CONNECTION_REQUIRED || (status == NATS_SSL_ERROR && is_tls_refusal(cause))) {
+    throw ConfigError(
+        "TLS with NATS at {} failed ({}); {}", host.text(), cause,
+        settings.uses_tls ? "check the URL's host, ca_file and the client certificate" : "use tls://");
+  }
+  throw Error("cannot connect to NATS at {}: {}{}", host.text(), cause,
+              settings.uses_tls ? tls_hint(status) : "");
 }
 
 }  // namespace
@@ -196,6 +205,8 @@ void Connection::connect(const Settings& settings) {
     require(natsOptions_SetClosedCB(options, on_close, closure_));
 
     natsConnection* connection = nullptr;
+    const ServerNameScope server_name(host.host);
+    ERR_clear_error();
     const auto status = natsConnection_Connect(&connection, options);
     if (status == NATS_OK) return connection_.reset(connection);
     if (&host == &settings.hosts.back()) throw_connect_failure(status, settings, host);

@@ -1,9 +1,10 @@
 import asyncio
-import ssl
+import json
+import socket
 
 import pytest
 
-from harness.brokers.nats import Nats
+from harness.brokers.nats import Nats, nats_with_tls
 from harness.certificates import Certificates
 from harness.nkeys import NKey
 from harness.outbox import Event, assert_complete_and_ordered, numbered
@@ -269,6 +270,30 @@ def test_nkey(sqlite, tmp_path):
         assert_login_refused(sqlite, nats.url(), *login(NKey("user")))
 
 
+def assert_read_again(outbox, nats, login, path, refused_text):
+    """Checks that a running relay logs in with what `path` holds at each reconnect."""
+    topic, good_text = nats.new_topic(), path.read_text()
+    events = outbox.publish([Event(topic, "key")])
+    with Proxy(nats.port) as proxy, outbox.relay(nats.url(proxy.port), *login, *ONE_ATTEMPT) as relay:
+        relay.wait_for(outbox.has_counts, "the first event")
+        path.write_text(refused_text)
+        proxy.cut()
+        events += outbox.publish([Event(topic, "key")])
+        relay.wait_for_log("refused the login")
+        path.write_text(good_text)
+        relay.wait_for(outbox.has_counts, "the second event")
+    assert_complete_and_ordered(events, ids(nats, topic))
+
+
+def test_a_seed_file_is_read_again_at_each_reconnect(sqlite, tmp_path):
+    user, path = NKey("user"), tmp_path / "seed"
+    users = [{"nkey": user.public}, {"user": "admin", "password": "admin"}]
+    path.write_text(user.seed)
+    with Nats(f"authorization {json.dumps({'users': users})}", user="admin", password="admin") as nats:
+        login = sink_options(nkey=user.public, nkey_seed_file=path)
+        assert_read_again(sqlite, nats, login, path, NKey("user").seed)
+
+
 def test_credentials_file(sqlite, tmp_path):
     operator, system, account, user = NKey("operator"), NKey("account"), NKey("account"), NKey("user")
     unlimited = {"subs": -1, "data": -1, "payload": -1}
@@ -289,7 +314,9 @@ def test_credentials_file(sqlite, tmp_path):
     with Nats(config, **reader) as nats:
         path.write_text(account.credentials(user, **unlimited))
         assert_delivers(sqlite, nats, nats.url(), *sink_options(credentials_file=path))
-        path.write_text(NKey("account").credentials(user, **unlimited))
+        foreign = NKey("account").credentials(user, **unlimited)
+        assert_read_again(sqlite, nats, sink_options(credentials_file=path), path, foreign)
+        path.write_text(foreign)
         assert_login_refused(sqlite, nats.url(), *sink_options(credentials_file=path))
         path.write_text("not credentials")
         assert "no user's seed" in refusal(sqlite, nats.url(), *sink_options(credentials_file=path))
@@ -299,23 +326,16 @@ def test_two_ways_to_log_in_are_refused(sqlite, nats):
     assert "one way" in refusal(sqlite, nats.url(), *sink_options(user="relay", token="secret"))
 
 
-def tls_server(certificates):
-    context = ssl.create_default_context(cafile=certificates.ca)
-    context.load_cert_chain(certificates.client_cert, certificates.client_key)
-    files = f'cert_file: "{certificates.server_cert}", key_file: "{certificates.server_key}"'
-    return Nats(f'tls {{ {files}, ca_file: "{certificates.ca}", verify: true, timeout: 30 }}', tls=context)
-
-
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
 def test_tls_with_a_client_certificate(sqlite, tmp_path, host):
     certificates = Certificates(tmp_path)
-    with tls_server(certificates) as nats:
+    with nats_with_tls(certificates) as nats:
         assert_delivers(sqlite, nats, f"tls://{host}:{nats.port}", *tls_options(certificates))
 
 
 def test_an_untrusted_server_or_client_is_refused(sqlite, tmp_path):
     certificates = Certificates(tmp_path)
-    with tls_server(certificates) as nats:
+    with nats_with_tls(certificates) as nats:
         url = f"tls://localhost:{nats.port}"
         for ca_file in (certificates.wrong_ca, None):
             assert "ca_file" in refusal(sqlite, url, *tls_options(certificates, ca_file=ca_file))
@@ -328,17 +348,23 @@ def test_an_untrusted_server_or_client_is_refused(sqlite, tmp_path):
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
 def test_a_certificate_for_another_host_is_refused(sqlite, tmp_path, host):
     certificates = Certificates(tmp_path, server_names=("elsewhere.invalid",))
-    with tls_server(certificates) as nats:
+    with nats_with_tls(certificates) as nats:
         assert "mismatch" in refusal(sqlite, f"tls://{host}:{nats.port}", *tls_options(certificates))
 
 
-@pytest.mark.parametrize("how", ["close", "reset"])
-def test_a_link_that_is_cut_during_the_tls_handshake_is_an_outage(sqlite, tmp_path, how):
-    certificates = Certificates(tmp_path)
-    with tls_server(certificates) as nats, Proxy(nats.port) as proxy:
-        proxy.end_tls_handshakes(how)
-        done = sqlite.run_once(f"tls://127.0.0.1:{proxy.port}", *tls_options(certificates))
-        assert "sink unavailable" in done.stderr
+def test_an_address_is_not_sent_as_the_servers_name(sqlite, tmp_path):
+    certificates, sent = Certificates(tmp_path), []
+    with nats_with_tls(certificates) as nats, Proxy(nats.port) as proxy:
+        proxy.on_request = lambda _, data: sent.append(data)
+        assert_delivers(sqlite, nats, f"tls://127.0.0.1:{proxy.port}", *tls_options(certificates))
+    assert sent
+    assert b"127.0.0.1" not in b"".join(sent)
+
+
+def test_an_ingress_that_waits_for_the_handshake_is_explained(sqlite):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"tls://127.0.0.1:{silent.getsockname()[1]}?timeout=1s"
+        assert "greeting before TLS" in sqlite.run_once(url).stderr
 
 
 def test_tls_never_falls_back_to_plain_text(sqlite, nats):

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import ssl
 import uuid
 from datetime import datetime
 
@@ -108,6 +109,14 @@ def nats_with_relay_user(**permissions):
         {"user": "relay", "password": "relay", "permissions": permissions},
     ]
     return Nats(f"authorization {json.dumps({'users': users})}", user="admin", password="admin")
+
+
+def nats_with_tls(certificates):
+    """A server that wants a client certificate."""
+    context = ssl.create_default_context(cafile=certificates.ca)
+    context.load_cert_chain(certificates.client_cert, certificates.client_key)
+    files = f'cert_file: "{certificates.server_cert}", key_file: "{certificates.server_key}"'
+    return Nats(f'tls {{ {files}, ca_file: "{certificates.ca}", verify: true, timeout: 30 }}', tls=context)
 
 
 def _headers(message):

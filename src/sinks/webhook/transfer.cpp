@@ -104,10 +104,12 @@ Transfer::Transfer(const Settings& settings) : settings_(settings), easy_(curl_e
   if (!settings.tls.ca_file.empty()) {
     set(CURLOPT_CAINFO, settings.tls.ca_file.c_str());
     set(CURLOPT_CAPATH, nullptr);
+    set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // libcurl would not read the file again for a day
   }
   if (!settings.tls.cert_file.empty()) {
     set(CURLOPT_SSLCERT, settings.tls.cert_file.c_str());
     set(CURLOPT_SSLKEY, settings.tls.key_file.c_str());
+    set(CURLOPT_SSL_SESSIONID_CACHE, 0L);  // a resumed session would keep the certificate that was replaced
   }
 }
 

@@ -4,6 +4,7 @@ import email.utils
 import os
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -21,6 +22,7 @@ from harness.sinks import (
     sink_options,
     tls_options,
 )
+from harness.snippets import snippets
 
 
 @pytest.fixture
@@ -57,6 +59,34 @@ def test_each_secret_of_a_rotation_verifies_every_request(sqlite, endpoint):
             assert Webhook(secret).verify(request.body, request.headers) is not None
         with pytest.raises(WebhookVerificationError):
             Webhook(new_secret()).verify(request.body, request.headers)
+
+
+def test_the_manuals_sample_verifies_any_payload_and_no_forgery(sqlite, endpoint):
+    sample = {}
+    exec(snippets("docs/sinks/webhook.md", "python")[0].code, sample)
+    verify, secrets = sample["verify"], [new_secret(size) for size in (24, 32, 64)]
+    payloads = [b'{"a": 1}', b"\xff\x00\xfe", b"plain", b"", None]
+    sqlite.publish([Event("t", "key", payload) for payload in payloads])
+    sqlite.run_once(endpoint.url(), *sink_options(secret=",".join(secrets)))
+    assert [request.body for request in endpoint.requests] == [payload or b"" for payload in payloads]
+    for request in endpoint.requests:
+        assert all(verify(secret, request.headers, request.body) for secret in secrets)
+        assert not verify(new_secret(), request.headers, request.body)
+        assert not verify(secrets[0], request.headers, request.body + b" ")
+        assert not verify(secrets[0], request.headers | {"webhook-id": "other"}, request.body)
+        assert not verify(secrets[0], {}, request.body)
+
+    def signed(age):
+        sent = datetime.now(UTC) - age
+        signature = Webhook(secrets[0]).sign("id", sent, "{}")
+        return {
+            "webhook-id": "id",
+            "webhook-timestamp": str(int(sent.timestamp())),
+            "webhook-signature": signature,
+        }
+
+    assert verify(secrets[0], signed(timedelta(minutes=4)), b"{}")
+    assert not verify(secrets[0], signed(timedelta(minutes=6)), b"{}")
 
 
 def test_a_retry_keeps_the_id_and_is_signed_anew(sqlite, endpoint):

@@ -1,5 +1,7 @@
-# A leader and a standby. Set the image and the config, run `outferry init`, and create the secret:
+# A leader and a standby. Set the image and the config, run `outferry init`, and create these:
 #   kubectl create secret generic outferry --from-literal=DB_PASSWORD=...
+#   kubectl create configmap outferry-db-ca --from-file=ca.crt=...
+# ca.crt is the authority of the database's certificate, which must name the host in the URL.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -10,7 +12,7 @@ data:
     log_format = "json"
 
     [databases]
-    shop = "postgres://relay:${DB_PASSWORD|url}@postgres/shop?sslrootcert=/etc/ssl/certs/ca-certificates.crt"
+    shop = "postgres://relay:${DB_PASSWORD|url}@postgres/shop?sslrootcert=/etc/outferry-db-ca/ca.crt"
 
     [[pipeline]]
     name = "default"
@@ -44,7 +46,9 @@ spec:
             matchLabels: { app.kubernetes.io/name: outferry }
       containers:
         - name: relay
-          image: outferry:0.1.0
+          # The image that deploy/Dockerfile builds. Load it into the nodes, or name its copy in your registry.
+          image: outferry
+          imagePullPolicy: IfNotPresent
           args: [run, --config, /etc/outferry/outferry.toml]
           envFrom:
             - secretRef: { name: outferry }
@@ -70,9 +74,12 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - { name: config, mountPath: /etc/outferry, readOnly: true }
+            - { name: db-ca, mountPath: /etc/outferry-db-ca, readOnly: true }
       volumes:
         - name: config
           configMap: { name: outferry }
+        - name: db-ca
+          configMap: { name: outferry-db-ca }
 ---
 apiVersion: v1
 kind: Service

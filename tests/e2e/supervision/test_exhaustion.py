@@ -12,6 +12,7 @@ from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.relay import OUTFERRY, Relay
 
 MB = 1 << 20
+SHORTAGE = re.compile("out of memory|cannot start a thread|create.* thread")
 
 
 def restrict(relay, kind, value):
@@ -97,28 +98,48 @@ def test_an_event_too_large_for_the_memory_limit_waits_while_other_pipelines_flo
 
 
 def run_within(kind, megabytes, outbox, url):
+    """Runs a new pipeline until it is done or is short of something. Returns its exit status and its log."""
+
     def set_limits():
         resource.setrlimit(kind, (megabytes * MB, megabytes * MB))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
-    command = [OUTFERRY, "run", "--once", "--stall-timeout=300ms", "--db", outbox.url, "--to", url]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60, preexec_fn=set_limits)
+    flags = (
+        "--once",
+        "--stall-timeout=5s",
+        f"--pipeline=within-{megabytes}",
+        "--db",
+        outbox.url,
+        "--to",
+        url,
+    )
+    log = ""
+    with subprocess.Popen(
+        [OUTFERRY, "run", *flags], stderr=subprocess.PIPE, text=True, preexec_fn=set_limits
+    ) as relay:
+        for line in relay.stderr:
+            if not SHORTAGE.search(log) and SHORTAGE.search(line):
+                relay.terminate()
+            log += line
+    return relay.returncode, log
 
 
 @pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA], ids=["address space", "data"])
 def test_no_memory_limit_makes_the_kafka_sink_end_the_process(sqlite, brokers, kind):
     kafka = brokers("kafka")
     topic = kafka.new_topic()
-    events = sqlite.publish([Event(topic, f"key-{n}", b"x" * 200_000) for n in range(60)])
-    complaints = ""
+    # Some limits leave room to read the large event, but none for librdkafka's copies of it.
+    events = sqlite.publish([Event(topic, "large", b"x" * 15_000_000), *numbered(topic, 100, keys=10)])
+    url = kafka.url() + "&message.max.bytes=20000000&compression.type=lz4"
+    logs = ""
     # The step is no multiple of a thread's stack, so the limit falls at ever new points of the work.
-    for megabytes in range(70 if kind == resource.RLIMIT_AS else 14, 600, 7):
-        done = run_within(kind, megabytes, sqlite, kafka.url())
-        assert done.returncode in (0, 1), f"with {megabytes} MB: {done.stderr}"
-        complaints += done.stderr
-        if done.returncode == 0:
+    for megabytes in range(70 if kind == resource.RLIMIT_AS else 15, 500, 3):
+        status, log = run_within(kind, megabytes, sqlite, url)
+        assert status in (0, 1, -signal.SIGTERM), f"with {megabytes} MB: {log}"
+        logs += log
+        if f"done: {len(events)} delivered" in log:
             break
-    assert "librdkafka needs" in complaints
+    assert "librdkafka needs" in logs
     assert_complete_and_ordered(events, [message.id for message in kafka.received(topic)])
 
 
@@ -140,10 +161,14 @@ def test_a_kafka_sink_that_is_short_of_memory_waits_while_other_pipelines_flow(
         events = other.publish(numbered(stream.topic, 5))
         stream.wait_for(relay, events)
         lift = restrict(relay, resource.RLIMIT_AS, address_space(relay) + 20 * MB)
-        kafka_events += sqlite.publish([Event(topic, "key")])
-        relay.wait_for(lambda: "librdkafka needs" in (sqlite.status()["problem"] or ""), "the problem")
+
+        def has_problem():
+            kafka_events.extend(sqlite.publish([Event(topic, "key")]))
+            return "librdkafka needs" in (sqlite.status()["problem"] or "")
+
+        relay.wait_for(has_problem, "the problem")
         stream.wait_for(relay, events + other.publish(numbered(stream.topic, 5)))
         lift()
-        relay.wait_for(sqlite.has_counts, "the event, with nothing parked")
+        relay.wait_for(sqlite.has_counts, "the events, with nothing parked")
         relay.stop()
     assert_complete_and_ordered(kafka_events, [message.id for message in kafka.received(topic)])

@@ -3,6 +3,7 @@
 
 #include "cli/run_settings.hpp"
 #include "operations/check.hpp"
+#include "operations/table_preview.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -10,6 +11,9 @@ namespace outferry::cli {
 namespace {
 
 using Warnings = std::vector<std::string>;
+
+const Setting show_payload_flag{"show_payload", "", "With --table, print the sampled row's payload too",
+                                Setting::Kind::argument};
 
 class Checklist {
  public:
@@ -29,15 +33,26 @@ class Checklist {
 
   ExitStatus status() const { return status_; }
 
- private:
   static void print(std::string_view verdict, std::string_view subject, std::string_view text) {
     fmt::print("  {:4}  {:10}  {}\n", verdict, subject, printable(text, 4000));
   }
 
+ private:
   ExitStatus status_ = done;
 };
 
-void check_database(Checklist& list, const Pipeline& pipeline) {
+void print_report(const operations::TableReport& report) {
+  Checklist::print("ok", "layout", report.layout);
+  Checklist::print("ok", "rows", report.rows);
+  for (const auto& line : report.message) {
+    const bool is_first = &line == report.message.data();
+    Checklist::print(is_first ? "ok" : "", is_first ? "sample" : "", is_first ? line : "  " + line);
+  }
+  for (const auto& warning : report.warnings) Checklist::print("warn", "sample", warning);
+}
+
+void check_database(Checklist& list, const Pipeline& pipeline, operations::ShowPayload show_payload) {
+  std::optional<operations::TableReport> table;
   std::optional<OutboxConnection> outbox;
   const auto connect = [&] {
     outbox.emplace(pipeline.database->connect({.timeout = std::chrono::seconds(30)}), pipeline.source);
@@ -51,21 +66,26 @@ void check_database(Checklist& list, const Pipeline& pipeline) {
     Warnings warnings = operations::check_outbox(pipeline, *outbox);
     for (auto& warning : operations::check_stored_sink(pipeline, outbox->store().sinks()))
       warnings.push_back(std::move(warning));
+    table = operations::report_on_table(pipeline, outbox->source(), show_payload);
     return warnings;
   };
   if (list.passes("database", pipeline.database->describe(), connect) &&
       list.passes("schema", fmt::format("version {}", pipeline.database->schema().version()), check_schema)) {
     list.passes("privileges", "the outbox can be read and progress recorded", check_privileges);
   }
+  if (table) print_report(*table);
 }
 
 ExitStatus check(const Invocation& invocation) {
-  const RunSettings settings = RunSettings::read(invocation);
+  Invocation rest = invocation;
+  const auto show_payload =
+      is_set(rest.flags, show_payload_flag) ? operations::ShowPayload::yes : operations::ShowPayload::no;
+  const RunSettings settings = RunSettings::read(rest);
   Checklist list;
   for (const Pipeline& pipeline : settings.pipelines) {
     fmt::print("pipeline {}\n", pipeline.name);
     list.passes("config", "every setting is known and valid", [] { return Warnings{}; });
-    check_database(list, pipeline);
+    check_database(list, pipeline, show_payload);
     list.passes("sink", pipeline.destination->describe(), [&] { return pipeline.destination->check(); });
   }
   return list.status();
@@ -76,7 +96,7 @@ ExitStatus check(const Invocation& invocation) {
 Command check_command() {
   return {.name = "check",
           .help = "Test the config, database, schema, privileges and sink; publishes nothing",
-          .flags = RunSettings::declared_settings(),
+          .flags = concatenate({RunSettings::declared_settings(), {show_payload_flag}}),
           .run = check};
 }
 

@@ -69,8 +69,10 @@ void set_value(Options& options, const Setting& flag, std::string_view value, co
     return options.set(std::string(flag.name), std::string(value), origin);
   const auto equals = value.find('=');
   if (equals == std::string_view::npos) throw ConfigError("{} takes NAME=VALUE", origin);
-  options.set(std::string(flag.section).append(value.substr(0, equals)),
-              std::string(value.substr(equals + 1)), origin);
+  auto name = std::string(flag.section).append(value.substr(0, equals));
+  // Where a name takes a list, repeats of it add up.
+  const auto earlier = flag.value.ends_with(",...") ? options.text(name) : std::nullopt;
+  options.set(std::move(name), (earlier ? *earlier + "," : "").append(value.substr(equals + 1)), origin);
 }
 
 void read_variable(Options& options, const Setting& flag) {

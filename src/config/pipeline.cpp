@@ -81,21 +81,28 @@ Policy take_policy(Options& options, const SinkTraits& sink, bool once) {
 
 // Refuses at start a static header that the sink refuses, which would make every event dead.
 void check_static_headers(const Route& route, const SinkTraits& sink, const Options& options) {
-  for (const auto& [name, value] : route.headers) {
-    const Header header{name, value};
+  const auto check = [&](const std::string& setting, const Header& header) {
     if (const auto defect = find_header_defect({.headers = {&header, 1}}, sink.header_rules)) {
-      options.refuse("headers." + name, "cannot be sent: " + *defect);
+      options.refuse(setting, "cannot be sent: " + *defect);
     }
-    if (route.cloudevents != CloudEventsMode::off && lowercase(name).starts_with(sink.cloudevents.prefix)) {
-      options.refuse("headers." + name, "poses as a CloudEvents attribute; rename it");
+    if (route.cloudevents != CloudEventsMode::off &&
+        lowercase(header.name).starts_with(sink.cloudevents.prefix)) {
+      options.refuse(setting, "poses as a CloudEvents attribute; rename it");
     }
-  }
+  };
+  for (const auto& [name, value] : route.headers) check("headers." + name, {name, value});
+  for (const auto& [old, name] : route.renamed_headers) check("rename_headers." + old, {name, ""});
 }
 
-// Refuses at start a template whose own text is illegal in the sink's topics, which would make every event
+// Refuses at start a template or a new name that is illegal in the sink's topics, which would make events
 // dead.
-void check_topic_template(const Route& route, const Destination& destination, const Options& options) {
+void check_topic_names(const Route& route, const Destination& destination, const Options& options) {
   std::string topic;
+  for (const auto& [old, name] : route.topic_map) {
+    const bool is_filled = !route.topic_template.empty() && route.fill_template(topic, name, "type");
+    if (const auto defect = destination.find_topic_defect(is_filled ? topic : name))
+      options.refuse("topic_map." + old, "names a topic that the sink refuses: " + *defect);
+  }
   if (route.topic_template.empty() || !route.fill_template(topic, "topic", "type")) return;
   if (const auto defect = destination.find_topic_defect(topic)) {
     options.refuse("topic_template", "makes topics that the sink refuses: " + *defect);
@@ -117,8 +124,9 @@ SettingList Pipeline::declared_settings() {
 void Pipeline::take_settings(Options& options, bool once) {
   source = database->take_source(options);
   route = Route::take(options);
+  route.has_framework_headers = source.user_table.has_value();
   check_static_headers(route, destination->traits(), options);
-  check_topic_template(route, *destination, options);
+  check_topic_names(route, *destination, options);
   policy = take_policy(options, destination->traits(), once);
   start = start_setting.take(options);
   max_event_bytes = max_event_bytes_setting.take(options);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <thread>
 
+#include <set>
 #include "databases/outbox_connection.hpp"
 #include "retention/policy.hpp"
 #include "retention/prune_blockers.hpp"
@@ -39,6 +40,34 @@ std::vector<StoredPipeline> readers_of_user_tables(std::vector<StoredPipeline> p
   return pipelines;
 }
 
+// The pipelines that mark the table's rows. If none does, one that reads it, whose pruning will say why it
+// fails.
+std::vector<StoredPipeline> pruners_of(Pipelines& pipelines, const std::string& table) {
+  auto readers = readers_of_user_tables(pipelines.list());
+  std::string others;
+  for (const auto& pipeline : readers)
+    others += (others.empty() ? "; pipelines read: " : ", ") + pipeline.user_table;
+  std::set<std::string> meant;
+  for (const auto& pipeline : readers) {
+    if (pipeline.user_table == table || pipeline.bound_table == table) meant.insert(pipeline.bound_table);
+  }
+  if (meant.empty())
+    throw ConfigError("no pipeline reads table {}, so nothing says which of its rows may go{}",
+                      printable(table), others);
+  if (meant.size() - meant.count("") > 1) {
+    throw ConfigError("pipelines read several tables named {}; give one with its schema, as in --table {}",
+                      printable(table), *meant.rbegin());
+  }
+  std::erase_if(readers, [&](const StoredPipeline& pipeline) {
+    return pipeline.bound_table.empty() ? pipeline.user_table != table
+                                        : !meant.contains(pipeline.bound_table);
+  });
+  const auto rest = std::ranges::stable_partition(
+      readers, [&](const StoredPipeline& pipeline) { return pipelines.marks_rows(pipeline.name); });
+  readers.erase(std::max(rest.begin(), readers.begin() + 1), readers.end());
+  return readers;
+}
+
 }  // namespace
 
 std::optional<PruneReport> prune_managed_table(const Database& database, Session& session,
@@ -66,20 +95,17 @@ std::optional<PruneReport> prune_managed_table(const Database& database, Session
 
 PruneReport prune_user_table(Session& session, const std::string& table, PruneRequest request) {
   retention::refuse_archive_of_user_table(request.archive);
-  const auto pipelines = readers_of_user_tables(session.store().pipelines().list());
-  const auto reader = std::ranges::find(pipelines, table, &StoredPipeline::user_table);
-  if (reader == pipelines.end()) {
-    std::string others;
-    for (const auto& pipeline : pipelines)
-      others += (others.empty() ? "; pipelines read: " : ", ") + pipeline.user_table;
-    throw ConfigError("no pipeline reads table {}, so nothing says which of its rows may go{}",
-                      printable(table), others);
+  PruneReport total{.is_complete = true};
+  for (const StoredPipeline& reader : pruners_of(session.store().pipelines(), table)) {
+    PruneReport report = repeat_until_complete([&] {
+      const auto source = session.open_source(*reader.source);
+      return retention::prepare_pruning({table, reader.name, *source}, session.store(), request)
+          .prune(request);
+    });
+    total.removed += report.removed;
+    total.held.merge(report.held);
   }
-  return repeat_until_complete([&] {
-    const auto source = session.open_source(*reader->source);
-    return retention::prepare_pruning({table, reader->name, *source}, session.store(), request)
-        .prune(request);
-  });
+  return total;
 }
 
 }  // namespace outferry::operations

@@ -1,6 +1,4 @@
-find_package(simdjson REQUIRED)
-
-outferry_folder(USES sinks sources LIBRARIES simdjson::simdjson SOURCES schemas/checker.cpp)
+outferry_folder(USES sinks sources SOURCES schemas/checker.cpp)
 
 option(OUTFERRY_WITH_SCHEMAS "Check payloads against JSON Schemas" ${OUTFERRY_ALL_ADAPTERS})
 if(OUTFERRY_WITH_SCHEMAS)

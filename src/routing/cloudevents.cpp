@@ -24,11 +24,8 @@ bool is_plain_in_header(unsigned char byte) {
 CloudEventsEncoder::CloudEventsEncoder(CloudEventsBinding binding, std::string source)
     : binding_(binding), source_(std::move(source)) {}
 
-const Header* CloudEventsEncoder::find_impostor(const std::vector<Header>& headers) const {
-  const auto found = std::ranges::find_if(headers, [&](const Header& header) {
-    return lowercase(header.name).starts_with(lowercase(binding_.prefix));
-  });
-  return found == headers.end() ? nullptr : &*found;
+bool CloudEventsEncoder::is_attribute(const Header& header) const {
+  return lowercase(header.name).starts_with(lowercase(binding_.prefix));
 }
 
 const std::vector<Header>& CloudEventsEncoder::attributes_of(const Message& message) {

@@ -16,8 +16,8 @@ class CloudEventsEncoder {
  public:
   CloudEventsEncoder(CloudEventsBinding binding, std::string source);
 
-  // A header that a consumer would take for an attribute, if there is one.
-  const Header* find_impostor(const std::vector<Header>& headers) const;
+  // Whether a consumer would take the header for an attribute.
+  bool is_attribute(const Header& header) const;
 
   void to_binary(Message& message, std::vector<Header>& headers, Batch& owner);
   void to_structured(Message& message, const std::vector<Header>& headers, Batch& owner);

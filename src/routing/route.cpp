@@ -11,6 +11,12 @@ const Setting types_setting{"types", "PATTERN,...", "Send only these event types
 const Setting template_setting{"topic_template", "TEXT", "The topic to send to, such as prod.{topic}"};
 const Setting header_setting{"header", "NAME=VALUE", "A header for every event; repeat for more",
                              Setting::Kind::pairs, "headers."};
+const Setting topic_map_setting{"map_topic", "OLD=NEW", "Send a topic under another name; repeat for more",
+                                Setting::Kind::pairs, "topic_map."};
+const Setting drop_setting{"drop_headers", "PATTERN,...", "Leave out these of an event's headers",
+                           Setting::Kind::patterns};
+const Setting rename_setting{"rename_header", "OLD=NEW", "Send a header under another name; repeat for more",
+                             Setting::Kind::pairs, "rename_headers."};
 const Setting schema_setting{"schema", "TYPE=FILE", "A JSON Schema for one event type; repeat for more",
                              Setting::Kind::pairs, "schemas."};
 const ChoiceSetting cloudevents_setting({"cloudevents", "off|binary|structured", "Send CloudEvents 1.0"},
@@ -39,11 +45,21 @@ std::vector<std::string> take_patterns(Options& options, std::string_view name) 
   return patterns;
 }
 
+std::map<std::string, std::string, std::less<>> take_new_names(Options& options, const Setting& setting) {
+  std::map<std::string, std::string, std::less<>> new_names;
+  Options section = options.section(setting.section);
+  for (const auto& old : section.remaining()) {
+    const auto& name = new_names[old] = section.text(old).value_or("");
+    if (name.empty() || !is_utf8(name)) section.refuse(old, "needs a new name, in UTF-8");
+  }
+  return new_names;
+}
+
 }  // namespace
 
 SettingList Route::declared_settings() {
-  return {topics_setting, types_setting,       template_setting,          header_setting,
-          schema_setting, cloudevents_setting, cloudevents_source_setting};
+  return {topics_setting, types_setting,  topic_map_setting, template_setting,    header_setting,
+          drop_setting,   rename_setting, schema_setting,    cloudevents_setting, cloudevents_source_setting};
 }
 
 Route Route::take(Options& options) {
@@ -57,6 +73,11 @@ Route Route::take(Options& options) {
     route.headers.emplace_back(name, *headers.text(name));
     if (!is_utf8(name) || !is_utf8(route.headers.back().second)) headers.refuse(name, "must be UTF-8");
   }
+  route.topic_map = take_new_names(options, topic_map_setting);
+  for (const auto& pattern : take_patterns(options, drop_setting))
+    route.dropped_headers.push_back(lowercase(pattern));
+  for (const auto& [old, name] : take_new_names(options, rename_setting))
+    route.renamed_headers[lowercase(old)] = name;
   route.cloudevents = cloudevents_setting.take(options);
   route.cloudevents_source = options.text(cloudevents_source_setting).value_or("");
   if (printable_ascii(route.cloudevents_source, 1000) != route.cloudevents_source) {

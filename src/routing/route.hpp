@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <map>
 #include "support/setting.hpp"
 
 namespace outferry {
@@ -22,7 +23,12 @@ struct Route {
   std::string topic_template;  // with {topic} and {type}; empty to keep the topic
   std::vector<std::pair<std::string, std::string>> headers;
   CloudEventsMode cloudevents = CloudEventsMode::off;
-  std::string cloudevents_source;          // empty for one made from the outbox's id
+  std::string cloudevents_source;                             // empty for one made from the outbox's id
+  std::map<std::string, std::string, std::less<>> topic_map;  // applies before the template
+  std::vector<std::string> dropped_headers;                   // shell patterns in lower case
+  std::map<std::string, std::string> renamed_headers;         // by the old name in lower case
+  // Whether rows are written by a framework, whose headers their user cannot change.
+  bool has_framework_headers = false;
   std::shared_ptr<const Schemas> schemas;  // null for none
 
   static SettingList declared_settings();

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "core/overlong.hpp"
+#include "sources/undecodable.hpp"
 #include "support/text.hpp"
 
 namespace outferry {
@@ -16,9 +17,13 @@ Router::Router(const Route& route, const SinkTraits& sink, const std::string& ou
     : route_(route),
       max_event_bytes_(max_event_bytes),
       shard_(shard),
-      style_(sink.takes_bare_envelope && route.cloudevents == CloudEventsMode::off ? style
-                                                                                   : EnvelopeStyle::full),
+      style_(sink.bare_header_rules && route.cloudevents == CloudEventsMode::off ? style
+                                                                                 : EnvelopeStyle::full),
+      header_rules_(style_ == EnvelopeStyle::full ? sink.header_rules
+                                                  : sink.bare_header_rules.value_or(HeaderRules())),
       checker_(checker),
+      header_parser_(route.has_framework_headers ? HeaderParser::Style::framework
+                                                 : HeaderParser::Style::strict),
       cloudevents_(sink.cloudevents,
                    route.cloudevents_source.empty() ? "/outferry/" + outbox_id : route.cloudevents_source) {}
 
@@ -41,6 +46,7 @@ void Router::route(Batch& batch, Instant hurry_at) {
 bool Router::selects(const Record& record) {
   // An event with a stand-in is selected by every pipeline and shard, since nothing can tell whose it is.
   if (overlong::has_stand_in(record)) return true;
+  if (undecodable::is(record)) return shard_.includes(record);
   const auto matches = [&](const std::vector<std::string>& patterns, std::string_view text) {
     return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
              return fnmatch(pattern.c_str(), scratch_.assign(text).c_str(), 0) == 0;
@@ -61,6 +67,11 @@ std::string Router::find_defect(const Record& record) const {
     return fmt::format("the event has {} bytes, over the limit of {}; raise max_event_bytes and retry it",
                        size, max_event_bytes_);
   }
+  if (undecodable::is(record)) {
+    return "a value of the row cannot be read as its role needs, such as a missing large object or a due "
+           "time "
+           "that is no time; correct the row and retry it";
+  }
   if (record.id.empty()) return "the id is empty or null";
   if (record.topic.empty()) return "the topic is empty or null";
   const Header fields[] = {{"id", record.id},
@@ -72,6 +83,27 @@ std::string Router::find_defect(const Record& record) const {
     if (!is_utf8(value)) return fmt::format("the {} is not valid UTF-8", name);
   }
   return {};
+}
+
+void Router::edit_own_headers(Batch& batch) {
+  for (const auto& pattern : route_.dropped_headers) {
+    std::erase_if(headers_, [&](const Header& header) {
+      return fnmatch(pattern.c_str(), lowercase(header.name).c_str(), FNM_NOESCAPE) == 0;
+    });
+  }
+  if (route_.renamed_headers.empty() && !route_.has_framework_headers) return;
+  for (Header& header : headers_) {
+    if (const auto renamed = route_.renamed_headers.find(lowercase(header.name));
+        renamed != route_.renamed_headers.end()) {
+      header.name = renamed->second;
+    } else if (route_.has_framework_headers) {
+      const bool is_attribute =
+          route_.cloudevents != CloudEventsMode::off && cloudevents_.is_attribute(header);
+      auto name =
+          acceptable_header_name(is_attribute ? "x-" + std::string(header.name) : header.name, header_rules_);
+      if (name != header.name) header.name = batch.keep(name);
+    }
+  }
 }
 
 std::string Router::build_message(Event& event, Batch& batch) {
@@ -94,8 +126,10 @@ std::string Router::build_message(Event& event, Batch& batch) {
   }
   if (style_ != EnvelopeStyle::full) message.type = message.content_type = {};
   if (style_ == EnvelopeStyle::bare) message.created_at.reset();
+  if (const auto mapped = route_.topic_map.find(record.topic); mapped != route_.topic_map.end())
+    message.topic = mapped->second;
   if (!route_.topic_template.empty()) {
-    if (!route_.fill_template(scratch_, record.topic, record.type)) return "the topic template needs a type";
+    if (!route_.fill_template(scratch_, message.topic, record.type)) return "the topic template needs a type";
     message.topic = batch.keep(scratch_);
   }
 
@@ -103,6 +137,7 @@ std::string Router::build_message(Event& event, Batch& batch) {
   if (!record.headers.empty()) {
     if (auto problem = header_parser_.parse(record.headers, batch, headers_); !problem.empty())
       return problem;
+    edit_own_headers(batch);
   }
   for (const auto& fixed : route_.headers) {
     std::erase_if(headers_, [&](const Header& own) { return lowercase(own.name) == lowercase(fixed.first); });
@@ -110,7 +145,9 @@ std::string Router::build_message(Event& event, Batch& batch) {
   }
 
   if (route_.cloudevents != CloudEventsMode::off) {
-    if (const Header* impostor = cloudevents_.find_impostor(headers_)) {
+    const auto impostor =
+        std::ranges::find_if(headers_, [&](const Header& own) { return cloudevents_.is_attribute(own); });
+    if (impostor != headers_.end()) {
       return fmt::format("header \"{}\" poses as a CloudEvents attribute; rename it",
                          printable(impostor->name, 60));
     }

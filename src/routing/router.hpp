@@ -7,10 +7,10 @@
 #include "core/event.hpp"
 #include "core/shard.hpp"
 #include "routing/cloudevents.hpp"
-#include "routing/header_parser.hpp"
 #include "routing/route.hpp"
 #include "routing/schemas/checker.hpp"
 #include "sources/envelope_style.hpp"
+#include "support/header_parser.hpp"
 
 namespace outferry {
 
@@ -29,11 +29,13 @@ class Router {
   bool selects(const Record& record);
   std::string find_defect(const Record& record) const;
   std::string build_message(Event& event, Batch& batch);
+  void edit_own_headers(Batch& batch);
 
   const Route& route_;
   std::int64_t max_event_bytes_;
   ShardFilter shard_;
   EnvelopeStyle style_;
+  HeaderRules header_rules_;
   SchemaChecker* checker_;
   HeaderParser header_parser_;
   CloudEventsEncoder cloudevents_;

@@ -142,6 +142,7 @@ PruneReport RetentionWorker::prune_managed(Table& table, const OutboxConnection&
 PruneReport RetentionWorker::prune_user_table(Table& table, const OutboxConnection& outbox,
                                               PruneRequest request) {
   const Pipeline& pipeline = table.pipeline();
+  outbox.store().pipelines().check(pipeline.name, pipeline.source, outbox.source());
   Pruning& pruning = retention::prepare_pruning({*pipeline.source.user_table, pipeline.name, outbox.source()},
                                                 outbox.store(), request);
   table.is_read_whole = !pruning.is_oldest_first();

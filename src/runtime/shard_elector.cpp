@@ -84,6 +84,8 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
     lease.release();
     throw Resharded();
   }
+  // A table's name may lead to another table than when the relay started.
+  if (pipeline.source.user_table) store.pipelines().check(pipeline.name, pipeline.source, outbox.source());
   log(fmt::format("leading as {}, from {} to {}", context_.relay_name, pipeline.database->describe(),
                   pipeline.destination->describe()));
   SinkRecorder sink_recorder(pipeline, store.sinks(), context_.monitor);

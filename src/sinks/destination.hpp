@@ -28,8 +28,8 @@ struct SinkTraits {
   // ordering acts as `strict`.
   bool keeps_order = true;
   CloudEventsBinding cloudevents;
-  HeaderRules header_rules;          // lets a pipeline's static headers be refused at start
-  bool takes_bare_envelope = false;  // see EnvelopeStyle
+  HeaderRules header_rules;                      // lets a pipeline's static headers be refused at start
+  std::optional<HeaderRules> bare_header_rules;  // set if the sink takes a bare envelope; see EnvelopeStyle
 };
 
 // A sink's validated settings. Immutable, so any thread may use them.

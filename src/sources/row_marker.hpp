@@ -16,9 +16,6 @@ class RowMarker {
  public:
   virtual ~RowMarker() = default;
 
-  // The table's name, which is the same however the user spelled it.
-  virtual std::string table_name() = 0;
-
   // Marks or deletes the rows. The ledger calls this as the last step of a transaction that proves its lease.
   virtual void mark_delivered(const std::vector<std::string_view>& row_ids) = 0;
 

@@ -10,6 +10,7 @@
 #include "core/reader.hpp"
 #include "core/shard.hpp"
 #include "sources/envelope_style.hpp"
+#include "sources/row_filter.hpp"
 #include "support/connect_options.hpp"
 #include "support/options.hpp"
 
@@ -23,6 +24,7 @@ class LogSlot;
 class Pruning;
 class RowMarker;
 class Sharding;
+class TableFacts;
 
 // Which outbox a pipeline reads, and how. A database validates these settings without connecting.
 struct SourceSettings {
@@ -30,6 +32,7 @@ struct SourceSettings {
   // without the relay's config.
   std::map<std::string, std::string> stored;
   std::optional<std::string> user_table;  // empty for the managed table, which outferry itself creates
+  RowFilters filters;                     // which rows of that table
   bool can_be_sharded = false;
   Options options;  // as the user gave them; Session::open_source() takes them again
 };
@@ -58,6 +61,7 @@ struct Backlog {
 // What only some sources can do. A pointer is null where the source cannot, and lasts as long as the source.
 struct SourceFeatures {
   const Sharding* sharding = nullptr;
+  TableFacts* table = nullptr;
   RowMarker* marker = nullptr;
   Pruning* pruning = nullptr;
   EventSearch* search = nullptr;

@@ -27,7 +27,9 @@ struct StoredPipeline {
   // Which outbox the stored settings name. This may be known even when `source` is empty.
   enum class Outbox : std::uint8_t { managed, user_table, unknown };
   Outbox outbox = Outbox::unknown;
-  std::string user_table;
+  std::string user_table;  // as the user gave it
+  // That table as TableFacts names it, which `source` then opens. Empty if that is not known.
+  std::string bound_table;
 };
 
 // Where a new pipeline begins.
@@ -50,7 +52,7 @@ class Pipelines {
   virtual std::optional<StoredPipeline> find(const std::string& name) = 0;
 
   // Throws ConfigError if the pipeline's stored progress does not apply to this source, or if another
-  // pipeline marks the source's rows. Changes nothing.
+  // pipeline may mark the same rows. Changes nothing.
   virtual void check(const std::string& name, const SourceSettings& settings, Source& source) = 0;
 
   // Creates the pipeline and its leases unless they exist, and stores its source's settings.
@@ -61,7 +63,7 @@ class Pipelines {
   // Stores the parts that are set, and makes every PruneFence stale.
   virtual void set_retention(const std::string& name, const RetentionSettings& changes) = 0;
 
-  // Whether the pipeline is the one that marks the rows of a user's table.
+  // Whether the pipeline marks the rows of a user's table.
   virtual bool marks_rows(const std::string& name) = 0;
 
   // Throws Error while a relay leads the pipeline or, unless forced, while the pipeline has parked events.

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "databases/postgres/cdc/row_decoder.hpp"
+#include "sources/table/mapping.hpp"
+#include "sources/undecodable.hpp"
 #include "support/units.hpp"
 
 namespace outferry::table {
@@ -10,9 +12,10 @@ namespace {
 
 Description outbox_with(Kind topic, Kind payload, Kind created_at) {
   return {{"", "outbox"},
+          "postgres",
           {{"id", "bytea", Kind::binary},
            {"topic", "", topic},
-           {"key", "character(4)", Kind::text},
+           {.name = "key", .type = "character(4)", .kind = Kind::text, .is_padded = true},
            {"payload", "", payload},
            {"created_at", "", created_at},
            {"headers", "json", Kind::json},
@@ -23,11 +26,12 @@ Description outbox_with(Kind topic, Kind payload, Kind created_at) {
 Record from_log(const Description& table, Options options, const std::vector<Value>& row, Batch& owner) {
   const auto router = debezium::RouterOptions::take(options);
   const Mapping mapping{.table = table.name, .header_columns = {{"urgent", "urgent"}}};
-  postgres::cdc::RowDecoder decoder(debezium::RowLayout::resolve(table, mapping, router), router);
-  std::vector<std::string_view> names;
-  names.reserve(table.columns.size());
-  for (const Column& column : table.columns) names.emplace_back(column.name);
-  EXPECT_TRUE(decoder.bind(names));
+  postgres::cdc::RowDecoder decoder(debezium::RowLayout::resolve(table, mapping, router), router,
+                                    std::identity());
+  std::vector<postgres::cdc::LoggedColumn> columns;
+  columns.reserve(table.columns.size());
+  for (const Column& column : table.columns) columns.push_back({column.name});
+  EXPECT_TRUE(decoder.bind(columns));
   return decoder.record_of(row, Timestamp(), owner);
 }
 
@@ -44,6 +48,16 @@ TEST(RowMapper, TheLogsTextFormsBecomeTheValuesThatPollingReads) {
   EXPECT_EQ(record.content_type, "application/octet-stream");
   EXPECT_EQ(record.headers, R"({"urgent":"true","a":"b"})");
   EXPECT_EQ(rfc3339(record.created_at), "2023-11-14T22:13:20.000000Z");
+}
+
+TEST(RowMapper, BytesThatAreNotInTheLogsHexFormAreNeverSent) {
+  Batch owner;
+  for (const Value payload : {Value("abc\\000"), Value("\\xzz"), Value("\\x0"), Value("")}) {
+    const Record record = from_log(outbox_with(Kind::text, Kind::binary, Kind::time), {},
+                                   {"\\x01", "t", "k", payload, {}, {}, {}}, owner);
+    EXPECT_TRUE(undecodable::is(record)) << *payload;
+    EXPECT_EQ(record.key, "k");
+  }
 }
 
 TEST(RowMapper, OnlyANullOrBlankTextIsATombstoneForDebeziumsRouter) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "core/lane.hpp"
-#include "routing/header_parser.hpp"
+#include "support/header_parser.hpp"
 
 namespace outferry {
 namespace {

@@ -14,6 +14,7 @@ namespace {
 using table::Column;
 using table::Inspection;
 using table::Kind;
+using table::TimeFormat;
 
 bool contains(std::string_view text, std::string_view word) {
   return lowercase(text).find(word) != std::string::npos;
@@ -37,6 +38,26 @@ std::string uuid_as_text(std::string_view value) {
                       || '-' || hex(substr({0}, 9, 2)) || '-' || hex(substr({0}, 11)))
            ELSE CAST({0} AS TEXT) END)",
       value);
+}
+
+std::string day_in_microseconds(std::string_view julian_day) {
+  return fmt::format("(CAST(round(({} - 2440587.5) * 86400000) AS INTEGER) * 1000)", julian_day);
+}
+
+// The Julian day of a time in text or in a real number. The first case is Go's default form, as in
+// 2026-01-02 15:04:05.5 -0700 MST, and the second a time with no zone.
+std::string julian_day_of(std::string_view value, const TimeFormat& format) {
+  const std::string to_utc = format.zone.empty() ? "+00:00"
+                             : format.has_offset()
+                                 ? (format.zone.starts_with('-') ? "+" : "-") + format.zone.substr(1)
+                                 : "utc";
+  return fmt::format(R"(
+      CASE WHEN {1} GLOB '????-??-?? * [+-][0-9][0-9][0-9][0-9]*'
+           THEN julianday(substr({1}, 1, {2} + 3) || ':' || substr({1}, {2} + 4, 2))
+           WHEN {1} GLOB '????-??-??*' AND substr({1}, 12) NOT GLOB '*[Zz+-]*' THEN julianday({1}, '{3}')
+           ELSE julianday({0}, 'auto') END)",
+                     value, fmt::format("CAST({} AS TEXT)", value),
+                     fmt::format("11 + instr(substr(CAST({} AS TEXT), 12), ' ')", value), to_utc);
 }
 
 // An INTEGER PRIMARY KEY is the rowid, and has no index of its own. Other tables get it as a column to order
@@ -79,14 +100,18 @@ class SqliteEngine final : public table::Engine {
     if (row["type"].text != "table")
       throw ConfigError("{} is not a table; give --table the table behind it", wanted.text());
     const auto name = row["name"].string();
-    Inspection inspection{.table = {.name = {"", name}, .has_times_as_text = true}};
-    const auto columns =
-        connection.run({"SELECT name, type, \"notnull\", hidden FROM pragma_table_xinfo(?)", name});
+    Inspection inspection{.table = {.name = {"", name}, .database = "sqlite", .has_times_as_text = true}};
+    const auto columns = connection.run(
+        {"SELECT name, type, \"notnull\", dflt_value, hidden FROM pragma_table_xinfo(?)", name});
     inspection.has_stored_sizes = !row["lacks_rowid"].is_true();
     for (const sql::Row column : columns.rows) {
       if (column["hidden"].is_true()) inspection.has_stored_sizes = false;
-      inspection.table.columns.push_back({column["name"].string(), column["type"].string(),
-                                          kind_of(column["type"].text), false, !column["notnull"].is_true()});
+      inspection.table.columns.push_back(
+          {.name = column["name"].string(),
+           .type = column["type"].string(),
+           .kind = kind_of(column["type"].text),
+           .is_nullable = !column["notnull"].is_true(),
+           .default_value = table::default_from(column["dflt_value"].maybe_text())});
     }
     add_indexes(inspection, connection.run({R"(
         SELECT l.name AS index_name, i.name AS column_name,
@@ -107,24 +132,40 @@ class SqliteEngine final : public table::Engine {
   }
 
   // Values are cast, because in SQLite any column can hold a value of any type.
-  std::string read(const Column& column, Reading reading) const override {
+  std::string read(const Column& column, Form form) const override {
     const auto value = reference(column);
-    switch (reading) {
-      case Reading::bytes:
-        return column.kind == Kind::uuid ? uuid_as_text(value) : fmt::format("CAST({} AS TEXT)", value);
-      case Reading::time:
-        return fmt::format(
-            R"(
-            CASE typeof({0}) WHEN 'integer' THEN {1}
-            ELSE CAST(round((julianday({0}, 'auto') - 2440587.5) * 86400000) AS INTEGER) * 1000 END)",
-            value, table::epoch_to_microseconds(value));
-      case Reading::key_part:
-        return fmt::format(
-            "substr(typeof({0}), 1, 1) || CASE typeof({0}) WHEN 'integer' THEN {0} ELSE hex({0}) END", value);
-      case Reading::fingerprint:
-        break;
-    }
-    return fmt::format("hex({})", value);
+    if (form == Form::bytes)
+      return column.kind == Kind::uuid ? uuid_as_text(value) : fmt::format("CAST({} AS TEXT)", value);
+    if (form == Form::fingerprint) return fmt::format("hex({})", value);
+    return fmt::format(
+        "substr(typeof({0}), 1, 1) || CASE typeof({0}) WHEN 'integer' THEN {0} ELSE hex({0}) END", value);
+  }
+
+  std::string time_of(const Column& column, const TimeFormat& format) const override {
+    const auto value = reference(column);
+    return fmt::format("CASE typeof({}) WHEN 'integer' THEN {} ELSE {} END", value,
+                       format.epoch_to_microseconds(value),
+                       day_in_microseconds(julian_day_of(value, format)));
+  }
+
+  // A column that is declared as a time holds integers if the mapping gives them a unit.
+  std::string now_for(const Column& column, const TimeFormat& format) const override {
+    if (column.kind == Kind::integer || format.per_second) return Engine::now_for(column, format);
+    if (format.zone.empty()) return "CURRENT_TIMESTAMP";
+    return fmt::format("datetime('now', {})", format.has_offset() ? literal(format.zone) : "'localtime'");
+  }
+
+  // A value that is no time counts as passed, so that its row is read and reported.
+  std::string has_passed(const Column& column, const TimeFormat& format) const override {
+    return fmt::format("COALESCE({} <= {}, true)", time_of(column, format), traits().now_us);
+  }
+
+  void require_zone(sql::Connection& /*connection*/, const TimeFormat& format) const override {
+    if (format.zone.empty() || format.has_offset() || lowercase(format.zone) == "local") return;
+    throw ConfigError(
+        "SQLite knows no zone by name; set time_zone to an offset such as +02:00, or to `local` "
+        "and run outferry with TZ={}",
+        format.zone);
   }
 
   std::string length_of(std::string_view bytes) const override {
@@ -152,7 +193,8 @@ class SqliteEngine final : public table::Engine {
   }
 
   Traits traits() const override {
-    return {.rows_per_statement = 512, .now = "CURRENT_TIMESTAMP", .delete_prefix = "DELETE"};
+    static const std::string now = day_in_microseconds("julianday('now')");
+    return {.rows_per_statement = 512, .now_us = now, .delete_prefix = "DELETE"};
   }
 };
 

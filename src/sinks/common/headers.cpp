@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "support/encoding.hpp"
 #include "support/text.hpp"
 
 namespace outferry {
@@ -18,12 +19,12 @@ bool breaks_line(std::string_view value) {
   return std::ranges::any_of(value, [](char c) { return is_control(c) && c != '\t'; });
 }
 
-bool is_token(std::string_view name) {
-  return std::ranges::all_of(name, [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-           std::string_view("!#$%&'*+-.^_`|~").find(c) != std::string_view::npos;
-  });
+bool is_token_byte(unsigned char byte) {
+  return std::isalnum(byte) != 0 ||
+         std::string_view("!#$%&'*+-.^_`|~").find(static_cast<char>(byte)) != std::string_view::npos;
 }
+
+bool is_token(std::string_view name) { return std::ranges::all_of(name, is_token_byte); }
 
 bool is_reserved(std::string_view name, std::span<const std::string_view> reserved) {
   const auto lower = lowercase(name);
@@ -43,6 +44,16 @@ const char* problem_with(const Header& header, const HeaderRules& rules) {
 }
 
 }  // namespace
+
+std::string acceptable_header_name(std::string_view name, const HeaderRules& rules) {
+  auto legal = percent_encode(
+      name, rules.text_lines ? is_token_byte
+                             : +[](unsigned char byte) { return !is_control(static_cast<char>(byte)); });
+  // The prefix itself can make a reserved name, as x-delay is.
+  for (int prefixes = 0; prefixes < 2 && is_reserved(legal, rules.reserved); ++prefixes)
+    legal.insert(0, "x-");
+  return legal;
+}
 
 bool has_control_character(std::string_view text) { return std::ranges::any_of(text, is_control); }
 

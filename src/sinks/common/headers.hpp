@@ -22,6 +22,10 @@ struct HeaderRules {
 // a control character.
 std::optional<std::string> find_header_defect(const Message& message, const HeaderRules& rules);
 
+// The name itself if the rules allow it. Otherwise its illegal bytes are written as %XX, and "x-" is put
+// before a reserved name.
+std::string acceptable_header_name(std::string_view name, const HeaderRules& rules);
+
 bool has_control_character(std::string_view text);
 
 }  // namespace outferry

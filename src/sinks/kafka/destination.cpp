@@ -17,7 +17,7 @@ class KafkaDestination final : public Destination {
     return {.max_in_flight = max_in_flight,
             .cloudevents = {.prefix = "ce_"},
             .header_rules = header_rules(),
-            .takes_bare_envelope = true};
+            .bare_header_rules = bare_header_rules()};
   }
   std::optional<std::string> find_topic_defect(std::string_view topic) const override {
     return find_defect({.topic = topic});

@@ -55,6 +55,7 @@ std::int64_t timestamp_of(const Message& message, const Settings& settings) {
 }  // namespace
 
 HeaderRules header_rules() { return {.reserved = own_headers}; }
+HeaderRules bare_header_rules() { return {.reserved = own_bare_headers}; }
 
 std::optional<std::string> find_defect(const Message& message) {
   if (!is_legal_topic(message.topic)) {
@@ -67,7 +68,7 @@ std::optional<std::string> find_defect(const Message& message) {
   // A message with no type or content type, as in Debezium's form, may have headers of those names.
   // Debezium's users often send such columns.
   const bool is_bare = message.type.empty() && message.content_type.empty();
-  return find_header_defect(message, is_bare ? HeaderRules{.reserved = own_bare_headers} : header_rules());
+  return find_header_defect(message, is_bare ? bare_header_rules() : header_rules());
 }
 
 std::size_t record_bytes(const Message& message) {

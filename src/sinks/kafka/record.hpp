@@ -14,6 +14,7 @@
 namespace outferry::kafka {
 
 HeaderRules header_rules();
+HeaderRules bare_header_rules();
 
 // Why the message cannot be a Kafka record, if it cannot.
 std::optional<std::string> find_defect(const Message& message);

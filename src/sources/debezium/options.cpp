@@ -92,10 +92,16 @@ RouterOptions RouterOptions::take(Options& options) {
 }
 
 bool RowLayout::uses(std::string_view column) const {
-  const auto in_pair = [&](const auto& pair) { return pair.second.name == column; };
-  return std::ranges::any_of(layout.columns, in_pair) ||
-         std::ranges::any_of(layout.header_columns, in_pair) ||
+  return layout.uses(column) ||
          std::ranges::any_of(extras, [&](const Extra& extra) { return extra.column.name == column; });
+}
+
+void RowLayout::for_each_column(const std::function<void(table::Column&)>& change) {
+  for (auto& [role, column] : layout.columns) change(column);
+  for (auto& [header, column] : layout.header_columns) change(column);
+  for (auto& filter : layout.filters) change(filter.column);
+  for (Extra& extra : extras) change(extra.column);
+  if (tracing) change(*tracing);
 }
 
 RowLayout RowLayout::resolve(const table::Description& table, table::Mapping mapping,
@@ -107,6 +113,9 @@ RowLayout RowLayout::resolve(const table::Description& table, table::Mapping map
     // and a topic column.
     if (row.layout.topic_prefix.empty() || row.layout.find(Role::topic) == nullptr) return row;
   }
+  if (!mapping.layout) mapping.layout = "none";
+  // Debezium reads a time that has no zone as UTC.
+  if (mapping.times.zone.empty()) mapping.times.zone = "+00:00";
   for (const auto& [role, name] : router.columns) mapping.columns[role] = name;
   if (find_column(table, "aggregatetype") != nullptr) mapping.columns.emplace(Role::topic, "aggregatetype");
   // The headers and content type roles default to no column, since Debezium gives no meaning to columns of

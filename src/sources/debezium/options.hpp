@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "sources/table/layout.hpp"
 
 namespace outferry::debezium {
@@ -60,6 +61,8 @@ struct RowLayout {
                            const RouterOptions& router);
 
   bool uses(std::string_view column) const;
+  // Visits each column whose values are read.
+  void for_each_column(const std::function<void(table::Column&)>& change);
 
   bool operator==(const RowLayout&) const = default;
 };

@@ -1,8 +1,11 @@
 #include "sources/table/engine.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "support/error.hpp"
 #include "support/text.hpp"
 
 namespace outferry::table {
@@ -17,6 +20,30 @@ sql::Statement value_of(const KeyPart& part) {
 }  // namespace
 
 std::string Engine::literal(std::string_view text) const { return enclosed(text, '\''); }
+
+std::string Engine::time_of_header(const Column& /*headers*/, std::string_view /*name*/) const {
+  throw ConfigError(
+      "only PostgreSQL can take a due time from a header; use a column, with --column due_at=NAME");
+}
+
+std::string Engine::now_for(const Column& /*column*/, const TimeFormat& format) const {
+  return format.microseconds_to_epoch(traits().now_us);
+}
+
+std::string Engine::has_passed(const Column& column, const TimeFormat& format) const {
+  if (column.kind == Kind::integer && !format.per_second)
+    return TimeFormat::has_passed(reference(column), traits().now_us);
+  return fmt::format("{} <= {}", reference(column), now_for(column, format));
+}
+
+Inspection inspect(const Engine& engine, const TableName& name, sql::Connection& connection) {
+  auto inspection = engine.inspect(connection, name);
+  if (!inspection) {
+    throw ConfigError("there is no table {} that this user can see; create it, or correct --table",
+                      name.text());
+  }
+  return std::move(*inspection);
+}
 
 sql::Statement Engine::has_key(std::span<const Column> columns, std::span<const Key> keys) const {
   if (columns.size() == 1) {

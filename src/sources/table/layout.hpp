@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,94 +7,56 @@
 #include <utility>
 #include <vector>
 
-#include "sources/table_name.hpp"
-#include "support/setting.hpp"
+#include "sources/table/mapping.hpp"
 
 // What the columns of a user's own outbox table mean. No I/O, and no vendor's SQL.
 namespace outferry::table {
 
-// What a column holds, whatever its database calls the type. A `local_time` has no zone.
-enum class Kind : std::uint8_t { integer, boolean, uuid, text, json, binary, time, local_time, other };
+// A RowFilter with its column found, and each value spelled as a row's value is.
+struct ColumnFilter {
+  Column column;
+  std::vector<std::string> values;
+  bool excludes = false;
 
-inline bool is_time(Kind kind) { return kind == Kind::time || kind == Kind::local_time; }
-
-struct Column {
-  std::string name;
-  std::string type;  // in the database's words
-  Kind kind = Kind::other;
-  bool is_sequence = false;  // the database numbers it as rows are inserted
-  bool is_nullable = false;
-
-  bool operator==(const Column&) const = default;
+  bool operator==(const ColumnFilter&) const = default;
 };
 
-// A table as its database describes it.
-struct Description {
-  TableName name;
-  std::vector<Column> columns;
-  std::vector<std::string> unique_key;  // the primary key, or else a unique one with no nulls, or empty
-  bool has_times_as_text = false;
-};
-
-enum class Role : std::uint8_t {
-  id,
-  topic,
-  key,
-  type,
-  payload,
-  headers,
-  content_type,
-  created_at,
-  order,
-  published_at,
-  published,  // a flag or a status; where there is one, it alone says which rows are published
-  attempts,
-  last_error,
-};
-
-// What the user said about the table.
-struct Mapping {
-  TableName table;
-  std::map<Role, std::string> columns;                // an empty name means that there is no such column
-  std::map<std::string, std::string> header_columns;  // by header name
-  std::optional<std::string> default_topic;           // for a table with no topic column
-  std::optional<std::string> unpublished_value;       // for a status column
-  std::optional<std::string> published_value;
-  bool deletes = false;
-
-  static SettingList declared_settings();
-  // Takes the mapping from the options. Empty unless `table` is set. Throws ConfigError for a bad setting.
-  static std::optional<Mapping> take(Options& options);
-  // What take() needs to make this mapping again.
-  std::map<std::string, std::string> settings() const;
-};
-
-// How the rows are found. A reader that marks rows needs columns that tell the unpublished rows and their
-// order. A reader of the database's log needs neither.
-enum class Reading : std::uint8_t { marking, log };
-
-// A mapping resolved against a table: the column that has each role.
+// A mapping resolved against a table. The members without a comment are the mapping's.
 struct Layout {
+  std::string known_as;            // the title of the known layout that was used, if any
   std::map<Role, Column> columns;  // always has an id and a payload
+  std::map<Role, std::string> from_headers;
   std::vector<std::pair<std::string, Column>> header_columns;
-  std::string topic_prefix;     // before the topic column's value; with no such column, the whole topic
+  std::string topic_prefix;     // before the topic column's value; with no such column, the default topic
   std::vector<Column> row_key;  // names one row; only for marking
+  std::optional<std::string> default_content_type;
+  std::vector<std::string> unpublished_values;
+  std::optional<std::string> published_value;
+  std::vector<std::pair<Column, std::string>> also_set;
+  std::vector<ColumnFilter> filters;
+  TimeFormat times;
+  bool empty_key_is_none = false;
+  bool deletes = false;
+  std::optional<Column> shared_by;    // see known_layouts.hpp; empty if the user filters by that column
+  std::vector<std::string> warnings;  // about columns that may have been misunderstood
 
   const Column* find(Role role) const;
+  // The column that tells unpublished rows, if any does.
+  const Column* marker() const;
+  bool has_due_time() const { return columns.contains(Role::due_at) || from_headers.contains(Role::due_at); }
+  bool uses(std::string_view column) const;
   // The content type for rows that have none of their own.
   std::string_view content_type() const;
+  // For a person: which column or header has each role.
+  std::string describe() const;
 
   bool operator==(const Layout&) const = default;
 };
 
-// Fills each role that the mapping leaves open with the column of the usual name. Throws ConfigError for a
-// mapped column that is missing or unfit, and, with a mapping to paste, for a needed role that stays open.
+// Fills each role that the mapping leaves open: from the table's known layout, if it has one, and otherwise
+// with the column of the usual name. A known layout is left unused if the mapping names columns and is
+// complete without it. Throws ConfigError for a column that is missing or unfit, and for a needed role that
+// stays open.
 Layout resolve(const Description& table, const Mapping& mapping, Reading reading);
-
-// The setting's name after "columns.".
-std::string_view name_of(Role role);
-
-// The candidate of that name, or else the only one that differs from it in letter case alone.
-const std::string* match_name(std::string_view name, const std::vector<std::string>& candidates);
 
 }  // namespace outferry::table

@@ -30,7 +30,9 @@ MarkingReader::MarkingReader(std::unique_ptr<sql::Connection> connection,
   table_->require_privileges(*connection_);
   const auto& sequences = table_->inspection().sequences;
   const auto found = sequences.find(table_->order().name);
-  if (found != sequences.end() && !found->second.is_cached) sequence_ = &found->second;
+  // With due times there is no floor, since a row below it can fall due at any moment.
+  if (found != sequences.end() && !found->second.is_cached && !table_->layout().has_due_time())
+    sequence_ = &found->second;
   if (last_at_start_) floor_.saw(*last_at_start_);
 }
 
@@ -60,7 +62,7 @@ void MarkingReader::acknowledge(const std::string& position) {
 
 void MarkingReader::require_same_table() {
   if (Clock::now() < next_inspection_at_) return;
-  if (!table_->is_same_as({table_->engine(), table_->mapping(), *connection_})) {
+  if (!table_->is_same_as(OutboxTable(table_->engine(), table_->mapping(), *connection_))) {
     throw Error("table {} was altered", table_->name());
   }
   next_inspection_at_ = Clock::now() + inspection_interval;

@@ -18,15 +18,6 @@ using sql::Statement;
 
 }  // namespace
 
-Inspection inspect(const Engine& engine, const TableName& name, sql::Connection& connection) {
-  auto inspection = engine.inspect(connection, name);
-  if (!inspection) {
-    throw ConfigError("there is no table {} that this user can see; create it, or correct --table",
-                      name.text());
-  }
-  return std::move(*inspection);
-}
-
 OutboxTable::OutboxTable(const Engine& engine, Mapping mapping, sql::Connection& connection)
     : engine_(engine),
       mapping_(std::move(mapping)),
@@ -35,14 +26,15 @@ OutboxTable::OutboxTable(const Engine& engine, Mapping mapping, sql::Connection&
       tag_(tag_of(layout_.row_key)),
       table_{sql_name(inspection_.table.name) + " AS t"},
       keyed_table_{table_.text + inspection_.key_hint},
-      unpublished_{marker() != nullptr ? is_unpublished(reference(*marker())) : "1 = 1"} {
+      unpublished_{conditions_.is_unpublished()} {
+  mapping_.table = inspection_.table.name;
   row_id_.text = fmt::format("('{}/'", tag_);
   for (const Column& column : layout_.row_key) {
-    row_id_.text += fmt::format(" || {} || '/'", engine.read(column, Engine::Reading::key_part));
+    row_id_.text += fmt::format(" || {} || '/'", engine.read(column, Engine::Form::key_part));
   }
   const Column* created = layout_.find(Role::created_at);
   if (created != nullptr && !inspection_.self_updating.contains(created->name)) {
-    row_id_.text += fmt::format(" || COALESCE({}, '')", engine.read(*created, Engine::Reading::fingerprint));
+    row_id_.text += fmt::format(" || COALESCE({}, '')", engine.read(*created, Engine::Form::fingerprint));
   }
   row_id_.text += ')';
 }
@@ -52,47 +44,13 @@ bool OutboxTable::is_same_as(const OutboxTable& other) const {
          inspection_.sequences == other.inspection_.sequences;
 }
 
-const Column* OutboxTable::marker() const {
-  const Column* flag = layout_.find(Role::published);
-  return flag != nullptr ? flag : layout_.find(Role::published_at);
-}
-
-// The values are literals, since a partial index is not used for a parameter.
-std::string OutboxTable::is_unpublished(std::string_view column) const {
-  const Column* flag = layout_.find(Role::published);
-  if (flag == nullptr) return fmt::format("{} IS NULL", column);
-  if (mapping_.unpublished_value) {
-    return fmt::format("{} = {}", column, engine_.literal(*mapping_.unpublished_value));
-  }
-  const auto is_off = fmt::format("{} = {}", column, flag->kind == Kind::boolean ? "false" : "0");
-  return flag->is_nullable ? fmt::format("({} OR {} IS NULL)", is_off, column) : is_off;
-}
-
-std::string OutboxTable::read(Role role, Engine::Reading reading) const {
-  const Column* column = layout_.find(role);
-  return column != nullptr ? engine_.read(*column, reading) : "NULL";
-}
-
-std::string OutboxTable::created_at() const { return read(Role::created_at, Engine::Reading::time); }
+std::string OutboxTable::created_at() const { return conditions_.time(Role::created_at).value_or("NULL"); }
 
 std::string OutboxTable::order_as_number() const {
   if (order().kind == Kind::integer) return reference(order());
   const Column* created = layout_.find(Role::created_at);
   const bool holds_times = is_time(order().kind) || (created != nullptr && *created == order());
-  return holds_times ? read(Role::order, Engine::Reading::time) : "NULL";
-}
-
-Statement OutboxTable::is_published() const {
-  if (marker() == nullptr || mapping_.deletes) return "1 = 0";
-  const Raw column{reference(*marker())};
-  if (layout_.find(Role::published) == nullptr) return {"? IS NOT NULL", column};
-  return {"? = ?", column, published_value()};
-}
-
-// The value of the flag or status column in a published row.
-Raw OutboxTable::published_value() const {
-  if (mapping_.published_value) return {engine_.literal(*mapping_.published_value)};
-  return {marker()->kind == Kind::boolean ? "true" : "1"};
+  return holds_times ? *conditions_.time(Role::order) : "NULL";
 }
 
 Statement OutboxTable::pending_rows(const std::string& pipeline) const {
@@ -101,8 +59,8 @@ Statement OutboxTable::pending_rows(const std::string& pipeline) const {
 
 sql::Result OutboxTable::scan(sql::Connection& connection, const std::string& pipeline,
                               std::optional<std::int64_t> after, std::size_t limit) const {
-  Statement select("SELECT ? AS row_id, ? AS order_value FROM ?", row_id_, Raw{order_as_number()},
-                   pending_rows(pipeline));
+  Statement select("SELECT ? AS row_id, ? AS order_value FROM ? AND ?", row_id_, Raw{order_as_number()},
+                   pending_rows(pipeline), Raw{conditions_.is_due()});
   if (after) select.add(" AND ? > ?", Raw{reference(order())}, *after);
   select.add(" ORDER BY ?", Raw{reference(order())});
   if (!order().is_sequence && layout_.row_key != std::vector{order()}) {
@@ -122,9 +80,19 @@ std::optional<std::int64_t> OutboxTable::last_in_order(sql::Connection& connecti
   return last.rows.empty() ? std::nullopt : last.value().maybe_number();
 }
 
+// A row has waited since it fell due, if that was after its creation.
 Backlog OutboxTable::backlog(sql::Connection& connection, const std::string& pipeline) const {
-  return sql::count_backlog(connection,
-                            {"SELECT ? AS created FROM ?", Raw{created_at()}, pending_rows(pipeline)});
+  const auto created = conditions_.time(Role::created_at);
+  const auto due = conditions_.time(Role::due_at);
+  const auto since = created && due ? fmt::format("CASE WHEN {0} > {1} THEN {0} ELSE {1} END", *due, *created)
+                                    : created_at();
+  return sql::count_backlog(connection, {"SELECT ? AS created FROM ? AND ?", Raw{since},
+                                         pending_rows(pipeline), Raw{conditions_.is_due()}});
+}
+
+Backlog OutboxTable::not_due(sql::Connection& connection, const std::string& pipeline) const {
+  return sql::count_backlog(connection, {"SELECT 0 AS created FROM ? AND NOT (?)", pending_rows(pipeline),
+                                         Raw{conditions_.is_due()}});
 }
 
 Statement OutboxTable::has_key(std::span<const std::string_view> row_ids) const {
@@ -147,6 +115,7 @@ Statement OutboxTable::exactly(std::span<const std::string_view> row_ids) const 
 }
 
 void OutboxTable::require_privileges(sql::Connection& connection) const {
+  engine_.require_zone(connection, layout_.times);
   scan(connection, "", std::nullopt, 0);
   connection.run(select_content("1 = 0", 0));
   connection.run({"EXPLAIN ?", marking("1 = 0")});

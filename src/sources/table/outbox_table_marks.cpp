@@ -32,16 +32,18 @@ Statement assign(const Column& column, const Statement& value) {
 }  // namespace
 
 Statement OutboxTable::marking(const Statement& condition) const {
-  if (mapping_.deletes) {
+  if (layout_.deletes) {
     return {"? FROM ? WHERE ?", Raw{std::string(engine_.traits().delete_prefix)}, keyed_table_, condition};
   }
   std::vector<Statement> assignments;
   if (const Column* flag = layout_.find(Role::published)) {
-    assignments.push_back(assign(*flag, {"?", published_value()}));
+    assignments.push_back(assign(*flag, {"?", Raw{conditions_.published_value()}}));
   }
   if (const Column* time = layout_.find(Role::published_at)) {
-    const Statement now("?", Raw{std::string(engine_.traits().now)});
-    assignments.push_back(assign(*time, time->kind == Kind::integer ? "{now} / 1000000" : now));
+    assignments.push_back(assign(*time, {"?", Raw{engine_.now_for(*time, layout_.times)}}));
+  }
+  for (const auto& [column, value] : layout_.also_set) {
+    assignments.push_back(assign(column, {"?", Raw{engine_.literal(value)}}));
   }
   return {"UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition};
 }
@@ -80,7 +82,8 @@ std::optional<Statement> OutboxTable::noting(const Statement& condition, std::in
   Statement update("UPDATE ? SET ? WHERE ?", keyed_table_, sql::list(assignments), condition);
   // A huge row gets no note from a database that runs inside the relay, which would load it to rewrite it.
   for (const Column& column : inspection_.table.columns) {
-    if (const auto size = engine_.stored_size(inspection_, column))
+    if (const auto size =
+            inspection_.has_stored_sizes ? engine_.stored_size(inspection_, column) : std::nullopt)
       update.add(" AND ? <= ?", Raw{*size}, sql::usual_value_bytes);
   }
   return update;

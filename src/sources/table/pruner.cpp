@@ -10,9 +10,9 @@
 namespace outferry::table {
 namespace {
 
-const Column* age_column(const OutboxTable& table) {
-  const Column* created = table.layout().find(Role::created_at);
-  return created != nullptr ? created : table.layout().find(Role::published_at);
+std::optional<std::string> age_of_row(const OutboxTable& table) {
+  const auto created = table.conditions().time(Role::created_at);
+  return created ? created : table.conditions().time(Role::published_at);
 }
 
 // What was found among some rows, in the order of the table's key.
@@ -32,9 +32,9 @@ sql::Statement select_batch(const OutboxTable& table, const std::string& pipelin
       SELECT ? AS row_id, ? AS created, CASE WHEN ? THEN 1 ELSE 0 END AS is_published,
              CASE WHEN ? THEN CASE WHEN ? THEN 0 ELSE 1 END ELSE 0 END AS is_pending
       FROM ?)",
-                        table.row_id_sql(),
-                        sql::Raw{table.engine().read(*age_column(table), Engine::Reading::time)},
-                        table.is_published(), sql::Raw{table.is_unpublished(reference(*table.marker()))},
+                        table.row_id_sql(), sql::Raw{*age_of_row(table)},
+                        sql::Raw{table.conditions().is_published()},
+                        sql::Raw{table.conditions().is_unpublished()},
                         sql::is_set_aside(pipeline, table.row_id_sql()), table.name_for_key_lookup());
   // The starting key is read from its row, which spares the key a round trip through text, whatever its
   // types.
@@ -75,7 +75,8 @@ std::optional<std::int64_t> remove_published(sql::Connection& connection, const 
   const sql::Statement remove("? FROM ? WHERE ? AND ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0",
                               sql::Raw{std::string(engine.traits().delete_prefix)},
                               table.name_for_key_lookup(), table.has_key(row_ids),
-                              engine.is_among(table.row_id_sql().text, row_ids), table.is_published());
+                              engine.is_among(table.row_id_sql().text, row_ids),
+                              sql::Raw{table.conditions().is_published()});
   std::optional<std::int64_t> removed;
   sql::shared_rows_transaction(connection, [&] {
     if (sql::hold_prune_fence(connection, fence))
@@ -87,11 +88,11 @@ std::optional<std::int64_t> remove_published(sql::Connection& connection, const 
 }  // namespace
 
 std::optional<std::string> find_pruning_obstacle(const OutboxTable& table) {
-  if (table.mapping().deletes) {
+  if (table.layout().deletes) {
     return fmt::format("table {} needs no pruning, since its rows are deleted as they are delivered",
                        table.name());
   }
-  if (age_column(table) != nullptr) return std::nullopt;
+  if (age_of_row(table)) return std::nullopt;
   return fmt::format(
       "table {} cannot be pruned, since no column says how old a row is; name one with --column "
       "created_at=NAME",

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sources/table/layout.hpp"
+#include "sources/table/description.hpp"
 
 // A row id is TAG/PART[/PART...]/FINGERPRINT, and the database computes it. The tag stands for the key's
 // columns, so an id from before a change of key matches no row. The fingerprint is the creation time, so an

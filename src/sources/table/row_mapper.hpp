@@ -40,4 +40,7 @@ struct MoreHeaders {
 // what cannot be sent.
 Record map_row(const Layout& layout, const RowValues& row, Batch& owner, MoreHeaders more = {});
 
+// Makes the record of a row with a value that does not decode one that is never sent. Its id and key stay.
+void make_undecodable(Record& record);
+
 }  // namespace outferry::table

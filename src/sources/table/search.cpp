@@ -16,7 +16,7 @@ sql::Raw text_of(const OutboxTable& table, Role role) {
   const Column* column = table.layout().find(role);
   if (column == nullptr) return {"NULLIF('', '')"};
   if (column->kind != Kind::binary) {
-    return {fmt::format("substr({}, 1, {})", table.engine().read(*column, Engine::Reading::bytes),
+    return {fmt::format("substr({}, 1, {})", table.engine().read(*column, Engine::Form::bytes),
                         max_shown_length)};
   }
   // A key part is a letter and then the bytes in hex.
@@ -25,7 +25,7 @@ sql::Raw text_of(const OutboxTable& table, Role role) {
            WHEN length({0}) = 33 THEN lower(substr({0}, 2, 8) || '-' || substr({0}, 10, 4) || '-' ||
                                             substr({0}, 14, 4) || '-' || substr({0}, 18, 4) || '-' || substr({0}, 22))
            ELSE lower(substr({0}, 2)) END)",
-                      table.engine().read(*column, Engine::Reading::key_part), reference(*column))};
+                      table.engine().read(*column, Engine::Form::key_part), reference(*column))};
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ SearchPage search_table(sql::Connection& connection, const OutboxTable& table, c
                   text_of(table, Role::id), sql::Raw{table.engine().literal(layout.topic_prefix)},
                   text_of(table, Role::topic), text_of(table, Role::key), sql::Raw{table.created_at()},
                   text_of(table, Role::type)}};
-  view.is_passed.emplace_back("? OR ?", table.is_published(),
+  view.is_passed.emplace_back("? OR ?", sql::Raw{table.conditions().is_published()},
                               sql::is_set_aside(query.pipeline, table.row_id_sql()));
   if (layout.row_key.size() == 1 && layout.row_key[0].kind == Kind::integer) {
     view.number = sql::Statement("?", sql::Raw{reference(layout.row_key[0])});

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "sources/row_marker.hpp"
+#include "sources/table_facts.hpp"
 #include "store/sql/lease_key.hpp"
 #include "store/sql/parked_ranges.hpp"
 #include "store/sql/positions.hpp"
@@ -15,6 +15,10 @@ namespace outferry::sql {
 namespace {
 
 using StoredSettings = std::map<std::string, std::string>;
+
+// The stored setting for StoredPipeline::bound_table. Release 0.1.0 passes over it, and drops it when it
+// runs.
+constexpr const char* bound_table_key = "bound_table";
 
 // Parses the column `source`. Empty if the text is not a JSON object of strings.
 std::optional<StoredSettings> parse_settings(std::string_view stored) {
@@ -54,13 +58,17 @@ class SqlPipelines final : public Pipelines {
   void enroll(const NewPipeline& pipeline, Source& source) override {
     const std::string& name = pipeline.name;
     require_same_outbox(name, pipeline.settings, source);
-    const auto settings = nlohmann::json(pipeline.settings.stored).dump();
+    StoredSettings with_table = pipeline.settings.stored;
+    if (TableFacts* table = source.features().table) with_table[bound_table_key] = table->table_name();
+    const auto settings = nlohmann::json(with_table).dump();
     if (const auto stored = connection_.run({"SELECT source FROM {pipelines} WHERE name = ?", name});
         !stored.rows.empty()) {
-      take_table(name, source);
-      if (stored.value().text == settings) return;
-      connection_.run({"UPDATE {pipelines} SET source = ? WHERE name = ?", settings, name});
-      return;
+      if (stored.value().text == settings && (source.features().marker == nullptr || marks_rows(name)))
+        return;
+      return transaction(connection_, [&] {
+        take_table(name, pipeline.settings, source);
+        connection_.run({"UPDATE {pipelines} SET source = ? WHERE name = ?", settings, name});
+      });
     }
     const auto position = pipeline.start == StartAt::now ? source.head_position() : "";
     if (!position) {
@@ -77,7 +85,7 @@ class SqlPipelines final : public Pipelines {
       if (connection_.run({"? {or_nothing}", insert_lease(0)}).changed == 0) {
         return require_same_outbox(name, pipeline.settings, source);
       }
-      take_table(name, source);
+      take_table(name, pipeline.settings, source);
       for (std::int64_t shard = 1; shard < pipeline.shards; ++shard) connection_.run(insert_lease(shard));
       connection_.run({"INSERT INTO {pipelines} (name, source) VALUES (?, ?)", name, settings});
     });
@@ -144,8 +152,8 @@ class SqlPipelines final : public Pipelines {
   }
 
   // Fills in the pipeline's source from its stored settings, or sets its defect if they cannot be read.
-  void add_source(StoredPipeline& pipeline, std::string_view stored) const {
-    const auto settings = parse_settings(stored);
+  void add_source(StoredPipeline& pipeline, std::string_view stored) {
+    auto settings = parse_settings(stored);
     if (!settings) {
       pipeline.defect = fmt::format(
           "the stored settings of pipeline \"{0}\" are damaged; restore its `source` in the table of "
@@ -159,7 +167,12 @@ class SqlPipelines final : public Pipelines {
     const auto table = settings->find("table");
     pipeline.outbox =
         table == settings->end() ? StoredPipeline::Outbox::managed : StoredPipeline::Outbox::user_table;
-    if (table != settings->end()) pipeline.user_table = table->second;
+    if (table != settings->end()) {
+      pipeline.user_table = table->second;
+      const auto bound = settings->extract(bound_table_key);
+      pipeline.bound_table = bound ? bound.mapped() : only_table_marked_by(pipeline.name);
+      if (!pipeline.bound_table.empty()) table->second = pipeline.bound_table;
+    }
     try {
       Options options;
       for (const auto& [name, value] : *settings) options.set(name, value, "the stored pipeline");
@@ -172,44 +185,76 @@ class SqlPipelines final : public Pipelines {
     }
   }
 
+  // Empty unless the pipeline marks the rows of exactly one table.
+  std::string only_table_marked_by(const std::string& name) {
+    auto tables = connection_.run({"SELECT name FROM {tables} WHERE pipeline = ?", name}).texts();
+    if (tables.size() != 1) return "";
+    const auto suffix = share_of("", name);
+    return tables[0].substr(0, tables[0].size() - (tables[0].ends_with(suffix) ? suffix.size() : 0));
+  }
+
+  // A pipeline follows its table's name to another schema only if the table is gone from the old one.
   void require_same_outbox(const std::string& name, const SourceSettings& wanted, Source& source) {
+    TableFacts* table = source.features().table;
     if (const auto stored = find(name)) {
       if (stored->outbox == StoredPipeline::Outbox::unknown) throw ConfigError("{}", stored->defect);
-      const auto read_so_far = stored->outbox == StoredPipeline::Outbox::managed
-                                   ? std::nullopt
-                                   : std::optional(stored->user_table);
-      if (read_so_far != wanted.user_table) {
+      auto read_so_far = stored->outbox == StoredPipeline::Outbox::managed
+                             ? std::nullopt
+                             : std::optional(stored->user_table);
+      auto to_read = wanted.user_table;
+      if (const auto& bound = stored->bound_table;
+          table != nullptr && !bound.empty() && (bound == table->table_name() || table->has_table(bound))) {
+        read_so_far = bound;
+        to_read = table->table_name();
+      }
+      if (read_so_far != to_read) {
         throw ConfigError(
             "pipeline \"{0}\" reads {1}, and its progress does not apply to {2}; choose another --pipeline, "
-            "or "
-            "`outferry pipeline remove {0}` first",
-            name, describe_outbox(read_so_far), describe_outbox(wanted.user_table));
+            "or `outferry pipeline remove {0}` first",
+            name, describe_outbox(read_so_far), describe_outbox(to_read));
       }
     }
-    if (RowMarker* marker = source.features().marker) require_no_other_owner(name, marker->table_name());
+    if (table != nullptr && source.features().marker != nullptr)
+      require_own_rows(name, wanted, table->table_name());
   }
 
-  // {tables} names the one pipeline that marks the rows of each user's table.
-  void require_no_other_owner(const std::string& name, const std::string& table) {
-    const auto owner = connection_.run({"SELECT pipeline FROM {tables} WHERE name = ?", table});
-    if (owner.rows.empty() || owner.value().text == name) return;
-    throw ConfigError(
-        "table {0} belongs to pipeline \"{1}\": a row has one published mark, so a second pipeline would "
-        "miss "
-        "events; run with --pipeline {1}, or `outferry pipeline remove {1}` first",
-        table, owner.value().text);
+  // {tables} has a row for each pipeline that marks a user's table. The first is under the table's name,
+  // which is the only one that release 0.1.0 looks for, and any other is under this name.
+  static std::string share_of(const std::string& table, const std::string& pipeline) {
+    return table + "#" + pipeline;
   }
 
-  // Makes the pipeline the one that marks the source's table, if the source marks rows. Throws ConfigError if
-  // another pipeline is.
-  void take_table(const std::string& name, Source& source) {
-    RowMarker* marker = source.features().marker;
-    if (marker == nullptr) return;
-    const auto table = marker->table_name();
-    if (!connection_.has_rows({"SELECT 1 FROM {tables} WHERE name = ?", table})) {
-      connection_.run({"INSERT INTO {tables} (name, pipeline) VALUES (?, ?) {or_nothing}", table, name});
+  void require_own_rows(const std::string& name, const SourceSettings& wanted, const std::string& table) {
+    const auto others = connection_.run({"SELECT name, pipeline FROM {tables} WHERE pipeline <> ?", name});
+    for (const Row row : others.rows) {
+      const auto other = row["pipeline"].string();
+      if (row["name"].text != table && row["name"].text != share_of(table, other)) continue;
+      const auto theirs = find(other).value_or(StoredPipeline()).source;
+      if (theirs && are_disjoint(wanted.filters, theirs->filters)) continue;
+      throw ConfigError(
+          "table {0} belongs to pipeline \"{1}\": a row has one published mark, so a second pipeline would "
+          "miss "
+          "events; run with --pipeline {1}, give each a --where with other values of one column, or "
+          "`outferry "
+          "pipeline remove {1}` first",
+          table, other);
     }
-    require_no_other_owner(name, table);
+  }
+
+  // Records that the pipeline marks the source's table, if the source marks rows. Throws ConfigError if
+  // another pipeline may mark the same rows. Call this in the transaction that stores the pipeline's
+  // settings.
+  void take_table(const std::string& name, const SourceSettings& settings, Source& source) {
+    const SourceFeatures features = source.features();
+    if (features.marker == nullptr || features.table == nullptr) return;
+    // The lock that this takes also makes pipelines that start together see one another.
+    interrupt_pruning(connection_);
+    const auto table = features.table->table_name();
+    require_own_rows(name, settings, table);
+    connection_.run({"DELETE FROM {tables} WHERE pipeline = ?", name});
+    const bool is_first = !connection_.has_rows({"SELECT 1 FROM {tables} WHERE name = ?", table});
+    connection_.run({"INSERT INTO {tables} (name, pipeline) VALUES (?, ?)",
+                     is_first ? table : share_of(table, name), name});
   }
 
   // Throws unless the pipeline may be removed. Returns the number of its parked events.

@@ -38,6 +38,10 @@ void touch_lease(Connection& connection, const ShardId& shard) {
   connection.run({"UPDATE {leases} SET position = position {stamp} WHERE ?", LeaseKey(shard).condition()});
 }
 
+bool has_delivered(Connection& connection, const std::string& pipeline) {
+  return connection.has_rows({"SELECT 1 FROM {leases} WHERE pipeline = ? AND published > 0", pipeline});
+}
+
 std::vector<std::string> positions_starting_with(Connection& connection, const std::string& prefix) {
   return connection
       .run({"SELECT ? FROM {leases} WHERE substr(position, 1, ?) = ?", bounded_position_column(connection),

@@ -35,6 +35,9 @@ bool replace_position(Connection& connection, const ShardId& shard, const Stored
 // Commits a write to the lease's row that leaves the position as it is, which makes the server flush its log.
 void touch_lease(Connection& connection, const ShardId& shard);
 
+// Whether the pipeline has ever delivered an event.
+bool has_delivered(Connection& connection, const std::string& pipeline);
+
 // The stored positions, of all pipelines, that start with `prefix`.
 std::vector<std::string> positions_starting_with(Connection& connection, const std::string& prefix);
 

@@ -85,7 +85,8 @@ void Assembler::on(const Insert& insert) {
   }
   if (columns_ == 0 || insert.values.size() != columns_)
     throw Error("a replicated row does not fit its table");
-  if (!count_event()) return;
+  // A row is counted even if it is not selected, so that a position means the same under any filter.
+  if (!count_event() || !capture_.selects(insert.values)) return;
   ++position_.ahead;
   append(capture_.record_of(insert.values, time_from(open_->committed_at), batch_));
 }

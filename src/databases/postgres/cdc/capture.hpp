@@ -53,6 +53,8 @@ class Capture {
 
   // Sets the columns of the rows that record_of() gets from now on.
   virtual void bind(const Relation& relation) = 0;
+  // Whether the row is one of the pipeline's events. Only such a row is given to record_of().
+  virtual bool selects(std::span<const Value> /*row*/) { return true; }
   virtual Record record_of(std::span<const Value> row, Timestamp committed_at, Batch& owner) = 0;
   // Finishes a batch of records from record_of(), before the reader returns it.
   virtual void complete(Batch& /*batch*/) {}

@@ -40,7 +40,7 @@ bool have_all_finished(const std::vector<std::uint32_t>& transactions, const Sna
 LogReader::LogReader(const Address& address, ReaderStart start, const SlotSettings& settings,
                      const MakeCapture& make_capture)
     : start_(std::move(start)),
-      connection_(address, start_.connect, pinned_formats()),
+      connection_(address, start_.connect),
       capture_(make_capture(connection_)),
       slot_manager_(settings, connection_, *capture_, start_.shard),
       stream_(address, start_.connect) {

@@ -60,13 +60,17 @@ void read_row(Input& input, std::vector<Value>& values, bool may_omit) {
   }
 }
 
-Relation read_relation(Input& input) {
+using BaseNames = std::map<std::uint32_t, std::string>;
+
+Relation read_relation(Input& input, const BaseNames& base_names) {
   Relation relation{input.number<std::uint32_t>(), input.terminated(), input.terminated()};
   input.bytes(1);  // the replica identity
   for (auto count = input.number<std::uint16_t>(); count > 0; --count) {
     input.bytes(1);  // flags
     relation.columns.push_back(input.terminated());
-    input.bytes(8);  // the type and its modifier
+    const auto type = input.number<std::uint32_t>();
+    relation.types.push_back({type, base_names.contains(type) ? base_names.at(type) : ""});
+    input.bytes(4);  // the type's modifier
   }
   return relation;
 }
@@ -85,7 +89,15 @@ Frame read_row_change(Input& input, char operation, std::vector<Value>& values) 
   return Insert{relation, values};
 }
 
-Frame read_change(Input& input, std::vector<Value>& values) {
+// A type is announced by the name of its base type, whose schema is left empty if it is built in.
+void read_type(Input& input, BaseNames& base_names) {
+  const auto oid = input.number<std::uint32_t>();
+  const bool is_built_in = input.terminated().empty();
+  const auto name = input.terminated();
+  base_names[oid] = is_built_in ? name : "";
+}
+
+Frame read_change(Input& input, std::vector<Value>& values, BaseNames& base_names) {
   switch (const char type = input.tag()) {
     case 'B':
       return Begin{input.number<Lsn>(), input.number<std::int64_t>(), input.number<std::uint32_t>()};
@@ -96,7 +108,7 @@ Frame read_change(Input& input, std::vector<Value>& values) {
       return end;
     }
     case 'R':
-      return read_relation(input);
+      return read_relation(input, base_names);
     case 'I':
     case 'U':
     case 'D':
@@ -107,9 +119,7 @@ Frame read_change(Input& input, std::vector<Value>& values) {
       input.bytes(1 + std::size_t{4} * input.number<std::uint32_t>());
       return Ignored{};
     case 'Y':
-      input.bytes(4);
-      input.terminated();
-      input.terminated();
+      read_type(input, base_names);
       return Ignored{};
     case 'O':
       input.bytes(8);
@@ -120,7 +130,7 @@ Frame read_change(Input& input, std::vector<Value>& values) {
   }
 }
 
-Frame read_frame(Input& input, std::vector<Value>& values) {
+Frame read_frame(Input& input, std::vector<Value>& values, BaseNames& base_names) {
   const char type = input.tag();
   if (type == 'k') {
     const auto sent = input.number<Lsn>();
@@ -131,14 +141,14 @@ Frame read_frame(Input& input, std::vector<Value>& values) {
   // The header's two LSNs and its time are skipped. The LSNs are those at which rows were written, so they go
   // back and forth.
   input.bytes(24);
-  return read_change(input, values);
+  return read_change(input, values, base_names);
 }
 
 }  // namespace
 
 Frame Decoder::decode(std::string_view copy_data) {
   Input input(copy_data);
-  Frame frame = read_frame(input, values_);
+  Frame frame = read_frame(input, values_, base_names_);
   input.finish();
   return frame;
 }

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include <map>
 #include "databases/postgres/common/lsn.hpp"
 
 // PostgreSQL's logical replication messages, protocol version 1. No I/O. Views point into the input.
@@ -30,11 +31,18 @@ struct End {
   Lsn after_commit;
 };
 
+// A column's type when its rows were written. The catalog may have lost the type since.
+struct LoggedType {
+  std::uint32_t oid;
+  std::string base_name;  // set for a domain over a built-in type
+};
+
 struct Relation {
   std::uint32_t oid;
   std::string_view schema;
   std::string_view name;
   std::vector<std::string_view> columns;
+  std::vector<LoggedType> types;  // of those columns
 };
 
 struct Insert {
@@ -65,6 +73,7 @@ class Decoder {
 
  private:
   std::vector<Value> values_;
+  std::map<std::uint32_t, std::string> base_names_;  // see LoggedType
 };
 
 // Encodes a standby status update.

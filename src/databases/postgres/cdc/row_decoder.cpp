@@ -2,32 +2,40 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
-#include "sources/table/epoch.hpp"
+#include "databases/postgres/common/column_types.hpp"
 #include "support/encoding.hpp"
-#include "support/error.hpp"
 #include "support/moment.hpp"
+#include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::postgres::cdc {
 
+using table::Kind;
 using table::Role;
 
-RowDecoder::RowDecoder(debezium::RowLayout layout, const debezium::RouterOptions& options)
-    : layout_(std::move(layout)) {
-  if (layout_.is_routed) router_.emplace(layout_, options);
-}
+RowDecoder::RowDecoder(debezium::RowLayout layout, const debezium::RouterOptions& options, ToUtc to_utc)
+    : layout_(std::move(layout)), options_(options), to_utc_(std::move(to_utc)) {}
 
-bool RowDecoder::bind(std::span<const std::string_view> columns) {
+bool RowDecoder::bind(std::span<const LoggedColumn> columns) {
   places_.clear();
-  for (const auto name : columns) places_.emplace(name, places_.size());
+  for (const LoggedColumn& column : columns) places_.emplace(column.name, &column - columns.data());
+  router_.reset();
+  logged_ = layout_;
+  bool has_all_columns = true;
+  logged_.for_each_column([&](table::Column& column) {
+    const auto place = places_.find(column.name);
+    if (place == places_.end()) return void(has_all_columns = false);
+    if (const auto& function = columns[place->second].output_function) set_kind(column, *function);
+  });
+  if (logged_.is_routed) router_.emplace(logged_, options_);
   has_needed_columns_ =
       std::ranges::all_of(std::array{Role::id, Role::topic, Role::key, Role::payload}, [&](Role role) {
-        const auto* column = layout_.layout.find(role);
-        return column == nullptr || places_.contains(column->name);
+        const auto* column = logged_.layout.find(role);
+        return column == nullptr || (places_.contains(column->name) &&
+                                     table::unmet_need(role, *column, {}, table::Reading::log).empty());
       });
-  return has_needed_columns_;
+  return has_all_columns && logged_ == layout_;
 }
 
 Value RowDecoder::text_of(std::string_view column) const {
@@ -35,66 +43,85 @@ Value RowDecoder::text_of(std::string_view column) const {
   return found == places_.end() ? Value() : row_[found->second];
 }
 
-table::Value RowDecoder::decode(const table::Column& column, Batch& scratch) const {
+table::Value RowDecoder::decode(const table::Column& column, Batch& scratch) {
   const Value text = text_of(column.name);
   if (!text) return text;
-  if (column.kind == table::Kind::boolean) return text == "t" ? "true" : "false";
-  if (column.kind == table::Kind::binary) {
-    // Only a row from before the column became binary has another form, and its text is then its bytes.
+  if (column.kind == Kind::boolean) return text == "t" ? "true" : "false";
+  if (column.kind == Kind::binary) {
     const auto bytes = text->starts_with("\\x") ? from_hex(text->substr(2)) : std::nullopt;
+    is_row_decodable_ &= bytes.has_value();
     return bytes ? scratch.keep(*bytes) : text;
   }
   // Debezium keeps the padding of character(n).
-  if (!router_ && column.type.starts_with("character("))
-    return text->substr(0, text->find_last_not_of(' ') + 1);
-  return text;
+  return !router_ && column.is_padded ? text->substr(0, text->find_last_not_of(' ') + 1) : text;
 }
 
 // Empty for a time that RFC 3339 cannot write, such as infinity.
 std::optional<Timestamp> RowDecoder::created_at() const {
-  const table::Column* column = layout_.layout.find(Role::created_at);
+  const table::Column* column = logged_.layout.find(Role::created_at);
   const Value text = column != nullptr ? text_of(column->name) : Value();
   if (!text) return std::nullopt;
-  if (column->kind != table::Kind::integer) return parse_utc_timestamp(*text);
-  const auto number = parse_integer(*text);
-  return number ? std::optional(table::time_from_epoch(*number)) : std::nullopt;
+  if (column->kind == Kind::integer) {
+    const auto number = parse_integer(*text);
+    return number ? std::optional(logged_.layout.times.from_epoch(*number)) : std::nullopt;
+  }
+  const auto time = parse_utc_timestamp(*text);
+  return time && column->kind == Kind::local_time ? to_utc_(*time) : time;
 }
 
-std::string RowDecoder::row_as_json() const {
-  JsonObject object;
+bool RowDecoder::selects(std::span<const Value> row) {
+  row_ = row;
+  const table::Column* abandoned = logged_.layout.find(Role::abandoned_at);
+  if (abandoned != nullptr && text_of(abandoned->name)) return false;
+  Batch scratch;
+  return std::ranges::all_of(logged_.layout.filters, [&](const table::ColumnFilter& filter) {
+    const table::Value value = decode(filter.column, scratch);
+    const bool ignores_case = filter.column.type.ends_with("citext");
+    return filter.excludes != (value && std::ranges::any_of(filter.values, [&](const std::string& wanted) {
+                                 return ignores_case ? lowercase(wanted) == lowercase(*value)
+                                                     : wanted == *value;
+                               }));
+  });
+}
+
+Record RowDecoder::unsendable_record(const table::RowValues& values, Batch& owner) const {
+  JsonObject whole_row;
   for (const auto& [name, place] : places_) {
-    if (const Value& value = row_[place]) object.add_text(name, *value);
+    if (const Value& value = row_[place]) whole_row.add_text(name, *value);
   }
-  return std::move(object).finish();
+  const Record names = table::map_row(logged_.layout, {.id = values.id, .key = values.key}, owner);
+  Record record{.id = values.id ? names.id : "row-with-other-columns",
+                .key = names.key,
+                .payload = owner.keep(std::move(whole_row).finish()),
+                .content_type = "application/json",
+                .created_at = values.created_at};
+  if (!is_row_decodable_) table::make_undecodable(record);
+  return record;
 }
 
 Record RowDecoder::record_of(std::span<const Value> row, Timestamp committed_at, Batch& owner) {
   row_ = row;
+  is_row_decodable_ = true;
   Batch scratch;
   const auto of_column = [&](const table::Column& column) { return decode(column, scratch); };
   const auto of_role = [&](Role role) {
-    const table::Column* column = layout_.layout.find(role);
+    const table::Column* column = logged_.layout.find(role);
     return column != nullptr ? of_column(*column) : table::Value();
   };
   table::RowValues values{.id = of_role(Role::id), .key = of_role(Role::key), .created_at = committed_at};
-  if (!has_needed_columns_) {
-    const Record names = table::map_row(layout_.layout, values, owner);
-    return {.id = values.id ? names.id : "row-with-other-columns",
-            .key = names.key,
-            .payload = owner.keep(row_as_json()),
-            .content_type = "application/json",
-            .created_at = committed_at};
-  }
+  if (!has_needed_columns_) return unsendable_record(values, owner);
+
   values.topic = of_role(Role::topic);
   values.type = of_role(Role::type);
   values.content_type = of_role(Role::content_type);
   values.headers = of_role(Role::headers);
   values.payload = of_role(Role::payload);
   values.created_at = created_at().value_or(committed_at);
-  for (const auto& [name, column] : layout_.layout.header_columns)
+  for (const auto& [name, column] : logged_.layout.header_columns)
     values.header_columns.push_back(of_column(column));
-  return router_ ? router_->map_row(std::move(values), of_column, owner)
-                 : table::map_row(layout_.layout, values, owner);
+  const Record record =
+      router_ ? router_->map_row(values, of_column, owner) : table::map_row(logged_.layout, values, owner);
+  return is_row_decodable_ ? record : unsendable_record(values, owner);
 }
 
 }  // namespace outferry::postgres::cdc

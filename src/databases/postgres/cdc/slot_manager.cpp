@@ -186,9 +186,8 @@ void SlotManager::create(const Address& address, const ReaderStart& start, Strea
     }
   });
   if (wants_rows) {
-    Connection at_slot(address, {.timeout = copy_timeout, .cancel = start.connect.cancel}, pinned_formats());
-    at_slot.run_script(fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '{}'",
-                                   created.snapshot));
+    Connection at_slot(address, {.timeout = copy_timeout, .cancel = start.connect.cancel}, zone_of_log);
+    at_slot.begin_at_snapshot(created.snapshot);
     capture_.begin_handover(at_slot, shard_.pipeline, position);
     at_slot.commit();
   }

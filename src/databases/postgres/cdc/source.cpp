@@ -10,7 +10,9 @@
 #include "databases/postgres/polling/cursor_source.hpp"
 #include "databases/sql/sql_database.hpp"
 #include "sources/log_slot.hpp"
+#include "sources/table/examination.hpp"
 #include "sources/table/marking_source.hpp"
+#include "sources/table_facts.hpp"
 #include "store/sql/positions.hpp"
 
 namespace outferry::postgres::cdc {
@@ -155,7 +157,7 @@ class ManagedLogSource final : public LogSource {
 
 // CDC for a user's table. Rows are marked, if at all, by the marking source, so a pipeline can switch between
 // CDC and polling in either direction.
-class TableLogSource final : public LogSource {
+class TableLogSource final : public LogSource, TableFacts {
  public:
   TableLogSource(sql::Connection& connection, const Address& address, SlotSettings settings,
                  TableSettings table, const sql::Connect& connect)
@@ -167,6 +169,7 @@ class TableLogSource final : public LogSource {
   SourceFeatures features() override {
     SourceFeatures offered = capture().marks_rows() ? marking_->features() : SourceFeatures();
     offered.log_slot = this;
+    offered.table = this;
     if (capture().layout().is_routed) {
       const bool has_time = table_.router.columns.contains(table::Role::created_at);
       offered.envelope_style = has_time ? EnvelopeStyle::bare_with_time : EnvelopeStyle::bare;
@@ -179,7 +182,10 @@ class TableLogSource final : public LogSource {
       throw ConfigError(
           "a filter would mark rows that are never sent; leave them alone with --column published_at=");
     }
-    return LogSource::check(pipeline);
+    auto warnings = LogSource::check(pipeline);
+    for (auto& warning : table::warnings_for_start(capture().find_doubts(pipeline)))
+      warnings.push_back(std::move(warning));
+    return warnings;
   }
 
   std::optional<std::string> head_position() override {
@@ -209,6 +215,17 @@ class TableLogSource final : public LogSource {
   }
 
  private:
+  std::string table_name() override { return capture().name().text(); }
+
+  bool has_table(const std::string& name) override {
+    return table::has_table(connection(), table_engine(), name);
+  }
+
+  TablePreview preview(const std::string& pipeline, std::int64_t max_event_bytes) override {
+    if (!capture().marks_rows()) return capture().preview(max_event_bytes);
+    return marking_->features().table->preview(pipeline, max_event_bytes);
+  }
+
   // The backlog leaves out the log unless rows are marked: only marks show which rows the log has yet to
   // bring.
   SlotStatus slot_status(const std::string& stored) override {
@@ -217,7 +234,12 @@ class TableLogSource final : public LogSource {
     return status;
   }
 
-  const TableCapture& capture() { return capture_ ? *capture_ : capture_.emplace(connection(), table_); }
+  // The name that was found is kept, so that the reader's own connection cannot find a table in another
+  // schema.
+  TableCapture& capture() {
+    if (!capture_) table_.mapping.table = capture_.emplace(connection(), table_).name();
+    return *capture_;
+  }
 
   TableSettings table_;
   std::unique_ptr<Source> marking_;
@@ -248,6 +270,7 @@ sql::SourceFactory take_source(Options& options, const Address& address, const s
             }};
   }
   settings.user_table = mapping->table.text();
+  settings.filters = mapping->filters;
   settings.stored.merge(mapping->settings());
   settings.stored.insert(router.given.begin(), router.given.end());
   // Rows are not marked under another program's slot, which has already passed rows without marking them.

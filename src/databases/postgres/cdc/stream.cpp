@@ -31,15 +31,6 @@ void receive_notice(void* fatal_notice, const PGresult* notice) {
 
 }  // namespace
 
-const ServerSettings& pinned_formats() {
-  static const ServerSettings settings{{"TimeZone", "UTC"},
-                                       {"DateStyle", "ISO"},
-                                       {"IntervalStyle", "postgres"},
-                                       {"bytea_output", "hex"},
-                                       {"extra_float_digits", "1"}};
-  return settings;
-}
-
 Stream::Stream(const Address& address, const ConnectOptions& options)
     : options_(options), socket_(address, options.cancel, {{"replication", "database"}}) {
   PQsetNoticeReceiver(socket_.get(), receive_notice, &fatal_notice_);
@@ -47,7 +38,9 @@ Stream::Stream(const Address& address, const ConnectOptions& options)
       R"(
       SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0;
       SET idle_in_transaction_session_timeout = 0; )";
-  for (const auto& [name, value] : pinned_formats()) script += fmt::format("SET {} = '{}'; ", name, value);
+  for (const ServerSettings& settings : {pinned_formats(), zone_of_log}) {
+    for (const auto& [name, value] : settings) script += fmt::format("SET {} = '{}'; ", name, value);
+  }
   // wal_sender_timeout is capped at our timeout. The server drops a frozen relay within that time, and sends
   // something twice as often, however busy it is.
   script += fmt::format(

@@ -11,9 +11,8 @@
 
 namespace outferry::postgres::cdc {
 
-// The session settings for every connection that renders a row's values, since output functions depend on
-// them.
-const ServerSettings& pinned_formats();
+// The log's times are printed in this zone, and so are those of the rows that are copied before it.
+inline const ServerSettings zone_of_log{{"TimeZone", "UTC"}};
 
 // A replication connection. One thread uses it, except for confirm().
 class Stream {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "databases/postgres/cdc/copied_row.hpp"
 #include "databases/postgres/cdc/publication.hpp"
 #include "databases/postgres/common/table_engine.hpp"
 #include "sources/sql/polling.hpp"
+#include "sources/table/conditions.hpp"
+#include "sources/table/examination.hpp"
 #include "sql/odd_answer.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -39,22 +42,25 @@ struct Remaining {
   }
 };
 
-table::Description describe(sql::Connection& connection, const table::Mapping& mapping) {
-  return table::inspect(table_engine(), mapping.table, connection).table;
-}
-
 sql::Raw identifier(const std::string& name) { return {table::sql_name(name)}; }
 
-// An expression for a row as a JSON object of texts. format() uses the type's output function, as the log
-// does; a cast to text may not.
-sql::Statement cells_of(const table::Description& table) {
-  const auto name = [](const table::Column& column) { return sql::Statement("?", column.name); };
-  const auto value = [](const table::Column& column) {
-    return sql::Statement("CASE WHEN num_nulls(?) = 0 THEN format('%s', ?) END", identifier(column.name),
-                          identifier(column.name));
+// A type that has been dropped, and was no domain over a built-in one, printed its values as plain text.
+std::vector<LoggedColumn> logged_columns(sql::Connection& connection, const Relation& relation) {
+  std::vector<LoggedColumn> columns;
+  if (relation.types.empty()) return columns;
+  const auto listed = [&](const LoggedType& type) {
+    return sql::Statement("(?, ?::oid, ?)", &type - relation.types.data(), std::int64_t{type.oid},
+                          type.base_name);
   };
-  return {"jsonb_object(ARRAY[?], ARRAY[?])", sql::join(table.columns, ", ", name),
-          sql::join(table.columns, ", ", value)};
+  const auto found = connection.run({R"(
+      SELECT coalesce((SELECT proname::text FROM pg_type JOIN pg_proc ON pg_proc.oid = typoutput
+                       WHERE pg_type.oid = type OR typname = base::name AND typnamespace = 'pg_catalog'::regnamespace
+                       LIMIT 1), 'enum_out')
+      FROM (VALUES ?) AS logged (place, type, base) ORDER BY place)",
+                                     sql::join(relation.types, ", ", listed)});
+  for (const auto name : relation.columns)
+    columns.push_back({std::string(name), found.rows[columns.size()].value().string()});
+  return columns;
 }
 
 }  // namespace
@@ -63,20 +69,45 @@ TableCapture::TableCapture(sql::Connection& connection, const TableSettings& set
     : connection_(connection),
       mapping_(settings.mapping),
       router_(settings.router),
-      description_(describe(connection, mapping_)),
-      decoder_(debezium::RowLayout::resolve(description_, mapping_, router_), router_) {
+      inspection_(table::inspect(table_engine(), mapping_.table, connection)),
+      decoder_(debezium::RowLayout::resolve(inspection_.table, mapping_, router_), router_,
+               [this](Timestamp local) { return zone_.to_utc(local); }),
+      zone_(connection, layout().layout.times) {
   const bool may_mark = settings.may_mark && !layout().is_routed;
-  if (mapping_.deletes && !may_mark) {
+  if (layout().layout.deletes && !may_mark) {
     throw ConfigError(
         "rows that are read as Debezium would, or through --slot, are left in the table; leave after_publish "
         "out");
   }
   const bool has_marker =
       layout().layout.find(Role::published) != nullptr || layout().layout.find(Role::published_at) != nullptr;
-  if (may_mark && (has_marker || mapping_.deletes)) row_ids_.emplace(mapping_, connection);
+  if (may_mark && (has_marker || layout().layout.deletes)) row_ids_.emplace(mapping_, connection);
 }
 
-std::string TableCapture::table() const { return table::sql_name(description_.name); }
+std::string TableCapture::table() const { return table::sql_name(inspection_.table.name); }
+
+table::Doubts TableCapture::find_doubts(const std::string& pipeline) const {
+  return table::examine(connection_, table_engine(), inspection_, layout().layout, pipeline);
+}
+
+// What follows FROM.
+sql::Statement TableCapture::selected_rows() const {
+  return {"? AS t WHERE ?", sql::Raw{table()},
+          sql::Raw{table::Conditions(table_engine(), layout().layout).is_kept()}};
+}
+
+TablePreview TableCapture::preview(std::int64_t max_event_bytes) {
+  TablePreview preview{layout().layout.known_as, layout().layout.describe()};
+  const auto found = connection_.run(
+      {"SELECT cells FROM (SELECT ?::text AS cells FROM ? LIMIT 1) AS first WHERE octet_length(cells) <= ?",
+       CopiedRow::expression(inspection_.table), selected_rows(), max_event_bytes});
+  for (const auto& cells : found.texts()) {
+    const CopiedRow row(cells);
+    decoder_.bind(row.columns());
+    preview.sample.events.push_back({decoder_.record_of(row.values(), wall_time(), preview.sample)});
+  }
+  return preview;
+}
 
 void TableCapture::check() {
   require_rows_in_log(connection_, table());
@@ -98,7 +129,7 @@ void TableCapture::check() {
 // Deletions are counted from the statistics, because the table is not ours to put a trigger on. The file node
 // is added, because a truncation changes it.
 std::int64_t TableCapture::count_log_only() {
-  if (mapping_.deletes) return 0;
+  if (layout().layout.deletes) return 0;
   return connection_.select_number({R"(
       SELECT (sum(pg_stat_get_tuples_deleted(part)) + min(pg_relation_filenode(part)::bigint))::bigint
       FROM (SELECT to_regclass(?) UNION SELECT relid FROM pg_partition_tree(to_regclass(?))) AS parts (part))",
@@ -117,6 +148,18 @@ std::string TableCapture::find_missing(const LogPosition& position) {
   return fmt::format("rows may have been deleted from {} since then before they were sent", table());
 }
 
+// An ALTER that rewrites the table hides all its rows from an older snapshot. The catalog's rows are those of
+// the snapshot, and the function's answer is today's.
+void TableCapture::require_same_storage(Connection& at_slot) const {
+  if (at_slot.has_rows({R"(
+      SELECT 1 FROM pg_class
+      WHERE relfilenode <> pg_relation_filenode(oid)
+        AND oid IN (SELECT to_regclass(?) UNION SELECT relid FROM pg_partition_tree(to_regclass(?))))",
+                        table(), table()})) {
+    throw Error("table {} was rewritten while its rows were copied", table());
+  }
+}
+
 void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeline, LogPosition& position) {
   // The rest of an earlier copy is kept, and sent first. Rows beyond it are deleted: they are from a relay
   // that died while copying.
@@ -126,14 +169,15 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
   const auto first = at_slot.select_number(
       {"SELECT greatest((pg_current_wal_insert_lsn() - '0/0')::bigint, ?)", remaining.last});
   const table::Column* order = layout().layout.find(Role::order);
-  const auto copied = at_slot.run(
-      {R"(
+  const auto copied =
+      at_slot.run({R"(
       INSERT INTO {handover} (slot, ordinal, bytes, cells)
       SELECT ?, ? + number, octet_length(cells::text), cells
       FROM (SELECT row_number() OVER (ORDER BY ? age(xmin) DESC, ctid) AS number, ? AS cells FROM ? OFFSET 0) AS old)",
-       position.slot, first, sql::Raw{order != nullptr ? table::sql_name(order->name) + "," : ""},
-       cells_of(description_),
-       row_ids_ ? row_ids_->table().pending_rows(pipeline) : sql::Statement("?", sql::Raw{table()})});
+                   position.slot, first, sql::Raw{order != nullptr ? table::sql_name(order->name) + "," : ""},
+                   CopiedRow::expression(inspection_.table),
+                   row_ids_ ? row_ids_->table().pending_rows(pipeline) : selected_rows()});
+  require_same_storage(at_slot);
   // Access is checked again on this connection, because the copy saw the row policies as of the slot's
   // snapshot, which may miss the newest.
   connection_.run({"SELECT FROM ? LIMIT 0", sql::Raw{table()}});
@@ -144,32 +188,23 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
 Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limits, LogPosition& position) {
   const Remaining remaining = Remaining::of(position);
   last_copied_ = remaining.last;
-  const auto cell_name = [&](const table::Column& column) {
-    return fmt::format("cell_{}", &column - description_.columns.data());
-  };
-  const auto cell = [&](const table::Column& column) {
-    return sql::Statement("cells ->> ? AS ?", column.name, sql::Raw{cell_name(column)});
-  };
   const auto found = connection_.run({R"(
-      SELECT ordinal, copied_at, ?
+      SELECT ordinal, copied_at, cells::text AS cells
       FROM (SELECT *, sum(bytes) OVER (ORDER BY ordinal) AS total
             FROM (SELECT * FROM ? ORDER BY ordinal LIMIT ?) AS next) AS sized
       WHERE total - bytes < ? ORDER BY ordinal)",
-                                      sql::join(description_.columns, ", ", cell),
+
                                       remaining.rows(position.slot), limits.events, limits.bytes});
   if (found.rows.empty()) throw Error("rows that were copied to outferry.handover are gone from it");
   sql::require_ascending(found, "ordinal");
 
-  std::vector<std::string_view> names;
-  for (const auto& column : description_.columns) names.emplace_back(column.name);
-  decoder_.bind(names);
   Batch batch;
   std::vector<std::int64_t> ordinals;
-  std::vector<Value> values;
+  std::vector<LoggedColumn> bound;
   for (const sql::Row row : found.rows) {
-    values.clear();
-    for (const auto& column : description_.columns) values.push_back(row[cell_name(column)].maybe_text());
-    batch.events.push_back({map_row(values, row["copied_at"].time(), batch)});
+    const CopiedRow copied(row["cells"].text);
+    if (ordinals.empty() || copied.columns() != bound) decoder_.bind(bound = copied.columns());
+    batch.events.push_back({map_row(copied.values(), row["copied_at"].time(), batch)});
     ordinals.push_back(row["ordinal"].number);
   }
   complete(batch);
@@ -199,11 +234,13 @@ Backlog TableCapture::backlog(sql::Connection& connection, const LogPosition& po
       connection, {"SELECT copied_at AS created FROM ?", Remaining::of(position).rows(position.slot)});
 }
 
-// If needed columns are missing, the table is inspected again. A changed layout is an error; an unchanged one
-// means that the rows were written before the table got its present columns.
+// If the columns are not the layout's, the table is inspected again. A changed layout is an error, after
+// which a new capture is made; an unchanged one means that the rows were written before the table got its
+// present columns.
 void TableCapture::bind(const Relation& relation) {
-  if (decoder_.bind(relation.columns)) return;
-  if (debezium::RowLayout::resolve(describe(connection_, mapping_), mapping_, router_) != layout()) {
+  if (decoder_.bind(logged_columns(connection_, relation))) return;
+  if (debezium::RowLayout::resolve(table::inspect(table_engine(), name(), connection_).table, mapping_,
+                                   router_) != layout()) {
     throw Error("the columns of {} have changed", table());
   }
 }
@@ -221,22 +258,22 @@ void TableCapture::complete(Batch& batch) {
 Record TableCapture::record_of(std::span<const Value> row, Timestamp committed_at, Batch& owner) {
   const Record record = map_row(row, committed_at, owner);
   last_key_.clear();
-  for (const auto& name : description_.unique_key) {
+  for (const auto& name : inspection_.table.unique_key) {
     if (const auto value = decoder_.text_of(name)) last_key_.emplace_back(*value);
   }
   return record;
 }
 
 bool TableCapture::last_row_is_gone() {
-  if (last_key_.empty() || last_key_.size() != description_.unique_key.size()) return false;
+  if (last_key_.empty() || last_key_.size() != inspection_.table.unique_key.size()) return false;
   std::size_t part = 0;
   const auto matches = [&](const std::string& name) {
-    const auto column = std::ranges::find(description_.columns, name, &table::Column::name);
+    const auto column = std::ranges::find(inspection_.table.columns, name, &table::Column::name);
     return sql::Statement("? = CAST(? AS ?)", identifier(name), last_key_[part++], sql::Raw{column->type});
   };
   return connection_
       .run({"SELECT 1 FROM ? WHERE ?", sql::Raw{table()},
-            sql::join(description_.unique_key, " AND ", matches)})
+            sql::join(inspection_.table.unique_key, " AND ", matches)})
       .rows.empty();
 }
 

@@ -6,6 +6,9 @@
 
 #include "databases/postgres/cdc/capture.hpp"
 #include "databases/postgres/cdc/row_id_resolver.hpp"
+#include "databases/postgres/cdc/zone_offsets.hpp"
+#include "sources/table/doubts.hpp"
+#include "sources/table_facts.hpp"
 
 namespace outferry::postgres::cdc {
 
@@ -27,6 +30,11 @@ class TableCapture final : public Capture {
   const debezium::RowLayout& layout() const { return decoder_.layout(); }
   bool marks_rows() const { return row_ids_.has_value(); }
 
+  const TableName& name() const { return inspection_.table.name; }
+  table::Doubts find_doubts(const std::string& pipeline) const;
+  // Leaves out the counts, since only marks could tell them.
+  TablePreview preview(std::int64_t max_event_bytes);
+
   // The rows that the position has yet to hand over.
   static Backlog backlog(sql::Connection& connection, const LogPosition& position);
 
@@ -43,18 +51,22 @@ class TableCapture final : public Capture {
   void release(const LogPosition& position) override;
 
   void bind(const Relation& relation) override;
+  bool selects(std::span<const Value> row) override { return decoder_.selects(row); }
   Record record_of(std::span<const Value> row, Timestamp committed_at, Batch& owner) override;
   void complete(Batch& batch) override;
   bool last_row_is_gone() override;
 
  private:
+  sql::Statement selected_rows() const;
+  void require_same_storage(Connection& at_slot) const;
   Record map_row(std::span<const Value> row, Timestamp committed_at, Batch& owner);
 
   sql::Connection& connection_;
   const table::Mapping& mapping_;
   const debezium::RouterOptions& router_;
-  table::Description description_;
+  table::Inspection inspection_;
   RowDecoder decoder_;
+  ZoneOffsets zone_;
   std::optional<RowIdResolver> row_ids_;
   std::vector<std::string> last_key_;
   std::int64_t last_copied_ = 0;

@@ -11,6 +11,7 @@
 #include "sql/lock_timeout.hpp"
 #include "sql/shared_rows.hpp"
 #include "support/encoding.hpp"
+#include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::postgres {
@@ -98,6 +99,14 @@ sql::Statement set_all(const ServerSettings& settings, bool local) {
 
 }  // namespace
 
+const ServerSettings& pinned_formats() {
+  static const ServerSettings settings{{"DateStyle", "ISO"},
+                                       {"IntervalStyle", "postgres"},
+                                       {"bytea_output", "hex"},
+                                       {"extra_float_digits", "1"}};
+  return settings;
+}
+
 std::int64_t integer_from(std::string_view big_endian) {
   if (std::uint64_t whole = 0; big_endian.size() == sizeof whole) {
     std::memcpy(&whole, big_endian.data(), sizeof whole);
@@ -153,6 +162,7 @@ Connection::Connection(const Address& address, const ConnectOptions& options, Se
                    {"jit", "off"},
                    {"row_security", checks_policies_ ? "on" : "off"},
                    {"lock_timeout", "0"}});
+  settings.insert(pinned_formats().begin(), pinned_formats().end());
   // A pooler announces a process id of its own.
   pooled_ = integer_from(field(server, "pid")) != PQbackendPID(socket_.get());
   if (pooled_) {
@@ -289,6 +299,13 @@ void Connection::begin(Purpose purpose) {
       SET LOCAL client_min_messages = error; SET LOCAL idle_in_transaction_session_timeout = {};
       SELECT pg_advisory_xact_lock(1869968486, 0); SET LOCAL lock_timeout = {})",
       sql::migration_idle_timeout / 1ms, sql::migration_lock_timeout / 1ms));
+}
+
+// The snapshot comes before the settings, because it must precede the transaction's first query.
+void Connection::begin_at_snapshot(std::string_view snapshot) {
+  run_script(fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT {}",
+                         enclosed(snapshot, '\'')));
+  if (pooled_) require_same_primary(execute(local_settings_, false));
 }
 
 void Connection::commit() {

@@ -15,6 +15,10 @@ namespace outferry::postgres {
 using PgResult = Handle<PGresult, PQclear>;
 using ServerSettings = std::map<std::string, std::string>;
 
+// The settings that decide how the server prints values. Every connection has them, whatever the defaults
+// are.
+const ServerSettings& pinned_formats();
+
 // A connection to a primary, direct or through a transaction pooler. Results are binary, so a statement
 // must select only integers, booleans, text, json, bytea and timestamptz (as a number).
 class Connection final : public sql::Connection {
@@ -30,6 +34,9 @@ class Connection final : public sql::Connection {
   bool has_lateral_joins() const override { return true; }
   std::string identify_server() override;
   void terminate_lock_holder(const sql::Statement& rows) override;
+
+  // Begins a transaction that sees what an exported snapshot does.
+  void begin_at_snapshot(std::string_view snapshot);
 
   // Like run(), for a hot path: keeps the plan where it can, and leaves the rows where libpq put them.
   PgResult run_prepared(const sql::Statement& statement) { return execute(statement, !pooled_); }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+#include "databases/postgres/common/column_types.hpp"
 #include "databases/postgres/common/log_position.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -13,25 +15,17 @@ using sql::Raw;
 using table::Column;
 using table::Inspection;
 using table::Kind;
-
-Kind kind_of(std::string_view type) {
-  static const std::map<std::string_view, Kind> kinds{
-      {"int2", Kind::integer},    {"int4", Kind::integer},     {"int8", Kind::integer},
-      {"bool", Kind::boolean},    {"uuid", Kind::uuid},        {"text", Kind::text},
-      {"varchar", Kind::text},    {"bpchar", Kind::text},      {"citext", Kind::text},
-      {"json", Kind::json},       {"jsonb", Kind::json},       {"bytea", Kind::binary},
-      {"date", Kind::local_time}, {"timestamptz", Kind::time}, {"timestamp", Kind::local_time}};
-  const auto found = kinds.find(type);
-  return found != kinds.end() ? found->second : Kind::other;
-}
+using table::TimeFormat;
 
 void add_columns(Inspection& inspection, sql::Connection& connection, std::int64_t oid) {
   const auto columns = connection.run({R"(
       SELECT a.attname::text AS name, format_type(a.atttypid, a.atttypmod) AS type,
-             coalesce(base.typname, t.typname)::text AS base_type, NOT a.attnotnull AS is_nullable,
+             t.oid::bigint AS type_id, output.proname::text AS output, NOT a.attnotnull AS is_nullable,
+             (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+              WHERE adrelid = a.attrelid AND adnum = a.attnum) AS default_value,
              s.seqrelid::regclass::text AS sequence, s.seqcache > 1 AS is_cached,
              s.seqincrement = 1 AND NOT s.seqcycle AS counts_by_one
-      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_type base ON base.oid = t.typbasetype
+      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid JOIN pg_proc output ON output.oid = t.typoutput
       LEFT JOIN LATERAL (
         SELECT * FROM pg_sequence WHERE seqrelid IN (
           SELECT objid FROM pg_depend
@@ -44,13 +38,17 @@ void add_columns(Inspection& inspection, sql::Connection& connection, std::int64
       WHERE a.attrelid = ?::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)",
                                        oid});
   for (const sql::Row row : columns.rows) {
-    const Kind kind = kind_of(row["base_type"].text);
-    const bool is_sequence = kind == Kind::integer && !row["sequence"].is_null;
-    inspection.table.columns.push_back(
-        {row["name"].string(), row["type"].string(), kind, is_sequence, row["is_nullable"].is_true()});
+    Column& column = inspection.table.columns.emplace_back(
+        Column{.name = row["name"].string(),
+               .type = row["type"].string(),
+               .is_nullable = row["is_nullable"].is_true(),
+               .default_value = table::default_from(row["default_value"].maybe_text()),
+               .type_id = row["type_id"].number});
+    set_kind(column, row["output"].text);
+    column.is_sequence = column.kind == Kind::integer && !row["sequence"].is_null;
     // Only a sequence that counts by one is relied on. A larger step means that the application hands out the
     // numbers in between.
-    if (is_sequence && row["counts_by_one"].is_true()) {
+    if (column.is_sequence && row["counts_by_one"].is_true()) {
       inspection.sequences[row["name"].string()] = {row["sequence"].string(), row["is_cached"].is_true()};
     }
   }
@@ -82,7 +80,7 @@ class PostgresEngine final : public table::Engine {
       throw ConfigError("{} is not a table; give --table the table behind it", name.text());
     }
     // Rows with one created_at come from one transaction, and cmin counts its statements.
-    Inspection inspection{.table = {{row["schema"].string(), row["name"].string()}},
+    Inspection inspection{.table = {{row["schema"].string(), row["name"].string()}, "postgres"},
                           .tie_break = "t.cmin::text::bigint, t.ctid",
                           .is_partitioned = row["kind"].text == "p"};
     add_columns(inspection, connection, row["oid"].number);
@@ -113,16 +111,85 @@ class PostgresEngine final : public table::Engine {
     return writers;
   }
 
-  std::string read(const Column& column, Reading reading) const override {
-    const auto value = reference(column);
-    if (reading == Reading::bytes) return value + (column.kind == Kind::binary ? "::bytea" : "::text");
-    if (reading == Reading::key_part) return key_part(column);
-    if (column.kind == Kind::integer) {
-      return reading == Reading::time ? table::epoch_to_microseconds(value + "::bigint") : value + "::text";
-    }
-    if (reading == Reading::time) return value + "::timestamptz";
+  std::string read(const Column& column, Form form) const override {
+    if (form == Form::bytes) return bytes_of(column);
+    if (form == Form::key_part) return key_part(column);
+    if (column.kind == Kind::integer) return reference(column) + "::text";
     return fmt::format("encode({}_send({}), 'hex')", column.kind == Kind::time ? "timestamptz" : "timestamp",
-                       value);
+                       reference(column));
+  }
+
+  std::string has_its_type(const Column& column) const override {
+    return fmt::format("pg_typeof({})::oid = {}", reference(column), column.type_id);
+  }
+
+  std::optional<std::string> stored_size(const Inspection& /*table*/, const Column& column) const override {
+    if (column.kind != Kind::large_object) return std::nullopt;
+    // 262144 opens an object for reading, and 2 seeks from its end.
+    return fmt::format(R"(
+        CASE WHEN EXISTS (SELECT FROM pg_largeobject_metadata AS object WHERE object.oid = {0})
+             THEN lo_lseek64(lo_open({0}, 262144), 0, 2) WHEN {0} IS NOT NULL THEN -1 END)",
+                       reference(column));
+  }
+
+  // A time that RFC 3339 cannot write, such as infinity, is no time.
+  std::string time_of(const Column& column, const TimeFormat& format) const override {
+    const auto value = reference(column);
+    if (column.kind == Kind::integer) {
+      return fmt::format("(timestamptz 'epoch' + ({}) * interval '1 microsecond')",
+                         format.epoch_to_microseconds(value + "::bigint"));
+    }
+    const bool is_zoned = column.kind == Kind::time;
+    return fmt::format("CASE WHEN {0} >= '0001-01-01{1}' AND {0} < '10000-01-01{1}' THEN {2} END", value,
+                       is_zoned ? " UTC" : "",
+                       is_zoned || format.zone.empty()
+                           ? value + "::timestamptz"
+                           : fmt::format("{}::timestamp AT TIME ZONE {}", value, zone_of(format)));
+  }
+
+  // The header is found by a pattern, since one row's bad JSON or impossible date would fail a cast, and the
+  // whole scan with it. For that reason too the day of the month is added apart.
+  std::string time_of_header(const Column& headers, std::string_view name) const override {
+    std::string pattern = "(?i)\"";
+    for (const char c : name)
+      pattern.append(std::ispunct(static_cast<unsigned char>(c)) != 0 ? 1 : 0, '\\') += c;
+    pattern += R"("\s*(?::|=>)\s*"([1-9]\d{3}-(?:0[1-9]|1[0-2])-)(\d\d))"
+               R"(([T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,20})?)?)"
+               R"( ?(?:Z|UTC|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)))";
+    pattern += '"';
+    return fmt::format(R"(
+        (SELECT (part[1] || '01' || part[3])::timestamptz + (part[2]::int - 1) * interval '24 hours'
+         FROM regexp_match({}, {}) AS part))",
+                       headers.kind == Kind::binary ? fmt::format("encode({}, 'escape')", reference(headers))
+                                                    : reference(headers) + "::text",
+                       literal(pattern));
+  }
+
+  std::string now_for(const Column& column, const TimeFormat& format) const override {
+    if (column.kind == Kind::integer) return Engine::now_for(column, format);
+    if (column.kind == Kind::time) return "statement_timestamp()";
+    return format.zone.empty() ? "statement_timestamp()::timestamp"
+                               : fmt::format("(statement_timestamp() AT TIME ZONE {})", zone_of(format));
+  }
+
+  // Only the listed names are taken, since the server also reads UTC+2, as two hours west of Greenwich.
+  void require_zone(sql::Connection& connection, const TimeFormat& format) const override {
+    if (format.zone.empty() || format.has_offset() ||
+        connection.has_rows({"SELECT 1 FROM pg_timezone_names WHERE lower(name) = lower(?)", format.zone}))
+      return;
+    throw ConfigError(
+        "the database knows no zone \"{}\"; set time_zone to an offset such as +02:00, or to a "
+        "name from pg_timezone_names",
+        format.zone);
+  }
+
+  std::string own_zone(sql::Connection& connection) const override {
+    return connection
+        .run(R"(
+        SELECT CASE WHEN date_part('timezone', now()) <> 0 OR date_part('timezone', now() + '6 months') <> 0
+                    THEN current_setting('TimeZone') END)")
+        .value()
+        .string();
   }
 
   std::string length_of(std::string_view bytes) const override {
@@ -174,12 +241,37 @@ class PostgresEngine final : public table::Engine {
 
   Traits traits() const override {
     return {.rows_per_statement = 4096,
-            .now = "clock_timestamp()",
+            .now_us = "(date_part('epoch', statement_timestamp()) * 1e6)::bigint",
             .delete_prefix = "DELETE",
-            .fence = "OFFSET 0"};
+            .fence = "OFFSET 0",
+            .has_large_objects = true};
   }
 
  private:
+  // An offset is written as an interval, because as text it would count westwards.
+  std::string zone_of(const TimeFormat& format) const {
+    return (format.has_offset() ? "interval " : "") + literal(format.zone);
+  }
+
+  // The text is that of the type's output function in UTC, which is what the log has. For a few types a cast
+  // gives another.
+  static std::string bytes_of(const Column& column) {
+    const auto value = reference(column);
+    switch (column.kind) {
+      case Kind::binary:
+        return value + "::bytea";
+      case Kind::large_object:
+        return fmt::format("lo_get({})", value);
+      case Kind::time:
+        return fmt::format(R"(regexp_replace(({} AT TIME ZONE 'UTC')::text, '([0-9])( BC)?$', E'\\1+00\\2'))",
+                           value);
+      case Kind::scalar:
+        return fmt::format("CASE WHEN {0} IS NOT NULL THEN format('%s', {0}) END", value);
+      default:
+        return value + "::text";
+    }
+  }
+
   // JSON writes times the same whatever DateStyle is.
   static std::string key_part(const Column& column) {
     const auto value = reference(column);

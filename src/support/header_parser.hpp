@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <cstdint>
 #include "core/event.hpp"
 
 namespace outferry {
@@ -15,13 +16,20 @@ class HeaderParser {
   static constexpr std::size_t max_headers = 256;
   static constexpr std::size_t max_bytes = 1 << 20;
 
-  HeaderParser();
+  // Frameworks write what outferry's own functions refuse: PHP's [] for no headers, and nested values. In
+  // their style such a value is sent as compact JSON.
+  enum class Style : std::uint8_t { strict, framework };
+
+  static bool means_none(std::string_view json, Style style);
+
+  explicit HeaderParser(Style style = Style::strict);
   ~HeaderParser();
 
   // Appends views that the batch owns. Returns what is wrong with the text, or nothing.
   std::string parse(std::string_view json, Batch& owner, std::vector<Header>& headers);
 
  private:
+  Style style_;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace outferry {
+
+// Selects the rows of a user's table by one column's value. A null is none of the values.
+struct RowFilter {
+  std::string column;
+  std::vector<std::string> values;
+  bool excludes = false;  // selects the rows that have none of the values
+
+  bool operator==(const RowFilter&) const = default;
+};
+
+// A row must pass each of the filters.
+using RowFilters = std::vector<RowFilter>;
+
+// True only if no row can pass both, however the database compares text.
+bool are_disjoint(const RowFilters& one, const RowFilters& other);
+
+}  // namespace outferry

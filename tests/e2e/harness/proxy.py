@@ -37,6 +37,8 @@ class Proxy:
         self.links = []
         # Called with each chunk from a client, before it is forwarded.
         self.on_request = lambda link, data: None
+        # Gives what to forward in place of each chunk from the server.
+        self.edit_reply = lambda data: data
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -89,7 +91,7 @@ class Proxy:
                 if is_request:
                     self.on_request(link, data)
                 if not (link.drops_requests if is_request else link.drops_replies):
-                    target.sendall(data)
+                    target.sendall(data if is_request else self.edit_reply(data))
                 elif not is_request:
                     link.dropped_replies += 1
         # A blackhole swallows the close as well.

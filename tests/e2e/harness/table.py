@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from datetime import UTC, datetime, timedelta
 
 from harness.mysql import MysqlOutbox
 from harness.sqlite import SqliteOutbox
@@ -123,3 +124,22 @@ def refusal(outbox, *arguments):
     [line] = done.stderr.splitlines()
     assert done.stdout == ""
     return line
+
+
+def report(outbox, *arguments, to="stdout:"):
+    """What `check` prints."""
+    return outbox.command("check", "--to", to, *outbox.run_arguments, *arguments).stdout
+
+
+def warnings(outbox, *arguments):
+    lines = report(outbox, *arguments).splitlines()
+    return [line for line in lines if " warn " in line and "SQLite 3" not in line]
+
+
+def numbers(lines):
+    return [line["payload"]["n"] for line in lines]
+
+
+def utc(**offset):
+    """The time so far from now, as a zoneless text."""
+    return f"{datetime.now(UTC) + timedelta(**offset):%Y-%m-%d %H:%M:%S}"

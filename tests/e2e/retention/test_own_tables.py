@@ -120,7 +120,7 @@ def test_rows_marked_from_the_log_are_pruned_unless_a_second_pipeline_reads_them
     sent(log_reader, *unmarked)
     table.add(minimal_row(**OLD))
     assert "held back by pipeline audit" in log_reader.run_once("stdout:", "--retention", "1d").stderr
-    assert "pipeline audit does not mark" in prune(log_reader, "--table", "outbox", expect=2).stderr
+    assert "held back by pipeline audit" in prune(log_reader, "--table", "outbox", expect=2).stderr
     log_reader.command("pipeline", "remove", "audit")
     assert "Pruned 1 events" in prune(log_reader, "--table", "outbox").stdout
 

@@ -2,12 +2,7 @@
 
 import pytest
 
-from harness.table import MINIMAL, TYPED, Table, minimal_row, refusal, sent, typed_row
-
-
-def warnings(database, *arguments):
-    report = database.command("check", "--to", "stdout:", *database.run_arguments, *arguments).stdout
-    return [line for line in report.splitlines() if " warn " in line and "SQLite 3" not in line]
+from harness.table import MINIMAL, TYPED, Table, minimal_row, refusal, sent, typed_row, warnings
 
 
 def apply_fix(database, warning):

@@ -265,6 +265,6 @@ def test_a_pipeline_cannot_change_its_outbox(database):
     Table(database, MINIMAL)
     assert "reads outferry's own table" in refusal(database, "--pipeline", "managed")
     sent(database)
-    assert "reads --table outbox" in refusal(database, "--table", "other")
+    assert "outbox, and its progress does not apply" in refusal(database, "--table", "other")
     database.run_arguments = ()
     assert "reads --table outbox" in refusal(database)

@@ -48,6 +48,18 @@ inline DurationSetting stall_timeout_setting(std::string help) {
   return {{"stall_timeout", "TIME", std::move(help)}, 60s, {100ms, 24h * 365}};
 }
 
+// The deadline of a command that ends by itself. It limits each answer rather than the whole command, so work
+// that is done in many steps, such as a large prune, is never cut.
+inline DurationSetting timeout_setting(Duration fallback) {
+  using namespace std::chrono_literals;
+  return {{"timeout", "TIME", "Give up when the database takes longer than this over one answer"},
+          fallback,
+          {100ms, 24h}};
+}
+inline const DurationSetting timeout_flag = timeout_setting(std::chrono::seconds(30));
+// For a command in which one statement may go through a whole table.
+inline const DurationSetting long_timeout_flag = timeout_setting(std::chrono::minutes(5));
+
 Command init_command();
 Command run_command();
 Command check_command();

@@ -45,7 +45,7 @@ struct ChosenEvents {
     // An id shows its event in any state, unless a state is given.
     if (choice.ids.empty() || options.has(state_flag)) shown.states = {state_flag.take(options)};
     database = take_database(options);
-    session = connect_current(*database);
+    session = connect_current(*database, {.timeout = timeout_flag.take(options)});
     if (choice.pipeline) require_pipeline(store().pipelines(), *choice.pipeline);
   }
 
@@ -180,7 +180,7 @@ ExitStatus act_on_events(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> dead_commands() {
-  const SettingList choosing{db_flag, only_pipeline_flag, dead_key_flag, all_flag};
+  const SettingList choosing{db_flag, only_pipeline_flag, dead_key_flag, all_flag, timeout_flag};
   const auto viewing = concatenate({choosing, {state_flag, most_listed_flag, json_flag}});
   return {{"dead", "list", "List dead events with their errors", viewing, list_events, "ID"},
           {"dead", "show", "Print parked events in full", viewing, show_events, "ID"},

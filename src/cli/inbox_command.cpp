@@ -18,7 +18,7 @@ ExitStatus prune_inbox(const Invocation& invocation) {
     throw ConfigError("give --older-than, such as 30d: longer than any duplicate or replay can be late");
   const OldClaims claims{*age, options.text(consumer_flag)};
   const bool dry_run = is_set(options, dry_run_flag);
-  const auto session = database->connect({});
+  const auto session = database->connect({.timeout = long_timeout_flag.take(options)});
   const auto count = dry_run ? session->inbox().count(claims) : session->inbox().prune(claims);
   fmt::print("{} {} id{} from the inbox.\n", dry_run ? "Would prune" : "Pruned", count,
              count == 1 ? "" : "s");
@@ -31,7 +31,7 @@ Command inbox_prune_command() {
   return {"inbox",
           "prune",
           "Forget the ids of events that were handled long ago",
-          {db_flag, claim_age_flag, consumer_flag, dry_run_flag},
+          {db_flag, claim_age_flag, consumer_flag, dry_run_flag, long_timeout_flag},
           prune_inbox};
 }
 

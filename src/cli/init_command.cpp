@@ -20,7 +20,7 @@ ExitStatus init_inbox(const Database& database, Options& options) {
   if (is_set(options, print_flag)) {
     fmt::print("{}", database.schema().inbox_script());
   } else {
-    database.schema().install_inbox();
+    database.schema().install_inbox(long_timeout_flag.take(options));
     fmt::print(stderr, "The inbox in {} is ready.\n", database.describe());
   }
   return done;
@@ -37,7 +37,7 @@ ExitStatus init(const Invocation& invocation) {
     return done;
   }
   if (from) options.refuse(from_version_flag, "goes with --print");
-  const Upgrade upgrade = schema.upgrade();
+  const Upgrade upgrade = schema.upgrade(long_timeout_flag.take(options));
   const char* verb = upgrade.files.empty() ? "is already at"
                      : upgrade.created     ? "was created at"
                                            : "is now at";
@@ -52,7 +52,7 @@ ExitStatus init(const Invocation& invocation) {
 Command init_command() {
   return {.name = "init",
           .help = "Create or upgrade the schema",
-          .flags = {db_flag, print_flag, inbox_flag, from_version_flag},
+          .flags = {db_flag, print_flag, inbox_flag, from_version_flag, long_timeout_flag},
           .run = init};
 }
 

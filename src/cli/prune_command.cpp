@@ -12,6 +12,7 @@ const Setting cutoff_flag{"older_than", "TIME", "An age such as 7d, a date, or a
                           Setting::Kind::argument};
 const Setting pruned_table_flag{"table", "NAME", "Prune the published rows of this table of your own",
                                 Setting::Kind::argument};
+const DurationSetting prune_timeout_flag = timeout_setting(std::chrono::minutes(1));
 
 bool show_removed(std::int64_t removed) {
   if (ProgressBar::is_visible()) fmt::print(stderr, "{} events\033[K\r", removed);
@@ -40,7 +41,7 @@ ExitStatus prune_outbox(const Invocation& invocation) {
   // counted from the database's clock.
   if (!take_moment(options, cutoff_flag, wall_time()))
     throw ConfigError("say which events may go, as in --older-than 7d");
-  const auto session = connect_current(*database, {.timeout = std::chrono::minutes(1)});
+  const auto session = connect_current(*database, {.timeout = prune_timeout_flag.take(options)});
   const Timestamp now = session->store().now();
   const Timestamp cutoff = *take_moment(options, cutoff_flag, now);
   if (cutoff > now) options.refuse(cutoff_flag, "lies in the future");
@@ -69,7 +70,7 @@ Command prune_command() {
       .help = "Remove old events that every pipeline has delivered",
       .flags = {db_flag, cutoff_flag,
                 history::Archive::target_setting("Keep them first in gzip JSON Lines files, or in a table"),
-                pruned_table_flag, dry_run_flag},
+                pruned_table_flag, dry_run_flag, prune_timeout_flag},
       .run = prune_outbox};
 }
 

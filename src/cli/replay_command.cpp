@@ -131,7 +131,7 @@ ExitStatus run_replay(const Invocation& invocation) {
   const auto pipeline = sender_flag.take(options);
 
   const auto database = take_database(options);
-  const auto session = connect_current(*database);
+  const auto session = connect_current(*database, {.timeout = long_timeout_flag.take(options)});
   Store& store = session->store();
   require_pipeline(store.pipelines(), pipeline);
   if (lists) {
@@ -160,9 +160,10 @@ ExitStatus run_replay(const Invocation& invocation) {
 Command replay_command() {
   return {.name = "replay",
           .help = "Have a pipeline send delivered events again, with their ids",
-          .flags = concatenate({{db_flag, sender_flag},
-                                choosing_flags(),
-                                {wait_flag, wait_timeout_flag, list_flag, cancel_flag, json_flag}}),
+          .flags = concatenate(
+              {{db_flag, sender_flag},
+               choosing_flags(),
+               {wait_flag, wait_timeout_flag, list_flag, cancel_flag, json_flag, long_timeout_flag}}),
           .run = run_replay,
           .arguments = "ID"};
 }

@@ -104,7 +104,8 @@ ExitStatus status(const Invocation& invocation) {
   Options options = invocation.options();
   const auto max_age = options.duration(max_age_flag, Duration(0), std::chrono::days(3650));
   const auto database = take_database(options);
-  const auto [pipelines, why_sinks_are_unknown] = operations::report_pipelines(*database);
+  const auto [pipelines, why_sinks_are_unknown] =
+      operations::report_pipelines(*database, {.timeout = timeout_flag.take(options)});
   if (is_set(options, json_flag)) {
     fmt::print("{}\n", operations::pipelines_json(pipelines));
   } else {
@@ -120,7 +121,7 @@ ExitStatus status(const Invocation& invocation) {
 Command status_command() {
   return {.name = "status",
           .help = "Show each pipeline's leader, backlog and parked events",
-          .flags = {db_flag, json_flag, max_age_flag},
+          .flags = {db_flag, json_flag, max_age_flag, timeout_flag},
           .run = status};
 }
 

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/time.hpp"
+
 namespace outferry {
 
 // What one call of Schema::upgrade() applied.
@@ -24,13 +26,14 @@ class Schema {
   virtual std::int64_t version() const = 0;
 
   // Applies the migrations and additions that are missing, without making the application's writers wait.
-  virtual Upgrade upgrade() const = 0;
+  // The timeout limits each statement.
+  virtual Upgrade upgrade(Duration timeout) const = 0;
   // The migrations after version `from`, and all additions, for a user to run.
   virtual std::string upgrade_script(std::int64_t from) const = 0;
 
   // Installs the inbox alone, for a consumer's database. The inbox has no version, so the database does not
   // pass for an outbox.
-  virtual void install_inbox() const = 0;
+  virtual void install_inbox(Duration timeout) const = 0;
   virtual std::string inbox_script() const = 0;
 };
 

@@ -81,10 +81,7 @@ PipelineStatus read_status(Store& store, const std::string& pipeline, Source* so
   return status;
 }
 
-Overview report_pipelines(const Database& database) {
-  // The timeout is short, so that one locked table does not keep the other pipelines' figures back for
-  // minutes.
-  const ConnectOptions options{.timeout = std::chrono::seconds(30)};
+Overview report_pipelines(const Database& database, const ConnectOptions& options) {
   auto session = connect_current(database, options);
   Overview overview{.why_sinks_are_unknown = session->store().sinks().why_unreadable()};
   for (const StoredPipeline& pipeline : session->store().pipelines().list()) {

@@ -53,6 +53,6 @@ struct Overview {
 
 // A pipeline whose settings, position or outbox cannot be read is reported as broken. Throws only if the
 // store cannot be read either.
-Overview report_pipelines(const Database& database);
+Overview report_pipelines(const Database& database, const ConnectOptions& options);
 
 }  // namespace outferry::operations

@@ -363,9 +363,9 @@ class MemoryDatabase final : public Database, Schema {
 
  private:
   std::int64_t version() const override { return 1; }
-  Upgrade upgrade() const override { return {}; }
+  Upgrade upgrade(Duration /*timeout*/) const override { return {}; }
   std::string upgrade_script(std::int64_t) const override { return {}; }
-  void install_inbox() const override {}
+  void install_inbox(Duration /*timeout*/) const override {}
   std::string inbox_script() const override { return {}; }
 
   Data& data_;

@@ -145,7 +145,7 @@ class ServiceTest : public testing::Test {
   }
 
   operations::PipelineStatus status() {
-    const auto overview = operations::report_pipelines(*pipelines[0].database);
+    const auto overview = operations::report_pipelines(*pipelines[0].database, {});
     return overview.pipelines.empty() ? operations::PipelineStatus() : overview.pipelines[0].status;
   }
 

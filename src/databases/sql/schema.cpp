@@ -34,7 +34,7 @@ bool has_addition(const SqlDatabase& database, Connection& connection, std::stri
 // Applies scripts without making the application's writers wait.
 class Migrator {
  public:
-  explicit Migrator(const SqlDatabase& database) : database_(database) {}
+  Migrator(const SqlDatabase& database, Duration timeout) : database_(database), timeout_(timeout) {}
 
   // Runs the script unless `is_applied` says that it has been, and returns whether it ran. Other migrators
   // wait from before that check until the script's end.
@@ -43,7 +43,7 @@ class Migrator {
     const Instant deadline = Clock::now() + lock_patience;
     for (int tries = 1;; ++tries) {
       try {
-        if (!connection_) connection_ = database_.open_connection({.create = true});
+        if (!connection_) connection_ = database_.open_connection({.timeout = timeout_, .create = true});
         connection_->begin(Connection::Purpose::migrate);
         const bool is_needed = !is_applied(*connection_);
         // The script goes in one message with its COMMIT, so that the server never holds the script's locks
@@ -64,6 +64,7 @@ class Migrator {
 
  private:
   const SqlDatabase& database_;
+  Duration timeout_;
   std::unique_ptr<Connection> connection_;
 };
 
@@ -73,8 +74,8 @@ class SqlSchema final : public Schema {
 
   std::int64_t version() const override { return std::ssize(files_.migrations); }
 
-  Upgrade upgrade() const override {
-    Migrator migrator(database_);
+  Upgrade upgrade(Duration timeout) const override {
+    Migrator migrator(database_, timeout);
     Upgrade applied;
     std::int64_t number = 0;
     for (const Embedded& migration : files_.migrations) {
@@ -106,8 +107,8 @@ class SqlSchema final : public Schema {
     return script;
   }
 
-  void install_inbox() const override {
-    Migrator(database_).apply(inbox_script(), [](Connection& /*connection*/) { return false; });
+  void install_inbox(Duration timeout) const override {
+    Migrator(database_, timeout).apply(inbox_script(), [](Connection& /*connection*/) { return false; });
   }
 
   std::string inbox_script() const override {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <span>
 
 #include "cli/substitution.hpp"
 #include "support/error.hpp"
@@ -35,7 +36,8 @@ std::string setting_name(std::string_view key) {
 // Turns TOML nodes into flat settings, each with its file and line.
 class Flattener {
  public:
-  explicit Flattener(const std::string& path) : path_(path) {}
+  explicit Flattener(const std::string& path)
+      : path_(path), folder_(std::filesystem::path(path).parent_path()) {}
 
   std::string origin(const toml::node& node) const {
     return fmt::format("{}:{}", path_, node.source().begin.line);
@@ -48,14 +50,27 @@ class Flattener {
       return;
     }
     if (options.has(name)) throw ConfigError("{}: \"{}\" is set twice", origin(node), printable(name));
+    FileSetting setting{.name = name, .origin = origin(node), .is_list = node.is_array(), .folder = folder_};
+    has_file_ = has_stream_ = false;
     if (const auto* array = node.as_array()) {
-      std::vector<std::string> values;
-      for (const auto& element : *array) values.push_back(scalar(name, element));
-      options.set_list(name, std::move(values), origin(node));
+      for (const auto& element : *array) add_value(setting, element);
+      options.set_list(name, setting.values, setting.origin);
     } else {
-      options.set(name, scalar(name, node), origin(node));
+      add_value(setting, node);
+      options.set(name, setting.values.front(), setting.origin);
     }
+    if (has_file_ && !has_stream_) file_settings_.push_back(std::move(setting));
   }
+
+  // Adds an entry of [databases], which a pipeline takes as its `db`.
+  void add_database(Options& databases, const std::string& label, const toml::node& url) {
+    const std::size_t before = file_settings_.size();
+    add(databases, label, url);
+    for (FileSetting& setting : std::span(file_settings_).subspan(before)) setting.name = "db";
+  }
+
+  // The settings so far whose files can be read again.
+  const FileSettings& file_settings() const { return file_settings_; }
 
  private:
   void count(const std::string& text, const toml::node& node) {
@@ -66,12 +81,18 @@ class Flattener {
     }
   }
 
-  std::string scalar(const std::string& name, const toml::node& node) {
-    if (const auto* text = node.as_string()) {
-      auto value = substitute(text->get(), std::filesystem::path(path_).parent_path(), origin(node));
-      count(value, node);
-      return value;
-    }
+  void add_value(FileSetting& setting, const toml::node& node) {
+    const auto* text = node.as_string();
+    const auto& typed =
+        setting.typed.emplace_back(text != nullptr ? text->get() : scalar(setting.name, node));
+    auto value = substitute(typed, folder_, origin(node));
+    if (text != nullptr) count(value.text, node);
+    has_file_ |= value.has_file;
+    has_stream_ |= value.has_stream;
+    setting.values.push_back(std::move(value.text));
+  }
+
+  std::string scalar(const std::string& name, const toml::node& node) const {
     if (const auto* number = node.as_integer()) return std::to_string(number->get());
     if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
     if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
@@ -81,7 +102,11 @@ class Flattener {
   }
 
   const std::string& path_;
+  std::filesystem::path folder_;
   std::size_t expanded_bytes_ = 0;
+  bool has_file_ = false;  // in the setting that is being added
+  bool has_stream_ = false;
+  FileSettings file_settings_;
 };
 
 toml::table parse(const std::string& path) {
@@ -138,11 +163,12 @@ ConfigFile read_config_file(const std::string& path) {
       file.pipelines.push_back(read_pipeline(flattener, node));
     } else if (name == "databases" && node.is_table()) {
       for (const auto& [label, url] : *node.as_table())
-        flattener.add(file.databases, std::string(label.str()), url);
+        flattener.add_database(file.databases, std::string(label.str()), url);
     } else {
       flattener.add(file.top_level, name, node);
     }
   }
+  file.file_settings = flattener.file_settings();
   if (file.pipelines.size() > max_pipelines)
     throw ConfigError("{} has over {} pipelines", path, max_pipelines);
   if (file.pipelines.empty()) {
@@ -160,6 +186,8 @@ void ConfigFile::resolve_database(Options& pipeline) const {
   const auto chosen = Options(pipeline).text("db").value_or(names.size() == 1 ? names[0] : "");
   if (names.empty() || chosen.find(':') != std::string::npos) return;
   if (!urls.has(chosen)) {
+    // A connection string may have no scheme.
+    if (chosen.find_first_of("=@(") != std::string::npos) return;
     pipeline.refuse("db", fmt::format("must be a URL or one of [databases]: {}", fmt::join(names, ", ")));
   }
   pipeline.set("db", *urls.text(chosen), urls.origin(chosen));

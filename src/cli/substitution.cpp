@@ -25,12 +25,17 @@ std::string read_secret(const std::filesystem::path& path) {
   return content;
 }
 
-std::string look_up(std::string_view reference, const std::filesystem::path& folder) {
+std::string look_up(std::string_view reference, const std::filesystem::path& folder, Substituted& whole) {
   if (reference.ends_with("|url")) {
-    return percent_encode(look_up(reference.substr(0, reference.size() - 4), folder),
+    return percent_encode(look_up(reference.substr(0, reference.size() - 4), folder, whole),
                           [](unsigned char byte) { return std::isalnum(byte) != 0; });
   }
-  if (reference.starts_with("file:")) return read_secret(folder / reference.substr(5));
+  if (reference.starts_with("file:")) {
+    const auto path = folder / reference.substr(5);
+    std::error_code unreadable;
+    (std::filesystem::is_regular_file(path, unreadable) ? whole.has_file : whole.has_stream) = true;
+    return read_secret(path);
+  }
   const auto fallback = reference.find(":-");
   const std::string name(reference.substr(0, fallback));
   const char* value = std::getenv(name.c_str());
@@ -43,8 +48,9 @@ std::string look_up(std::string_view reference, const std::filesystem::path& fol
 
 }  // namespace
 
-std::string substitute(std::string_view text, const std::filesystem::path& folder, std::string_view origin) {
-  std::string out;
+Substituted substitute(std::string_view text, const std::filesystem::path& folder, std::string_view origin) {
+  Substituted whole;
+  std::string& out = whole.text;
   try {
     for (auto open = text.find("${"); open != std::string_view::npos; open = text.find("${")) {
       out += text.substr(0, open);
@@ -55,7 +61,7 @@ std::string substitute(std::string_view text, const std::filesystem::path& folde
       }
       const auto close = text.find('}', open);
       if (close == std::string_view::npos) throw ConfigError("${{ has no }}; write $${{ for the text itself");
-      out += look_up(text.substr(open + 2, close - open - 2), folder);
+      out += look_up(text.substr(open + 2, close - open - 2), folder, whole);
       if (out.size() > max_value_bytes)
         throw ConfigError("the value grows to over {} bytes", max_value_bytes);
       text.remove_prefix(close + 1);
@@ -63,7 +69,8 @@ std::string substitute(std::string_view text, const std::filesystem::path& folde
   } catch (const ConfigError& error) {
     throw ConfigError("{}: {}", origin, error.what());
   }
-  return out += text;
+  out += text;
+  return whole;
 }
 
 }  // namespace outferry::cli

@@ -37,8 +37,8 @@ develop:
 	$(call compile,build,$(DEVELOP),all)
 
 sanitized:
-	$(call compile,build/asan,$(DEVELOP) $(UNOPTIMISED) $(UNIT_TESTED) -DOUTFERRY_SANITIZE="address$(comma)undefined",\
-	  unit_tests core_tests simulation)
+	$(call compile,build/asan,$(DEVELOP) $(UNOPTIMISED) $(UNIT_TESTED) -DOUTFERRY_WITH_MYSQL=ON \
+	  -DOUTFERRY_SANITIZE="address$(comma)undefined",unit_tests core_tests simulation)
 	$(call compile,build/tsan,$(UNOPTIMISED) $(UNIT_TESTED) -DOUTFERRY_WITH_REDIS=ON -DOUTFERRY_SANITIZE=thread,outferry)
 
 check test: export RC_PARAMS := seed=1

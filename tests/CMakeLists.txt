@@ -4,8 +4,8 @@ find_library(rapidcheck rapidcheck REQUIRED)
 # Most tests run for milliseconds, so their compile time matters more than their speed.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE outferry_admin outferry_databases_postgres_cdc outferry_databases_sqlite
-                                         GTest::gtest_main ${rapidcheck})
+target_link_libraries(unit_tests PRIVATE outferry_admin outferry_databases_mysql outferry_databases_postgres
+                                         outferry_databases_sqlite GTest::gtest_main ${rapidcheck})
 target_compile_options(unit_tests PRIVATE -O0)
 outferry_compile_quickly(unit_tests)
 

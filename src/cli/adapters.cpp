@@ -4,9 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "built_in.hpp"
+#include "databases/dsn/recognition.hpp"
 #include "support/error.hpp"
+#include "support/log.hpp"
 #include "support/text.hpp"
 
 // clang-format off
@@ -34,21 +37,25 @@ auto with_line(const std::string& origin, Parse parse) {
   }
 }
 
-template <typename Kind, typename Parse>
-auto take_url(Options& options, std::string_view name, std::string_view example,
-              const std::vector<Kind>& kinds, Parse parse) {
-  const std::string url(trim(options.text(name).value_or("")));
-  if (url.empty()) options.refuse(name, fmt::format("is required, as in --{} {}", name, example));
-  const auto colon = url.find(':');
-  const auto scheme = lowercase(url.substr(0, colon == std::string::npos ? 0 : colon));
-  std::vector<std::string_view> known;
-  for (const Kind& kind : kinds) {
-    if (std::ranges::count(kind.schemes, scheme) > 0) {
-      return with_line(options.origin(name), [&] { return parse(kind, url); });
-    }
-    known.insert(known.end(), kind.schemes.begin(), kind.schemes.end());
-  }
-  options.refuse(name, fmt::format("must be a URL that starts with one of: {}:", fmt::join(known, ":, ")));
+struct ChosenDatabase {
+  DatabaseKind kind;
+  dsn::ConnectionString address;
+  std::unique_ptr<Database> database;
+  std::vector<std::string> notes;
+};
+
+ChosenDatabase choose_database(Options& options) {
+  const auto text = options.text(db_flag).value_or("");
+  if (trim(text).empty()) options.refuse(db_flag, "is required, as in --db postgres://user@host/app");
+  const auto kinds = database_kinds();
+  std::vector<const dsn::Dialect*> dialects(kinds.size());
+  std::ranges::transform(kinds, dialects.begin(), &DatabaseKind::dialect);
+  return with_line(options.origin(db_flag), [&] {
+    auto [index, address, notes] = dsn::recognize(text, dialects);
+    auto database = kinds[index].parse(address);
+    for (auto& note : database->notes()) notes.push_back(std::move(note));
+    return ChosenDatabase{kinds[index], std::move(address), std::move(database), std::move(notes)};
+  });
 }
 
 }  // namespace
@@ -62,17 +69,44 @@ SettingList source_settings() {
   return settings;
 }
 
-std::unique_ptr<Database> take_database(Options& options) {
-  return take_url<DatabaseKind>(
-      options, db_flag, "postgres://user@host/app", database_kinds(),
-      [](const DatabaseKind& kind, std::string_view url) { return kind.parse(url); });
+std::unique_ptr<Database> take_database(Options& options, const FileSettings& files) {
+  Options untaken = options;
+  ChosenDatabase chosen = choose_database(options);
+  // Several pipelines may share one database.
+  static std::set<std::string> logged;
+  for (const auto& note : chosen.notes) {
+    if (logged.insert(note).second) log::info("{}: {}", options.origin(db_flag), note);
+  }
+  auto used = select_in_use(files, untaken, db_flag);
+  if (used.empty()) return std::move(chosen.database);
+
+  const auto remake = [description = chosen.database->describe()](Options& changed) {
+    ChosenDatabase again = choose_database(changed);
+    if (again.database->describe() != description)
+      changed.refuse(db_flag, "now names another database, which takes a restart");
+    return std::make_shared<const dsn::ConnectionString>(std::move(again.address));
+  };
+  const auto addresses = std::make_shared<Remade<dsn::ConnectionString>>(
+      std::make_shared<const dsn::ConnectionString>(chosen.address), std::move(untaken), std::move(used),
+      remake);
+  chosen.address.reread = [addresses] { return *addresses->current(); };
+  return chosen.kind.parse(chosen.address);
 }
 
 std::unique_ptr<Destination> take_destination(Options& options) {
-  return take_url<SinkKind>(options, to_flag, "kafka://host:9092", sink_kinds(),
-                            [&](const SinkKind& kind, std::string_view url) {
-                              return kind.parse(url, options.section(sink_option_flag.section));
-                            });
+  const std::string url(trim(options.text(to_flag).value_or("")));
+  if (url.empty()) options.refuse(to_flag, "is required, as in --to kafka://host:9092");
+  const auto colon = url.find(':');
+  const auto scheme = lowercase(url.substr(0, colon == std::string::npos ? 0 : colon));
+  std::vector<std::string_view> known;
+  for (const SinkKind& kind : sink_kinds()) {
+    if (std::ranges::count(kind.schemes, scheme) > 0) {
+      return with_line(options.origin(to_flag),
+                       [&] { return kind.parse(url, options.section(sink_option_flag.section)); });
+    }
+    known.insert(known.end(), kind.schemes.begin(), kind.schemes.end());
+  }
+  options.refuse(to_flag, fmt::format("must be a URL that starts with one of: {}:", fmt::join(known, ":, ")));
 }
 
 }  // namespace outferry::cli

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "cli/file_secrets.hpp"
 #include "databases/database.hpp"
 #include "sinks/destination.hpp"
 
@@ -23,8 +24,8 @@ std::vector<SinkKind> sink_kinds();
 // The settings of every built-in database's sources.
 SettingList source_settings();
 
-// Takes `db`.
-std::unique_ptr<Database> take_database(Options& options);
+// Takes `db`, and logs the notes on it. If `db` is among `files`, each connection reads its files again.
+std::unique_ptr<Database> take_database(Options& options, const FileSettings& files = {});
 
 // Takes `to` and the `sink.` section.
 std::unique_ptr<Destination> take_destination(Options& options);

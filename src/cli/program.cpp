@@ -12,6 +12,7 @@
 #include "cli/completion.hpp"
 #include "cli/manual.hpp"
 #include "cli/sink_help.hpp"
+#include "databases/dsn/parameters.hpp"
 #include "support/allocator.hpp"
 #include "support/error.hpp"
 #include "support/exhaustion.hpp"
@@ -64,6 +65,15 @@ void refuse_extras(const CLI::App& app, const std::vector<std::string>& known) {
   }
 }
 
+// The shell splits a connection string that lacks its quotes, and an error could then repeat the password as
+// the name of a pipeline or an event.
+void refuse_loose_password(const std::vector<std::string>& words) {
+  for (const auto& word : words) {
+    if (!word.starts_with("--") && dsn::holds_password(word))
+      throw ConfigError("a password stands outside --db; put quotes around the whole connection string");
+  }
+}
+
 void set_value(Options& options, const Setting& flag, std::string_view value, const std::string& origin) {
   if (flag.kind != Setting::Kind::pairs)
     return options.set(std::string(flag.name), std::string(value), origin);
@@ -106,9 +116,11 @@ Invocation read_invocation(const CLI::App& app, const Command& command) {
     read_variable(invocation.environment, flag);
     read_flag(invocation.flags, flag, app.get_option(known.emplace_back(flag_name(flag)))->results());
   }
-  refuse_extras(app, known);
   if (!command.arguments.empty())
     invocation.arguments = app.get_option(std::string(command.arguments))->results();
+  refuse_loose_password(app.remaining());
+  refuse_loose_password(invocation.arguments);
+  refuse_extras(app, known);
   return invocation;
 }
 

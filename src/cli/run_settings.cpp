@@ -5,6 +5,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/config_file.hpp"
+#include "cli/rotating_sink.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -37,9 +38,9 @@ std::string take_name(Options& options) {
   return name;
 }
 
-Pipeline take_pipeline(Options& options, bool once) {
-  Pipeline pipeline{take_name(options), take_database(options)};
-  pipeline.destination = take_destination(options);
+Pipeline take_pipeline(Options& options, bool once, const FileSettings& files = {}) {
+  Pipeline pipeline{take_name(options), take_database(options, files)};
+  pipeline.destination = take_rotating_destination(options, files);
   pipeline.take_settings(options, once);
   return pipeline;
 }
@@ -109,7 +110,7 @@ RunSettings RunSettings::read(const Invocation& invocation) {
     }
     refuse_misspelt_keys(own);
     file.resolve_database(options);
-    Pipeline pipeline = take_pipeline(options, settings.once);
+    Pipeline pipeline = take_pipeline(options, settings.once, file.file_settings);
     options.refuse_unknown();
     if (std::ranges::count(settings.pipelines, pipeline.name, &Pipeline::name) > 0) {
       options.refuse(name_setting, "repeats another pipeline's name; give each its own `name`");

@@ -1,1 +1,1 @@
-outferry_folder(USES store)
+outferry_folder(USES databases/dsn store)

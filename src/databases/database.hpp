@@ -2,9 +2,9 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "databases/dsn/dialect.hpp"
 #include "databases/inbox.hpp"
 #include "databases/schema.hpp"
 #include "sources/source.hpp"
@@ -39,6 +39,8 @@ class Database {
 
   // The address without its secrets. Retention takes equal descriptions for one database.
   virtual std::string describe() const = 0;
+  // What the user should know of how the address was read, such as the parameters that were ignored.
+  virtual std::vector<std::string> notes() const { return {}; }
 
   // Takes the settings that say which outbox to read, and how. With none given, the source is the managed
   // table. Does no I/O.
@@ -52,10 +54,11 @@ class Database {
 
 // What a folder under src/databases offers, as outferry::<folder>::kind().
 struct DatabaseKind {
-  std::vector<std::string_view> schemes;                     // lower case, without the colon
-  std::unique_ptr<Database> (*parse)(std::string_view url);  // does no I/O; throws ConfigError
-  SettingList source_settings;                               // all that take_source() takes
-  std::string_view url_forms;                                // for the help of --db
+  const dsn::Dialect* dialect;
+  // Connects to nothing. Throws ConfigError.
+  std::unique_ptr<Database> (*parse)(const dsn::ConnectionString&);
+  SettingList source_settings;  // all that take_source() takes
+  std::string_view url_forms;   // for the help of --db
 };
 
 }  // namespace outferry

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "databases/dsn/endpoints.hpp"
+#include "databases/mysql/dialect.hpp"
 #include "support/error.hpp"
 #include "support/host.hpp"
 #include "support/text.hpp"
@@ -15,87 +17,107 @@ namespace {
 constexpr int default_port = 3306;
 constexpr unsigned connect_timeout_seconds = 5;
 
-const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
+// Codes that MariaDB's header lacks, or gives another meaning.
+constexpr unsigned mysql_account_locked = 3118;
+constexpr unsigned mysql_insecure_transport = 3159;
+constexpr unsigned mysql_account_blocked = 3955;
+constexpr unsigned authentication_plugin_failed = 2061;
 
-// Tells a link lost during the handshake from a refused certificate by the error's text, since the client
-// library has one code for both.
-bool is_lost_link(std::string_view tls_error) {
-  return contains_any(tls_error, {"unexpected eof", "Connection reset", "Broken pipe", "timed out"});
+// Tells a refused certificate from a link lost during the handshake. The client library has one code for
+// both, and its words and OpenSSL's are always English.
+bool is_tls_refusal(std::string_view error) {
+  return contains_any(lowercase(error),
+                      {"certificate", "verification failed", "ssl is required", "unknown ca",
+                       "protocol version", "unsupported protocol", "handshake failure", "key",
+                       "no start line", "pem", "null parameter", "not found"});
 }
 
 }  // namespace
 
-Address::Address(std::string_view url) {
-  Options options;
-  url_ = parse_url(url, default_port, options);
+Address::Address(const dsn::ConnectionString& given) : reread_(given.reread) {
+  const dsn::Parameters parameters(given, url_dialect());
+  notes_ = parameters.notes();
+  url_.scheme = given.scheme == "mariadb" ? "mariadb" : "mysql";
+  if (auto user = parameters.text("user"); !user.empty()) url_.user = std::move(user);
+  if (const auto* password = parameters.find("password")) url_.password = password->value;
+  url_.path = parameters.text("database");
   if (url_.path.empty())
     throw ConfigError("the URL names no database; write mysql://user@host:port/database");
-  socket_ = options.text("socket").value_or("");
+  socket_ = parameters.text("socket");
+  // Prisma allows parentheses around the path.
+  if (socket_.starts_with('(') && socket_.ends_with(')')) socket_ = socket_.substr(1, socket_.size() - 2);
+  for (const auto& [host, port] : dsn::split_endpoints(parameters.text("host"), parameters.text("port"))) {
+    const bool is_socket = host.starts_with('/');
+    if (is_socket) socket_ = host;
+    url_.hosts.push_back(
+        {host.empty() || is_socket ? "localhost" : host, port.empty() ? default_port : std::stoi(port)});
+  }
   const bool is_remote = socket_.empty() && !std::ranges::all_of(url_.hosts, [](const auto& host) {
                            return is_loopback(host.host);
                          });
-  const bool has_files = options.has("ca_file") || options.has("cert_file");
-  uses_tls_ = options.boolean("tls").value_or(is_remote || has_files);
-  if (has_files && !uses_tls_) options.refuse("tls", "cannot be off beside ca_file or cert_file");
-  tls_ = TlsFiles::take(options, true);
-  options.refuse_unknown();
+  tls_ = Tls(parameters, is_remote, notes_);
 }
 
 void Address::configure(MYSQL* connection) const {
   const unsigned protocol = socket_.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
   const unsigned serves_local_files = 0;
-  const my_bool tls = uses_tls_ ? 1 : 0;
   mysql_options(connection, MYSQL_OPT_PROTOCOL, &protocol);
   mysql_options(connection, MYSQL_OPT_CONNECT_TIMEOUT, &connect_timeout_seconds);
   mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &serves_local_files);
   mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_options4(connection, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "outferry");
-  if (uses_tls_) {
-    mysql_ssl_set(connection, or_null(tls_.key_file), or_null(tls_.cert_file), or_null(tls_.ca_file), nullptr,
-                  nullptr);
-  }
-  mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &tls);
-  // Verification also refuses a server that offers no TLS, before any password is sent.
-  mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &tls);
+  tls_.configure(connection);
 }
 
 MysqlConnection Address::connect(const HostPort& host) const {
+  if (reread_) return Address(reread_()).connect(host);
   MysqlConnection connection(mysql_init(nullptr));
   if (!connection) throw std::bad_alloc();
   configure(connection.get());
   if (mysql_real_connect(connection.get(), socket_.empty() ? host.host.c_str() : "localhost",
                          url_.user ? url_.user->c_str() : nullptr,
                          url_.password ? url_.password->c_str() : nullptr, url_.path.c_str(), host.port,
-                         or_null(socket_), CLIENT_MULTI_STATEMENTS) == nullptr) {
+                         socket_.empty() ? nullptr : socket_.c_str(), CLIENT_MULTI_STATEMENTS) == nullptr) {
     fail(connection.get());
   }
   return connection;
 }
 
+// An error that is not known is taken for one that passes.
 void Address::fail(MYSQL* connection) const {
   const char* cause = mysql_error(connection);
   switch (mysql_errno(connection)) {
     case CR_SSL_CONNECTION_ERROR:
-      if (is_lost_link(cause)) throw Error("cannot reach {}: {}", describe(), cause);
+      if (!is_tls_refusal(cause)) break;
       throw ConfigError(
-          "{}: {}; the certificate is verified against ?ca_file=, and ?tls=off suits a server without TLS",
+          "{}: {}; the certificate is verified against ?ca_file=, ?ssl-mode=VERIFY_CA suits one that names "
+          "no "
+          "host, and ?tls=off a server without TLS",
           describe(), cause);
-    case CR_CONNECTION_ERROR:
-    case CR_CONN_HOST_ERROR:
-    case CR_UNKNOWN_HOST:
-    case CR_IPSOCK_ERROR:
-    case CR_SERVER_GONE_ERROR:
-    case CR_SERVER_LOST:
-    case CR_SERVER_HANDSHAKE_ERR:
-    case ER_CON_COUNT_ERROR:
-    case ER_TOO_MANY_USER_CONNECTIONS:
-    case ER_USER_LIMIT_REACHED:
-    case ER_SERVER_SHUTDOWN:
-      throw Error("cannot reach {}: {}", describe(), cause);
-    default:
+    case ER_ACCESS_DENIED_ERROR:
+    case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
+    case ER_DBACCESS_DENIED_ERROR:
+    case ER_BAD_DB_ERROR:
+    case ER_WRONG_DB_NAME:
+    case ER_HOST_NOT_PRIVILEGED:
+    case ER_HOST_IS_BLOCKED:
+    case ER_NOT_SUPPORTED_AUTH_MODE:
+    case ER_PLUGIN_IS_NOT_LOADED:
+    case ER_MUST_CHANGE_PASSWORD:
+    case ER_MUST_CHANGE_PASSWORD_LOGIN:
+    case ER_ACCOUNT_HAS_BEEN_LOCKED:
+    case ER_USER_IS_BLOCKED:
+    case CR_AUTH_PLUGIN_CANNOT_LOAD:
+    case authentication_plugin_failed:
+    case mysql_account_locked:
+    case mysql_account_blocked:
+    case mysql_insecure_transport:
       throw ConfigError("{} refused us: {}; check the user, password, database and TLS settings in the URL",
                         describe(), cause);
+    default:
+      break;
   }
+  throw Error("cannot reach {}: {}", describe(), cause);
 }
 
 }  // namespace outferry::mysql

@@ -2,10 +2,13 @@
 
 #include <mysql.h>
 
+#include <functional>
+#include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "network/tls_files.hpp"
+#include "databases/dsn/connection_string.hpp"
+#include "databases/mysql/tls.hpp"
 #include "network/url.hpp"
 #include "support/handle.hpp"
 
@@ -13,12 +16,13 @@ namespace outferry::mysql {
 
 using MysqlConnection = Handle<MYSQL, mysql_close>;
 
-// A validated mysql:// URL.
+// A validated address of one server or several.
 class Address {
  public:
-  explicit Address(std::string_view url);
+  explicit Address(const dsn::ConnectionString& given);
 
   std::string describe() const { return url_.describe() + (socket_.empty() ? "" : "?socket=" + socket_); }
+  const std::vector<std::string>& notes() const { return notes_; }
   const std::vector<HostPort>& hosts() const { return url_.hosts; }
 
   // Connects, blocking for a few seconds at most. Throws as Database::connect() does.
@@ -28,10 +32,11 @@ class Address {
   void configure(MYSQL* connection) const;
   [[noreturn]] void fail(MYSQL* connection) const;
 
+  std::function<dsn::ConnectionString()> reread_;
   Url url_;
   std::string socket_;
-  bool uses_tls_;
-  TlsFiles tls_;
+  Tls tls_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace outferry::mysql

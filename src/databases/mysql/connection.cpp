@@ -12,7 +12,7 @@
 #include "sql/shared_rows.hpp"
 #include "support/encoding.hpp"
 #include "support/error.hpp"
-#include "support/log.hpp"
+#include "support/text.hpp"
 #include "support/units.hpp"
 
 namespace outferry::mysql {
@@ -71,6 +71,16 @@ bool is_integer(const MYSQL_FIELD& field) {
   }
 }
 
+// The rows that the last UPDATE matched, which is what other databases count as changed. The count leads the
+// server's summary in every language. CLIENT_FOUND_ROWS would give it too, but would also count the
+// duplicates that an INSERT skips.
+std::int64_t rows_matched(MYSQL* connection) {
+  constexpr std::string_view digits = "0123456789";
+  std::string_view summary = mysql_info(connection) != nullptr ? mysql_info(connection) : "";
+  summary.remove_prefix(std::min(summary.find_first_of(digits), summary.size()));
+  return parse_integer(summary.substr(0, summary.find_first_not_of(digits))).value_or(0);
+}
+
 // Where the library puts one column of the current row.
 struct Slot {
   std::int64_t number;
@@ -92,9 +102,11 @@ MYSQL_BIND bind_slot(Slot& slot, const MYSQL_FIELD& field) {
 
 Connection::Connection(const Address& address, const HostPort& host, const ConnectOptions& options)
     : description_(address.describe()),
+      host_(host),
       timeout_seconds_(std::chrono::ceil<std::chrono::seconds>(options.timeout).count()),
       connection_(address.connect(host)),
       watchdog_(mysql_get_socket(connection_.get()), options) {
+  inspect_server();
   // The session uses READ COMMITTED, because under REPEATABLE READ our updates would lock the gaps that
   // writers insert into.
   run_script(fmt::format(
@@ -106,23 +118,36 @@ Connection::Connection(const Address& address, const HostPort& host, const Conne
           innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}, net_read_timeout = {0},
           net_write_timeout = {0}, {1})",
       timeout_seconds_,
-      mariadb_connection(connection_.get()) != 0
+      is_mariadb_
           ? fmt::format("max_statement_time = {}, in_predicate_conversion_threshold = 0", timeout_seconds_)
           : fmt::format("max_execution_time = {}", timeout_seconds_ * 1000)));
-  const auto server =
-      run({"SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF') AS is_read_only, ? AS server_number",
-           sql::Raw{server_number}});
-  server_number_ = server.rows[0]["server_number"].number;
+  // A node then answers no read before it has what the other nodes have committed.
+  if (is_galera_node_) run_script("SET wsrep_sync_wait = 1");
+  watchdog_.set_timeout(options.timeout);
+}
+
+// The server is asked what it is, because a proxy greets with a version of its own. An Aurora reader has only
+// innodb_read_only set.
+void Connection::inspect_server() {
+  const auto server = run({R"(
+      SELECT @@version AS version, ? AS server_number,
+             CONCAT(@@read_only) NOT IN ('0', 'OFF') OR CONCAT(@@innodb_read_only) NOT IN ('0', 'OFF') AS is_read_only
+      LIMIT 1)",
+                           sql::Raw{server_number}});
   if (server.rows[0]["is_read_only"].is_true()) {
     throw ConfigError("{} is read-only; connect to the primary, or list every host in the URL", description_);
   }
+  server_number_ = server.rows[0]["server_number"].number;
+  is_mariadb_ = contains_any(server.rows[0]["version"].text, {"MariaDB"});
+  // Only a server that can be such a node has the variable.
+  is_galera_node_ = has_rows("SHOW VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'");
 }
 
 void Connection::require(bool succeeded, MYSQL_STMT* statement) const {
   if (succeeded) return;
   if (watchdog_.verdict() == Watchdog::Verdict::cancelled) throw Error("{}: cancelled", description_);
   if (watchdog_.verdict() == Watchdog::Verdict::timed_out) {
-    throw Error("{} gave no answer within {}s", description_, timeout_seconds_);
+    throw Error("{} gave no answer within {}", description_, format_duration(watchdog_.timeout()));
   }
   MYSQL* connection = connection_.get();
   const char* message = statement != nullptr ? mysql_stmt_error(statement) : mysql_error(connection);
@@ -135,6 +160,9 @@ void Connection::require(bool succeeded, MYSQL_STMT* statement) const {
         "outferry's statements to the primary",
         description_);
   }
+  // Another `init` has made the same change meanwhile. The next try finds it done.
+  if (migrates_unlocked_ && (code == ER_DUP_FIELDNAME || code == ER_DUP_ENTRY || code == ER_DUP_KEYNAME))
+    throw sql::LockTimeout("{}: {}", description_, message);
   switch (code) {
     case ER_DBACCESS_DENIED_ERROR:
     case ER_TABLEACCESS_DENIED_ERROR:
@@ -144,6 +172,9 @@ void Connection::require(bool succeeded, MYSQL_STMT* statement) const {
     case ER_LOCK_DEADLOCK:
       throw sql::LockTimeout("{}: {}", description_, message);
     case ER_OPTION_PREVENTS_STATEMENT:
+    case ER_OPEN_AS_READONLY:
+    case ER_READ_ONLY_MODE:
+    case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
       throw ConfigError("{}: {}; connect to a writable primary", description_, message);
     default:
       if (state.starts_with("42")) throw ConfigError("{}: {}", description_, message);
@@ -226,6 +257,8 @@ sql::Result Connection::run(const sql::Statement& statement) {
   Prepared prepared = take_prepared(rendered.text);
   execute(prepared.get(), rendered.parameters);
   auto result = fetch(prepared.get());
+  if (trim(rendered.text).starts_with("UPDATE"))
+    result.changed = std::max(result.changed, rows_matched(connection_.get()));
   if (rendered.text.size() <= max_prepared_text)
     prepared_.emplace(std::move(rendered.text), std::move(prepared));
   prepared.reset();
@@ -259,8 +292,12 @@ void Connection::begin(Purpose purpose) {
 // metadata lock, the wait is in whole seconds, and MySQL, unlike MariaDB, takes no less than one.
 void Connection::begin_migration() {
   run_script(fmt::format("SET wait_timeout = {}, lock_wait_timeout = {}", sql::migration_idle_timeout / 1s,
-                         mariadb_connection(connection_.get()) != 0 ? 0 : 1));
-  if (run({"SELECT GET_LOCK(?, ?)", sql::Raw{migration_lock}, timeout_seconds_}).value().number != 1) {
+                         is_mariadb_ ? 0 : 1));
+  // A named lock holds on one node only, and Percona XtraDB Cluster forbids it. A cluster orders schema
+  // changes itself, and every migration is safe to run twice.
+  migrates_unlocked_ = is_galera_node_;
+  if (!migrates_unlocked_ &&
+      run({"SELECT GET_LOCK(?, ?)", sql::Raw{migration_lock}, timeout_seconds_}).value().number != 1) {
     throw Error("{}: another `outferry init` is still running", description_);
   }
   run_script("START TRANSACTION");
@@ -293,7 +330,7 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
       fmt::format(R"({}; SET @outferry_changed = ROW_COUNT();
       SET @outferry_guard = (SELECT 1 UNION ALL SELECT 2 FROM DUAL WHERE @outferry_changed > {}); COMMIT)",
                   write.render(dialect, [&](const sql::Value& value) { return literal(value); }), max_rows);
-  if (mariadb_connection(connection_.get()) != 0) {
+  if (is_mariadb_) {
     script = fmt::format(R"(BEGIN NOT ATOMIC
         DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
         SET STATEMENT innodb_lock_wait_timeout = 0 FOR {}; END)",
@@ -311,16 +348,5 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
 }
 
 std::string Connection::identify_server() { return run("SELECT {server}").value().string(); }
-
-std::unique_ptr<Connection> connect(const Address& address, const ConnectOptions& options) {
-  for (const HostPort& host : std::span(address.hosts()).first(address.hosts().size() - 1)) {
-    try {
-      return std::make_unique<Connection>(address, host, options);
-    } catch (const Error& error) {
-      log::debug("passing over {}: {}", host.text(), error.what());
-    }
-  }
-  return std::make_unique<Connection>(address, address.hosts().back(), options);
-}
 
 }  // namespace outferry::mysql

@@ -11,7 +11,6 @@
 namespace outferry::mysql {
 
 // A connection to a writable server, on which "name" is an identifier and || joins text, as elsewhere.
-// Result::changed leaves out rows that already had the values that an UPDATE gave them.
 class Connection final : public sql::Connection {
  public:
   Connection(const Address& address, const HostPort& host, const ConnectOptions& options);
@@ -23,9 +22,16 @@ class Connection final : public sql::Connection {
   std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   std::string identify_server() override;
 
+  const HostPort& host() const { return host_; }
+  // The number that tells this server from others.
+  std::int64_t server() const { return server_number_; }
+  // Whether the server is a node of MariaDB Galera or Percona XtraDB Cluster.
+  bool is_galera_node() const { return is_galera_node_; }
+
  private:
   using Prepared = Handle<MYSQL_STMT, mysql_stmt_close>;
 
+  void inspect_server();
   std::string literal(const sql::Value& value) const;
   bool try_script(std::string_view statements);
   void begin_migration();
@@ -35,15 +41,16 @@ class Connection final : public sql::Connection {
   void require(bool succeeded, MYSQL_STMT* statement = nullptr) const;
 
   std::string description_;
+  HostPort host_;
   std::int64_t timeout_seconds_;
   std::int64_t server_number_ = 0;
+  bool is_mariadb_ = false;
+  bool is_galera_node_ = false;
+  bool migrates_unlocked_ = false;
   MysqlConnection connection_;
   std::unordered_map<std::string, Prepared> prepared_;
   Watchdog watchdog_;
   bool has_committed_ = false;  // in run_last()
 };
-
-// Connects to the first of the address's hosts that is writable.
-std::unique_ptr<Connection> connect(const Address& address, const ConnectOptions& options);
 
 }  // namespace outferry::mysql

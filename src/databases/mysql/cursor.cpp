@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "databases/mysql/connection.hpp"
 #include "databases/mysql/event_table.hpp"
 #include "databases/mysql/numbering.hpp"
+#include "databases/mysql/servers.hpp"
 #include "sources/managed/bookmark.hpp"
 #include "sources/managed/managed_table.hpp"
 #include "sources/sql/polling.hpp"

@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "databases/mysql/connection.hpp"
 #include "databases/mysql/cursor.hpp"
+#include "databases/mysql/dialect.hpp"
+#include "databases/mysql/servers.hpp"
 #include "databases/mysql/table_engine.hpp"
 #include "databases/sql/sql_database.hpp"
 #include "mysql_additions.hpp"
@@ -26,10 +27,11 @@ bool is_supported(std::string_view version) {
 
 class MysqlDatabase final : public sql::SqlDatabase {
  public:
-  explicit MysqlDatabase(std::string_view url)
+  explicit MysqlDatabase(const dsn::ConnectionString& url)
       : SqlDatabase({embedded_migrations, embedded_additions}), address_(url) {}
 
   std::string describe() const override { return address_.describe(); }
+  std::vector<std::string> notes() const override { return address_.notes(); }
 
   std::unique_ptr<sql::Connection> open_connection(const ConnectOptions& options) const override {
     return mysql::connect(address_, options);
@@ -68,6 +70,7 @@ class MysqlDatabase final : public sql::SqlDatabase {
           describe());
     }
     sql::require_ledger_privileges(connection);
+    require_one_server(address_, dynamic_cast<const Connection&>(connection));
     return {};
   }
 
@@ -82,10 +85,12 @@ class MysqlDatabase final : public sql::SqlDatabase {
   Address address_;
 };
 
-std::unique_ptr<Database> parse(std::string_view url) { return std::make_unique<MysqlDatabase>(url); }
+std::unique_ptr<Database> parse(const dsn::ConnectionString& url) {
+  return std::make_unique<MysqlDatabase>(url);
+}
 
 }  // namespace
 
-DatabaseKind kind() { return {{"mysql", "mariadb"}, parse, sql::common_source_settings(), "mysql://..."}; }
+DatabaseKind kind() { return {&url_dialect(), parse, sql::common_source_settings(), "mysql://..."}; }
 
 }  // namespace outferry::mysql

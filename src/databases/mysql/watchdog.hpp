@@ -19,7 +19,11 @@ class Watchdog {
   Watchdog(int socket, const ConnectOptions& options);
   ~Watchdog();
 
-  void start_call() { deadline_ = Clock::now() + options_.timeout; }
+  // Until set_timeout(), a call gets no longer than a connection's first answer may take.
+  void set_timeout(Duration timeout) { timeout_ = timeout; }
+  Duration timeout() const { return timeout_; }
+
+  void start_call() { deadline_ = Clock::now() + timeout_; }
   void end_call() { deadline_ = Instant::max(); }
   Verdict verdict() const { return verdict_; }
 
@@ -27,7 +31,9 @@ class Watchdog {
   void watch();
 
   Descriptor socket_;  // a duplicate, since the library closes its own on an error
-  ConnectOptions options_;
+  const Wakeup* cancel_;
+  const Duration shortest_timeout_;
+  Duration timeout_;
   std::atomic<Instant> deadline_ = Instant::max();
   std::atomic<Verdict> verdict_ = Verdict::none;
   Wakeup stop_;

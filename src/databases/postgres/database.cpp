@@ -3,6 +3,7 @@
 #include "databases/postgres/cdc/slot.hpp"
 #include "databases/postgres/cdc/source.hpp"
 #include "databases/postgres/common/connection.hpp"
+#include "databases/postgres/common/dialect.hpp"
 #include "databases/postgres/common/table_engine.hpp"
 #include "databases/postgres/polling/cursor_source.hpp"
 #include "databases/sql/sql_database.hpp"
@@ -46,12 +47,30 @@ std::vector<std::string> old_snapshot_warning(sql::Connection& connection) {
       oldest.rows[0]["pid"].number, open_us ? " for " + format_duration(Duration(*open_us)) : "")};
 }
 
+// The migrations, with md5() replaced in the first, where it only makes the outbox's random id. A server in
+// FIPS mode has no MD5, and the file cannot be corrected, because it has been released.
+std::span<const Embedded> migrations_without_md5() {
+  constexpr std::string_view released = "md5(gen_random_uuid()::text)";
+  static const std::string first = [&] {
+    std::string text(embedded_migrations[0].content);
+    return text.replace(text.find(released), released.size(),
+                        "encode(sha256(uuid_send(gen_random_uuid())), 'hex')");
+  }();
+  static const std::vector<Embedded> migrations = [] {
+    std::vector<Embedded> all(std::begin(embedded_migrations), std::end(embedded_migrations));
+    all[0].content = first;
+    return all;
+  }();
+  return migrations;
+}
+
 class PostgresDatabase final : public sql::SqlDatabase {
  public:
-  explicit PostgresDatabase(std::string_view url)
-      : SqlDatabase({embedded_migrations, embedded_additions}), address_(url) {}
+  explicit PostgresDatabase(const dsn::ConnectionString& url)
+      : SqlDatabase({migrations_without_md5(), embedded_additions}), address_(url) {}
 
   std::string describe() const override { return address_.describe(); }
+  std::vector<std::string> notes() const override { return address_.notes(); }
 
   std::unique_ptr<sql::Connection> open_connection(const ConnectOptions& options) const override {
     return std::make_unique<Connection>(address_, options);
@@ -93,14 +112,14 @@ class PostgresDatabase final : public sql::SqlDatabase {
   Address address_;
 };
 
-std::unique_ptr<Database> parse(std::string_view url) { return std::make_unique<PostgresDatabase>(url); }
+std::unique_ptr<Database> parse(const dsn::ConnectionString& url) {
+  return std::make_unique<PostgresDatabase>(url);
+}
 
 }  // namespace
 
 DatabaseKind kind() {
-  return {{"postgres", "postgresql"},
-          parse,
-          concatenate({sql::common_source_settings(), cdc::declared_settings()}),
+  return {&url_dialect(), parse, concatenate({sql::common_source_settings(), cdc::declared_settings()}),
           "postgres://..."};
 }
 

@@ -1,8 +1,10 @@
 #include <utility>
 
 #include "databases/sql/sql_database.hpp"
+#include "databases/sqlite/address.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/cursor.hpp"
+#include "databases/sqlite/dialect.hpp"
 #include "databases/sqlite/table_engine.hpp"
 #include "sqlite_additions.hpp"
 #include "sqlite_migrations.hpp"
@@ -21,10 +23,13 @@ bool has_wal_reset_fix(int version) {
 
 class SqliteDatabase final : public sql::SqlDatabase {
  public:
-  explicit SqliteDatabase(std::string path)
-      : SqlDatabase({embedded_migrations, embedded_additions}), path_(std::move(path)) {}
+  explicit SqliteDatabase(Address address)
+      : SqlDatabase({embedded_migrations, embedded_additions}),
+        path_(std::move(address.path)),
+        notes_(std::move(address.notes)) {}
 
   std::string describe() const override { return "sqlite:" + path_; }
+  std::vector<std::string> notes() const override { return notes_; }
 
   std::unique_ptr<sql::Connection> open_connection(const ConnectOptions& options) const override {
     return std::make_unique<Connection>(path_, options);
@@ -68,17 +73,15 @@ class SqliteDatabase final : public sql::SqlDatabase {
 
  private:
   std::string path_;
+  std::vector<std::string> notes_;
 };
 
-std::unique_ptr<Database> parse(std::string_view url) {
-  auto path = url.substr(url.find(':') + 1);
-  if (path.starts_with("//")) path.remove_prefix(2);
-  if (path.empty() || path == ":memory:") throw ConfigError("sqlite: needs a file, as in sqlite:app.db");
-  return std::make_unique<SqliteDatabase>(std::string(path));
+std::unique_ptr<Database> parse(const dsn::ConnectionString& url) {
+  return std::make_unique<SqliteDatabase>(Address(url));
 }
 
 }  // namespace
 
-DatabaseKind kind() { return {{"sqlite"}, parse, sql::common_source_settings(), "sqlite:PATH"}; }
+DatabaseKind kind() { return {&url_dialect(), parse, sql::common_source_settings(), "sqlite:PATH"}; }
 
 }  // namespace outferry::sqlite

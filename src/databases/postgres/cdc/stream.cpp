@@ -41,6 +41,7 @@ Stream::Stream(const Address& address, const ConnectOptions& options)
   for (const ServerSettings& settings : {pinned_formats(), zone_of_log}) {
     for (const auto& [name, value] : settings) script += fmt::format("SET {} = '{}'; ", name, value);
   }
+  if (PQserverVersion(socket_.get()) >= transaction_timeout_since) script += "SET transaction_timeout = 0; ";
   // wal_sender_timeout is capped at our timeout. The server drops a frozen relay within that time, and sends
   // something twice as often, however busy it is.
   script += fmt::format(

@@ -1,54 +1,29 @@
 #include "databases/postgres/common/address.hpp"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
-#include <vector>
 
+#include "databases/dsn/endpoints.hpp"
+#include "databases/dsn/tls_mode.hpp"
+#include "databases/postgres/common/authorities.hpp"
 #include "databases/postgres/common/credential_files.hpp"
+#include "databases/postgres/common/dialect.hpp"
+#include "databases/postgres/common/login_failure.hpp"
 #include "support/error.hpp"
 #include "support/host.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
+#include "support/units.hpp"
+#include "support/wakeup.hpp"
 
 namespace outferry::postgres {
 namespace {
 
-constexpr std::string_view url_advice =
-    "write postgres://user:password@host:port/database, and percent-encode special characters in the "
-    "password";
-
-// Whether the failure is a lost link or a full server, which is no refusal even if a ping works. libpq tells
-// these apart only in its text.
-bool is_passing_trouble(std::string_view cause) {
-  // Only the last host's error is examined. The text has one for each host tried, and a refusal is always the
-  // last.
-  const auto last_try = cause.rfind("connection to server ");
-  if (last_try != std::string_view::npos) cause.remove_prefix(last_try);
-  return contains_any(
-      cause, {"server closed the connection unexpectedly", "could not receive data", "could not send",
-              "SSL SYSCALL error", "unexpected eof", "timeout expired", "terminating connection",
-              "too many clients", "too many connections", "remaining connection slots"});
-}
-
-Keywords parse_keywords(std::string_view url) {
-  const auto colon = url.find(':');
-  const auto text = lowercase(url.substr(0, colon)) + std::string(url.substr(colon));
-  char* message = nullptr;
-  const Handle<PQconninfoOption, PQconninfoFree> parsed(PQconninfoParse(text.c_str(), &message));
-  const Handle<char, PQfreemem> owned_message(message);
-  if (!parsed) {
-    // The error is cut before the part that libpq quotes, which may be the password.
-    const std::string_view cause = message != nullptr ? message : "out of memory";
-    throw ConfigError("cannot read the database URL ({}); {}",
-                      trim(cause.substr(0, cause.find_first_of(":\""))), url_advice);
-  }
-  Keywords keywords;
-  for (const auto* option = parsed.get(); option->keyword != nullptr; ++option) {
-    if (option->val != nullptr) keywords[option->keyword] = option->val;
-  }
-  return keywords;
-}
+constexpr std::int64_t usual_connect_seconds = 5;
+constexpr std::int64_t max_connect_seconds = 60;
 
 // What libpq will use: the URL's value, or else the environment's.
 std::string effective(const Keywords& keywords, const char* keyword, const char* variable) {
@@ -59,26 +34,71 @@ std::string effective(const Keywords& keywords, const char* keyword, const char*
 
 bool is_local(std::string_view host) { return host.empty() || host.starts_with('/') || is_loopback(host); }
 
-// Whether the server answers a ping. The ping accepts any certificate, so it must not carry the password.
-// Settings that libpq will not even try count as an answer, since they too need a person.
-bool answers_ping(const Keywords& keywords) {
-  const auto ping = call_with(
-      PQpingParams, {{"sslmode", "prefer"}, {"sslrootcert", "/nonexistent"}, {"password", "-"}}, keywords);
-  return ping == PQPING_OK || ping == PQPING_NO_ATTEMPT;
+// libpq takes zero or less for no limit.
+std::int64_t connect_seconds(const Keywords& keywords) {
+  const auto typed = effective(keywords, "connect_timeout", "PGCONNECT_TIMEOUT");
+  const auto seconds = typed.empty() ? usual_connect_seconds : parse_integer(trim(typed));
+  if (!seconds) throw ConfigError("\"connect_timeout\" must be a whole number of seconds");
+  return *seconds > 0 ? std::min(*seconds, max_connect_seconds) : max_connect_seconds;
+}
+
+// pg8000 names the socket itself, where libpq takes its folder and a port.
+void take_socket_file(const dsn::Parameters::Honoured& file, Keywords& keywords) {
+  constexpr std::string_view before_port = "/.s.PGSQL.";
+  const auto at = file.value.rfind(before_port);
+  if (at == std::string::npos || !file.value.starts_with('/'))
+    file.refuse("must be a whole path that ends like /.s.PGSQL.5432");
+  keywords["host"] = file.value.substr(0, at);
+  keywords["port"] = file.value.substr(at + before_port.size());
 }
 
 }  // namespace
 
-Address::Address(std::string_view url) : keywords_(parse_keywords(url)) {
+Address::Address(const dsn::ConnectionString& given) : reread_(given.reread) {
+  const dsn::Parameters parameters(given, url_dialect());
+  notes_ = parameters.notes();
+  take_keywords(parameters);
+  write_description();
+  keywords_["connect_timeout"] = std::to_string(connect_seconds(keywords_));
+  keywords_["fallback_application_name"] = "outferry";
+  keywords_["client_encoding"] = "UTF8";
+  if (effective(keywords_, "host", "PGHOST").find(',') != std::string::npos &&
+      effective(keywords_, "target_session_attrs", "PGTARGETSESSIONATTRS").empty()) {
+    keywords_["target_session_attrs"] = "primary";
+  }
+  choose_tls(parameters, given.syntax == dsn::Syntax::url && given.driver.empty());
+}
+
+void Address::take_keywords(const dsn::Parameters& parameters) {
+  for (const auto& parameter : parameters.honoured()) {
+    if (parameter.target == dsn::tls_target || parameter.value.empty()) continue;
+    if (parameter.target == "search_path" || parameter.target == "schema") {
+      search_path_ = parameter.target == "schema" ? enclosed(parameter.value, '"') : parameter.value;
+    } else if (parameter.target == "socket_file") {
+      take_socket_file(parameter, keywords_);
+    } else if (std::ranges::count(libpq_keywords(), parameter.target) > 0) {
+      keywords_[std::string(parameter.target)] = parameter.value;
+    } else {
+      parameter.refuse(
+          fmt::format("needs a newer libpq than {}; remove it, or build outferry with a newer one",
+                      PQlibVersion() / 10000));
+    }
+  }
+  if (!keywords_.contains("host")) return;
+  const auto endpoints =
+      dsn::split_endpoints(keywords_["host"], keywords_.contains("port") ? keywords_["port"] : "");
+  keywords_["host"] = dsn::join_endpoints(endpoints, &dsn::Endpoint::host);
+  if (std::ranges::any_of(endpoints, [](const auto& endpoint) { return !endpoint.port.empty(); }))
+    keywords_["port"] = dsn::join_endpoints(endpoints, &dsn::Endpoint::port);
+}
+
+void Address::write_description() {
   const auto hosts = effective(keywords_, "host", "PGHOST");
   const auto ports = effective(keywords_, "port", "PGPORT");
   auto name = effective(keywords_, "dbname", "PGDATABASE");
-  // An @ in a host or the name, or a port that is no number, is refused: it would put a piece of an unencoded
-  // password into messages.
-  if ((hosts + name).find('@') != std::string::npos ||
-      ports.find_first_not_of("0123456789,") != std::string::npos) {
-    throw ConfigError("cannot read the host, port and database in the URL; {}", url_advice);
-  }
+  // A port that is no number, or a URL as the name, is refused: either could put a password into messages.
+  if (ports.find_first_not_of("0123456789,") != std::string::npos || contains_any(name, {"://"}))
+    throw ConfigError("cannot read the port and the database's name; each must stand alone");
   // With no database name, libpq connects to the database that is named after the user.
   if (name.empty() && effective(keywords_, "service", "PGSERVICE").empty()) {
     name = effective(keywords_, "user", "PGUSER");
@@ -89,58 +109,90 @@ Address::Address(std::string_view url) : keywords_(parse_keywords(url)) {
     if (!keywords_.contains(keyword)) continue;
     description_ += fmt::format("{}{}={}", std::exchange(separator, '&'), keyword, keywords_[keyword]);
   }
+}
 
-  const auto default_to = [&](const char* keyword, const char* variable, const char* value) {
-    const bool unset = effective(keywords_, keyword, variable).empty();
-    if (unset) keywords_[keyword] = value;
-    return unset;
-  };
-  default_to("connect_timeout", "PGCONNECT_TIMEOUT", "5");
-  keywords_["fallback_application_name"] = "outferry";
-  keywords_["client_encoding"] = "UTF8";
-  if (hosts.find(',') != std::string::npos)
-    default_to("target_session_attrs", "PGTARGETSESSIONATTRS", "primary");
+void Address::choose_tls(const dsn::Parameters& parameters, bool may_be_prismas) {
+  const bool is_remote =
+      !std::ranges::all_of(split(effective(keywords_, "host", "PGHOST"), ','), is_local) ||
+      !std::ranges::all_of(split(effective(keywords_, "hostaddr", "PGHOSTADDR"), ','), is_local);
+  if (const auto mode = dsn::find_tls_mode(parameters, is_remote)) keywords_["sslmode"] = dsn::name_of(*mode);
+  check_credential_files(keywords_);
+
+  // Prisma's sslcert names the authority. libpq's names our own certificate, which is of no use without a
+  // key.
+  Keywords all = with_libpq_defaults(keywords_);
+  if (const auto* certificate = parameters.find("sslcert");
+      may_be_prismas && certificate != nullptr && certificate->name == "sslcert" &&
+      !certificate->value.empty() && all["sslkey"].empty() && all["sslrootcert"].empty() &&
+      !has_default_file("postgresql.key")) {
+    keywords_["sslrootcert"] = certificate->value;
+    keywords_.erase("sslcert");
+    notes_.emplace_back(
+        "taking sslcert for the server's authority, as Prisma does, since there is no sslkey");
+  }
+
   // TLS is verified by default for a remote host or a given sslrootcert. libpq's own default accepts any
   // certificate, or none.
-  const bool is_remote =
-      !std::ranges::all_of(split(hosts, ','), is_local) ||
-      !std::ranges::all_of(split(effective(keywords_, "hostaddr", "PGHOSTADDR"), ','), is_local);
-  if (is_remote || !effective(keywords_, "sslrootcert", "PGSSLROOTCERT").empty()) {
-    chose_verification_ = default_to("sslmode", "PGSSLMODE", "verify-full");
+  chose_verification_ = effective(keywords_, "sslmode", "PGSSLMODE").empty() &&
+                        (is_remote || !effective(keywords_, "sslrootcert", "PGSSLROOTCERT").empty());
+  if (chose_verification_) keywords_["sslmode"] = "verify-full";
+  fall_back_to_system_authorities(keywords_);
+}
+
+// Connects once more to the server that `failed` tried last. libpq gives the SQLSTATE of a failed login only
+// in a verbose error, and only a connection that is started without blocking can be made verbose in time.
+// Such a connection cannot pass over a silent host, so it is not used for the first try.
+PgConnection Address::connect_verbosely(const PGconn* failed, Keywords overrides) const {
+  overrides["host"] = PQhost(failed);
+  overrides["hostaddr"] = PQhostaddr(failed);
+  overrides["port"] = *PQport(failed) != '\0' ? PQport(failed) : "5432";
+  PgConnection connection(call_with(PQconnectStartParams, std::move(overrides), keywords_));
+  PQsetErrorVerbosity(connection.get(), PQERRORS_VERBOSE);
+  const Wakeup never_raised;
+  const Instant deadline = Clock::now() + std::chrono::seconds(connect_seconds(keywords_));
+  auto state = PQstatus(connection.get()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+  while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING) {
+    const short events = state == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+    if (never_raised.wait_with(PQsocket(connection.get()), events, deadline).events == 0) break;
+    state = PQconnectPoll(connection.get());
   }
-  check_credential_files(keywords_);
+  PQsetErrorVerbosity(connection.get(), PQERRORS_DEFAULT);
+  return connection;
 }
 
 PgConnection Address::connect(const Keywords& overrides) const {
-  for (bool is_first_try = true;; is_first_try = false) {
-    PgConnection connection(call_with(PQconnectdbParams, overrides, keywords_));
-    if (PQstatus(connection.get()) == CONNECTION_OK) {
-      PQsetNoticeProcessor(
-          connection.get(), [](void*, const char* notice) { log::debug("postgres: {}", trim(notice)); },
-          nullptr);
-      PQsetnonblocking(connection.get(), 1);
-      return connection;
-    }
-    // A failed connection has no SQLSTATE. A server that is up and still refused us needs a person.
+  if (reread_) return Address(reread_()).connect(overrides);
+  PgConnection connection(call_with(PQconnectdbParams, overrides, keywords_));
+  if (PQstatus(connection.get()) != CONNECTION_OK) {
     const auto cause = last_error(connection.get());
-    const bool asked_for_password = PQconnectionUsedPassword(connection.get()) != 0;
-    const bool is_up = asked_for_password || answers_ping(keywords_);
-    // One more try is made, because the server may have come up between the first try and the ping.
-    if (is_up && !asked_for_password && is_first_try) continue;
-    if (!is_up || is_passing_trouble(cause)) throw Error("cannot reach {}: {}", description_, cause);
-    throw ConfigError("{} refused us: {}; check the user, password, database and TLS settings in the URL{}",
-                      description_, cause,
-                      chose_verification_
-                          ? " (TLS is verified against sslrootcert unless sslmode says otherwise; "
-                            "sslmode=disable suits a server without TLS)"
-                          : "");
+    // A second try is useless if libpq did not accept the keywords, or if the server was silent.
+    if (contains_any(cause, {"connection to server "}) && !cause.ends_with("timeout expired") &&
+        (*PQhostaddr(connection.get()) != '\0' || *PQhost(connection.get()) == '/')) {
+      connection = connect_verbosely(connection.get(), overrides);
+    }
+    if (PQstatus(connection.get()) != CONNECTION_OK) {
+      if (!is_refusal(PQerrorMessage(connection.get())))
+        throw Error("cannot reach {}: {}", description_, cause);
+      throw ConfigError(
+          "{} refused us: {}; check the user, password, database and TLS settings in the URL{}", description_,
+          last_error(connection.get()),
+          chose_verification_
+              ? " (TLS is verified against sslrootcert or the system's authorities unless sslmode "
+                "says otherwise; sslmode=disable suits a server without TLS)"
+              : "");
+    }
   }
+  PQsetNoticeProcessor(
+      connection.get(), [](void*, const char* notice) { log::debug("postgres: {}", trim(notice)); }, nullptr);
+  PQsetnonblocking(connection.get(), 1);
+  return connection;
 }
 
 std::string last_error(const PGconn* connection) {
   std::string line;
   for (const auto part : split(PQerrorMessage(connection), '\n')) {
-    if (!trim(part).empty() && line.find(trim(part)) == std::string::npos) {
+    // A verbose error says where in the server's source it arose.
+    if (!trim(part).empty() && !part.starts_with("LOCATION:") && line.find(trim(part)) == std::string::npos) {
       (line += line.empty() ? "" : " ") += trim(part);
     }
   }

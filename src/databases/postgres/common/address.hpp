@@ -2,9 +2,11 @@
 
 #include <libpq-fe.h>
 
+#include <functional>
 #include <string>
-#include <string_view>
+#include <vector>
 
+#include "databases/dsn/parameters.hpp"
 #include "databases/postgres/common/keywords.hpp"
 #include "support/handle.hpp"
 
@@ -15,16 +17,28 @@ using PgConnection = Handle<PGconn, PQfinish>;
 // libpq's connection keywords: the user's, with our defaults for those left out.
 class Address {
  public:
-  explicit Address(std::string_view url);
+  explicit Address(const dsn::ConnectionString& given);
 
   const std::string& describe() const { return description_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+  // Where a table's name is looked up. Empty for the role's own search path.
+  const std::string& search_path() const { return search_path_; }
 
-  // Connects, blocking for at most connect_timeout on each host. Throws as Database::connect() does.
+  // Connects, blocking for at most connect_timeout on each host, and as long again if that fails. Throws as
+  // Database::connect() does.
   PgConnection connect(const Keywords& overrides = {}) const;
 
  private:
+  void take_keywords(const dsn::Parameters& parameters);
+  void write_description();
+  void choose_tls(const dsn::Parameters& parameters, bool may_be_prismas);
+  PgConnection connect_verbosely(const PGconn* failed, Keywords overrides) const;
+
+  std::function<dsn::ConnectionString()> reread_;
   Keywords keywords_;
+  std::string search_path_;
   std::string description_;
+  std::vector<std::string> notes_;
   bool chose_verification_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "databases/postgres/common/row_policies.hpp"
+#include "sql/first_answer.hpp"
 #include "sql/lock_timeout.hpp"
 #include "sql/shared_rows.hpp"
 #include "support/encoding.hpp"
@@ -150,6 +151,7 @@ void throw_if_failed(const PGresult* result, const PGconn* connection, std::stri
 
 Connection::Connection(const Address& address, const ConnectOptions& options, ServerSettings settings)
     : address_(address), options_(options), socket_(address, options.cancel) {
+  options_.timeout = std::min<Duration>(options.timeout, sql::first_answer_timeout);
   const auto server = execute(
       {"?, pg_backend_pid() AS pid, ? AS is_bound", sql::Raw{select_server}, sql::Raw{is_bound_by_policies}},
       false);
@@ -163,14 +165,19 @@ Connection::Connection(const Address& address, const ConnectOptions& options, Se
                    {"row_security", checks_policies_ ? "on" : "off"},
                    {"lock_timeout", "0"}});
   settings.insert(pinned_formats().begin(), pinned_formats().end());
+  if (PQserverVersion(socket_.get()) >= transaction_timeout_since)
+    settings.emplace("transaction_timeout", "0");
+  if (!address.search_path().empty()) settings.emplace("search_path", address.search_path());
   // A pooler announces a process id of its own.
   pooled_ = integer_from(field(server, "pid")) != PQbackendPID(socket_.get());
   if (pooled_) {
     local_settings_ = set_all(settings, true);
   } else {
     settings.emplace("default_transaction_isolation", "read committed");
+    settings.emplace("idle_session_timeout", "0");
     run(set_all(settings, false));
   }
+  options_.timeout = options.timeout;
 }
 
 // Throws unless the server is the primary that this connection first reached. A pooler may give each

@@ -19,6 +19,9 @@ using ServerSettings = std::map<std::string, std::string>;
 // are.
 const ServerSettings& pinned_formats();
 
+// The first version of the server that has the setting transaction_timeout.
+inline constexpr int transaction_timeout_since = 170000;
+
 // A connection to a primary, direct or through a transaction pooler. Results are binary, so a statement
 // must select only integers, booleans, text, json, bytea and timestamptz (as a number).
 class Connection final : public sql::Connection {

@@ -6,6 +6,16 @@
 
 namespace outferry::postgres {
 
+std::vector<std::string_view> libpq_keywords() {
+  const Handle<PQconninfoOption, PQconninfoFree> options(PQconninfoParse("", nullptr));
+  if (!options) throw std::bad_alloc();
+  // The names are constants of the library's, which outlive the list.
+  std::vector<std::string_view> names;
+  for (const auto* option = options.get(); option->keyword != nullptr; ++option)
+    names.emplace_back(option->keyword);
+  return names;
+}
+
 // libpq fills in its defaults only when it starts a connection. An invalid TLS version makes it stop before
 // it opens a socket, and a password keeps it from reading the password file.
 Keywords with_libpq_defaults(const Keywords& keywords) {

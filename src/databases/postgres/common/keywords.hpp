@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace outferry::postgres {
@@ -24,6 +25,9 @@ Result call_with(Result (*function)(const char* const*, const char* const*, int)
   values.push_back(nullptr);
   return function(names.data(), values.data(), 0);
 }
+
+// Every keyword that this version of libpq knows.
+std::vector<std::string_view> libpq_keywords();
 
 // The keywords, with what libpq adds to them from a service file and the environment. Connects to nothing.
 Keywords with_libpq_defaults(const Keywords& keywords);

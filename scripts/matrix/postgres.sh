@@ -10,7 +10,7 @@ for version in ${POSTGRES_VERSIONS:-14 18}; do
   "$prefix/bin/postgres" --version
   export OUTFERRY_TEST_PATH=$prefix/bin
   tests=(tests/e2e/postgres tests/e2e/cdc)
-  ((version < 17)) || tests+=(tests/matrix/test_failover_slots.py)
+  ((version < 17)) || tests+=(tests/matrix/test_{failover_slots,transaction_timeout}.py)
   "${pytest[@]}" "${tests[@]}"
   "${pytest[@]}" tests/e2e/conformance -k "postgres or cdc"
 done

@@ -80,7 +80,7 @@ TABLE = ("--table", "outbox")
 def with_own_backend_key(port):
     """A proxy that announces a process id of its own, as some do that pass replication through."""
     proxy = Proxy(port)
-    proxy.edit_reply = lambda data: re.sub(rb"(?s)(K\0\0\0\x0c).{4}", rb"\1\0\0\0\0", data, count=1)
+    proxy.rewrite_reply = lambda data: re.sub(rb"(?s)(K\0\0\0\x0c).{4}", rb"\1\0\0\0\0", data, count=1)
     return proxy
 
 

@@ -8,7 +8,7 @@ import subprocess
 import pymysql
 
 from harness.outbox import Outbox
-from harness.process import Server, program
+from harness.process import Server, free_port, program
 
 _database_numbers = itertools.count()
 
@@ -16,13 +16,15 @@ _database_numbers = itertools.count()
 class Mysql(Server):
     """A server whose `root` has no password."""
 
+    daemon_name = "mysqld"
+
     def __init__(self, **settings):
         super().__init__()
-        self.daemon = program("mysqld")
+        self.daemon = program(self.daemon_name)
         self.is_mariadb = "MariaDB" in subprocess.check_output([self.daemon, "--version"], text=True)
         self.socket = self.folder / "mysql.sock"
         self.storage = ["--no-defaults", f"--datadir={self.folder / 'data'}", f"--tmpdir={self.folder}"]
-        self.storage += ["--user=root"] if os.geteuid() == 0 else []
+        self.storage += ["--user=root"] if os.geteuid() == 0 and not self.unprivileged else []
         self.storage += ["--innodb-log-file-size=16M"] if self.is_mariadb else []
         self.settings = {
             "bind-address": "127.0.0.1",
@@ -67,6 +69,36 @@ class Mysql(Server):
         name = f"app{next(_database_numbers)}"
         self.sql(f"CREATE DATABASE {name} {options}")
         return MysqlOutbox(self, name)
+
+
+class Mariadb(Mysql):
+    """MariaDB, even where the other tests run on MySQL."""
+
+    daemon_name = "mariadbd"
+
+
+class GaleraNode(Mariadb):
+    """Starts a Galera cluster, or joins that of `first`."""
+
+    # The rsync that fills a new node gives up root's rights, and could then not write root's folder.
+    unprivileged = True
+
+    def __init__(self, first=None):
+        self.group_port = free_port()
+        listening = f"gmcast.listen_addr=tcp://127.0.0.1:{self.group_port}"
+        super().__init__(
+            wsrep_on="on",
+            wsrep_provider="/usr/lib/galera/libgalera_smm.so",
+            wsrep_cluster_address=f"gcomm://127.0.0.1:{first.group_port}" if first else "gcomm://",
+            wsrep_node_address=f"127.0.0.1:{self.group_port}",
+            wsrep_provider_options=f"{listening};ist.recv_addr=127.0.0.1:{free_port()};gcache.size=16M",
+            wsrep_sst_receive_address=f"127.0.0.1:{free_port()}",
+            binlog_format="ROW",
+            innodb_autoinc_lock_mode=2,
+        )
+
+    def is_ready(self):
+        return super().is_ready() and self.sql("SHOW STATUS LIKE 'wsrep_ready'") == [("wsrep_ready", "ON")]
 
 
 class MysqlOutbox(Outbox):

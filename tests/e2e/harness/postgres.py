@@ -121,9 +121,9 @@ class Standby(Postgres):
 class PgBouncer(_Endpoint):
     """Transaction pooling for every database of the server at `target_port`."""
 
-    def __init__(self, target_port, pool_size=5):
+    def __init__(self, target_port, pool_size=5, **settings):
         super().__init__()
-        self.target_port, self.pool_size = target_port, pool_size
+        self.target_port, self.pool_size, self.settings = target_port, pool_size, settings
 
     def prepare(self):
         users = self.write("users.txt", '"postgres" ""\n')
@@ -132,7 +132,8 @@ class PgBouncer(_Endpoint):
             f"[databases]\n* = host=127.0.0.1 port={self.target_port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
             f"auth_type = trust\nauth_file = {users}\nadmin_users = postgres\npool_mode = transaction\n"
-            f"default_pool_size = {self.pool_size}\nserver_login_retry = 1\n",
+            f"default_pool_size = {self.pool_size}\nserver_login_retry = 1\n"
+            + "".join(f"{name} = {value}\n" for name, value in self.settings.items()),
         )
 
     def command(self):

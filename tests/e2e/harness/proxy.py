@@ -1,6 +1,7 @@
 """A TCP proxy on loopback that loses traffic on request."""
 
 import contextlib
+import itertools
 import socket
 import struct
 import threading
@@ -37,11 +38,14 @@ class Proxy:
         self.links = []
         # Called with each chunk from a client, before it is forwarded.
         self.on_request = lambda link, data: None
-        # Gives what to forward in place of each chunk from the server.
-        self.edit_reply = lambda data: data
+        # Gives what the client gets in place of each chunk from the server.
+        self.rewrite_reply = lambda data: data
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def next_target(self):
+        return self.target_port
 
     def drop_replies(self):
         """The server still gets requests, but its answers vanish."""
@@ -73,7 +77,7 @@ class Proxy:
             try:
                 if self.refusing:
                     raise ConnectionRefusedError
-                link = _Link(client, socket.create_connection(("127.0.0.1", self.target_port)))
+                link = _Link(client, socket.create_connection(("127.0.0.1", self.next_target())))
             except OSError:
                 client.close()
                 continue
@@ -91,7 +95,7 @@ class Proxy:
                 if is_request:
                     self.on_request(link, data)
                 if not (link.drops_requests if is_request else link.drops_replies):
-                    target.sendall(data if is_request else self.edit_reply(data))
+                    target.sendall(data if is_request else self.rewrite_reply(data))
                 elif not is_request:
                     link.dropped_replies += 1
         # A blackhole swallows the close as well.
@@ -105,3 +109,14 @@ class Proxy:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         self.cut()
+
+
+class Balancer(Proxy):
+    """Gives each new connection to the next of the ports."""
+
+    def __init__(self, *ports):
+        self._turns = itertools.cycle(ports)
+        super().__init__(ports[0])
+
+    def next_target(self):
+        return next(self._turns)

@@ -1,5 +1,6 @@
 // The relay that most teams write: lock a batch, publish it, mark it.
-//   textbook DATABASE_URL REDIS_PORT BATCH_ROWS await|pipeline
+//   textbook DATABASE_URL REDIS_PORT BATCH_ROWS await|pipeline [due]
+// With `due`, it takes only the rows whose due_at has come, in the order of an index on that column.
 
 #include <string>
 
@@ -9,19 +10,20 @@
 
 int main(int argc, char** argv) {
   using namespace outferry::bench;
-  if (argc != 5) return 2;
+  if (argc != 5 && argc != 6) return 2;
   Postgres postgres(argv[1]);
   Redis redis(std::stoi(argv[2]));
   const bool awaits_each = std::string(argv[4]) == "await";
 
+  const auto select =
+      std::string("SELECT id, topic, aggregate_id, payload FROM outbox WHERE published_at IS NULL") +
+      (argc == 6 ? " AND due_at <= now() ORDER BY due_at, id" : " ORDER BY id") +
+      " LIMIT $1 FOR UPDATE SKIP LOCKED";
+
   print_seconds([&] {
     while (true) {
       postgres.run("BEGIN");
-      const auto batch = postgres.run(
-          "SELECT id, topic, aggregate_id, payload FROM outbox WHERE published_at IS NULL ORDER BY id LIMIT "
-          "$1 "
-          "FOR UPDATE SKIP LOCKED",
-          {argv[3]});
+      const auto batch = postgres.run(select.c_str(), {argv[3]});
       const int rows = PQntuples(batch.get());
       if (rows == 0) return;
       std::string ids;

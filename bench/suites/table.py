@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from bench.backlog import fill_plain
+from bench.backlog import KEY, PAYLOAD, PLAIN_TABLE, fill_plain, settle
 from bench.measure import Bench, measure, peer_seconds
 from harness.brokers.redis import Redis
 from harness.mysql import Mysql, MysqlOutbox
@@ -22,17 +22,17 @@ def run(bench: Bench) -> None:
     count = bench.size(300_000)
     redis = bench.enter_context(Redis("appendonly no"))
 
-    def rate(outbox: PostgresOutbox | MysqlOutbox, drain: Callable[[], float]) -> float:
+    def rate(outbox: PostgresOutbox | MysqlOutbox, drain: Callable[[], float], not_due: int = 0) -> float:
         seconds = drain()
         [(left,)] = outbox.sql("SELECT count(*) FROM outbox WHERE published_at IS NULL")
-        if (left, redis.count("orders")) != (0, count):
+        if (left, redis.count("orders")) != (not_due, count):
             raise RuntimeError(f"{left} rows are left, and {redis.count('orders')} of {count} arrived")
         redis.client.flushall()
         return count / seconds
 
-    def relay(url: str) -> float:
+    def relay(url: str, *arguments: str) -> float:
         return measure(
-            "outferry", "run", "--once", "--db", url, "--table", "outbox", "--to", redis.url()
+            "outferry", "run", "--once", "--db", url, "--table", "outbox", "--to", redis.url(), *arguments
         ).seconds
 
     postgres = bench.postgres().new_outbox().init()
@@ -56,6 +56,27 @@ def run(bench: Bench) -> None:
     )
     bench.report("--table / tuned textbook", rates["outferry"] / rates["tuned textbook"], at_least=1)
     bench.report("old snapshot / none", rates["outferry, old snapshot"] / rates["outferry"], at_least=0.5)
+
+    not_due = bench.size(1_000_000)
+
+    def behind_later_rows(drain: Callable[[], float], *indexes: str) -> float:
+        fill_with_due_times(postgres, not_due, count, indexes)
+        return rate(postgres, drain, not_due)
+
+    rates = bench.medians(
+        {
+            "outferry, rows not due": lambda: behind_later_rows(
+                lambda: relay(postgres.url, "--column", "due_at=due_at"), "id", "due_at"
+            ),
+            "tuned textbook, rows not due": lambda: behind_later_rows(
+                lambda: peer_seconds("textbook", postgres.url, redis.port, TUNED_BATCH, "pipeline", "due"),
+                "due_at, id",
+            ),
+        },
+        "events/s",
+    )
+    ratio = rates["outferry, rows not due"] / rates["tuned textbook, rows not due"]
+    bench.report("--table / tuned textbook, a million rows not due", ratio, at_least=1)
 
     durable = {
         "innodb_flush_log_at_trx_commit": 1,
@@ -87,6 +108,21 @@ def old_snapshot(outbox: PostgresOutbox) -> Iterator[None]:
     with outbox.connect() as connection:
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         yield
+
+
+def fill_with_due_times(outbox: PostgresOutbox, not_due: int, due: int, indexes: tuple[str, ...]) -> None:
+    """The rows that are not due come first, where they are most in the way. Each relay gets its own indexes."""
+    outbox.sql(
+        f"DROP TABLE IF EXISTS outbox; {PLAIN_TABLE.split(';')[0]}; ALTER TABLE outbox ADD due_at timestamptz NOT NULL"
+    )
+    outbox.sql(
+        f"INSERT INTO outbox (aggregate_id, topic, payload, due_at) SELECT {KEY}, 'orders', {PAYLOAD}::jsonb,"
+        f" now() + CASE WHEN n <= {not_due} THEN interval '1 day' ELSE interval '-1 day' END + n * interval '1 ms'"
+        f" FROM generate_series(1, {not_due + due}) AS n"
+    )
+    for columns in indexes:
+        outbox.sql(f"CREATE INDEX ON outbox ({columns}) WHERE published_at IS NULL")
+    settle(outbox)
 
 
 def fill_mysql(outbox: MysqlOutbox, count: int) -> None:

@@ -125,13 +125,13 @@ def test_polling_the_first_copy_and_the_log_give_one_message(fresh, seed):
             writer.execute(f"ALTER DATABASE {fresh.database} SET {name} = '{pick(values)}'")
         lines_of(fresh, "--pipeline", "log", *unmarked)
         writer.cursor().executemany(f"INSERT INTO outbox ({', '.join(chosen)}) VALUES ({casts})", rows)
+        logged = lines_of(fresh, "--pipeline", "log", *unmarked)
         with with_own_backend_key(fresh.server.port) as proxy:
             copied = lines_of(
-                fresh, "--pipeline", "copy", *unmarked, *["--db", fresh.through(proxy.port).url] * (seed % 2)
+                fresh.through(proxy.port if seed % 2 else None), "--pipeline", "copy", *unmarked
             )
-        logged = lines_of(fresh, "--pipeline", "log", *unmarked)
         with PgBouncer(fresh.server.port) as pooler:
-            polled = lines_of(fresh.through(pooler.port) if seed % 3 == 0 else fresh.polling(), *mapping)
+            polled = lines_of(fresh.polling().through(None if seed % 3 else pooler.port), *mapping)
         writer.execute(f"ALTER DATABASE {fresh.database} RESET ALL")
     by_id = [sorted(lines, key=lambda line: line["id"]) for lines in (polled, copied, logged)]
     assert len(polled) == len(rows) and by_id[0] == by_id[1] == by_id[2]
@@ -143,7 +143,7 @@ def test_the_first_copy_behind_a_proxy_keeps_bytes_and_times(fresh):
     fresh.sql(f"CREATE TABLE outbox ({PLAIN}, payload bytea, created_at timestamp)")
     fresh.sql("INSERT INTO outbox (payload, created_at) VALUES ('\\x00ff41', '2024-05-01 19:00')")
     with with_own_backend_key(fresh.server.port) as proxy:
-        [line] = lines_of(fresh, *TABLE, "--db", fresh.through(proxy.port).url)
+        [line] = lines_of(fresh.through(proxy.port), *TABLE)
     assert base64.b64decode(line["payload_base64"]) == b"\x00\xffA"
     assert line["created_at"] == "2024-05-01T10:00:00.000000Z"
 

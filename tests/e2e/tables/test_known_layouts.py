@@ -293,6 +293,6 @@ ENVELOPED = {
 @pytest.mark.parametrize("title", ENVELOPED)
 def test_a_table_of_envelopes_is_named_and_not_read(database, title):
     Table(database, ENVELOPED[title])
-    for arguments in ((), ("--after-publish", "delete", "--default-topic", "t", "--column", "key=")):
+    for arguments in ((), ("--after-publish", "delete", "--default-topic", "t")):
         line = refusal(database, *arguments)
         assert f"is {title}'s, and is not read without a mapping" in line and "columns = {" not in line

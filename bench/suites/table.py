@@ -111,13 +111,12 @@ def old_snapshot(outbox: PostgresOutbox) -> Iterator[None]:
 
 
 def fill_with_due_times(outbox: PostgresOutbox, not_due: int, due: int, indexes: tuple[str, ...]) -> None:
-    """The rows that are not due come first, where they are most in the way. Each relay gets its own indexes."""
-    outbox.sql(
-        f"DROP TABLE IF EXISTS outbox; {PLAIN_TABLE.split(';')[0]}; ALTER TABLE outbox ADD due_at timestamptz NOT NULL"
-    )
+    """The rows that are not due come first, where they are most in the way."""
+    outbox.sql("DROP TABLE IF EXISTS outbox;" + PLAIN_TABLE.split(";")[0])
+    outbox.sql("ALTER TABLE outbox ADD due_at timestamptz NOT NULL")
     outbox.sql(
         f"INSERT INTO outbox (aggregate_id, topic, payload, due_at) SELECT {KEY}, 'orders', {PAYLOAD}::jsonb,"
-        f" now() + CASE WHEN n <= {not_due} THEN interval '1 day' ELSE interval '-1 day' END + n * interval '1 ms'"
+        f" now() + CASE WHEN n <= {not_due} THEN 1 ELSE -1 END * interval '1 day' + n * interval '1 ms'"
         f" FROM generate_series(1, {not_due + due}) AS n"
     )
     for columns in indexes:

@@ -19,7 +19,7 @@ from harness.relay import OUTFERRY as NEW
 from harness.releases import first_release_roles
 from harness.sqlite import SqliteOutbox
 from harness.stream import Writers
-from harness.table import conforming_table
+from harness.table import MINIMAL, Table, conforming_table, minimal_row
 
 OLD = os.environ["OLD_OUTFERRY"]
 TOPIC = "orders"
@@ -160,3 +160,14 @@ def test_nothing_is_lost_or_reordered_in_an_upgrade_and_back(kind, tmp_path):
         rollout.wait_until_both_show(pending=0, state="running")
         status = rollout.status(NEW)
         assert status["sink"] and status["previous_sink"] is None
+
+
+def test_the_first_release_still_shows_a_pipeline_with_newer_settings(tmp_path):
+    outbox = SqliteOutbox(tmp_path / "app.db").init()
+    table = Table(
+        outbox, MINIMAL + ", due text, gone text", "--column=due_at=due", "--column=abandoned_at=gone"
+    )
+    outbox.run_once("stdout:", "--where=topic=orders", "--time-zone=UTC", "--time-unit=ms", "--layout=none")
+    table.add(minimal_row())
+    [status] = json.loads(outbox.command("status", "--json", program=OLD).stdout)["pipelines"]
+    assert status["pending"] == 1

@@ -54,6 +54,15 @@ Mapping mapping_of(const json& entry, const Description& table, Reading reading)
   return mapping;
 }
 
+Envelope envelope_of(const json& entry) {
+  const json members = entry.value("envelope", json::object());
+  Envelope envelope;
+  for (const RoleNames& names : all_roles()) {
+    if (members.contains(names.setting)) envelope[names.role] = members.at(names.setting).get<std::string>();
+  }
+  return envelope;
+}
+
 }  // namespace
 
 std::vector<std::string_view> known_layout_names() {
@@ -72,6 +81,7 @@ std::optional<KnownLayout> find_known_layout(const Description& table, Reading r
     return KnownLayout{.name = entry.at("name").get<std::string>(),
                        .title = entry.at("title").get<std::string>(),
                        .mapping = mapping_of(entry, table, reading),
+                       .envelope = envelope_of(entry),
                        .shared_by = entry.value("shared_by", ""),
                        .warning = entry.value("warning", ""),
                        .refusal = entry.value("refusal", ""),

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sources/table/envelope.hpp"
 #include "sources/table/mapping.hpp"
 
 // The tables of other frameworks, which known_layouts.json describes. Of its entries, the first that matches
@@ -16,6 +17,7 @@
 //   settings     the mapping, as a user would give it. A column that the table lacks is left out.
 //   in_log       settings that replace those when the rows are read from the log; null removes one
 //   topic_after  the topic is the table's name after this prefix
+//   envelope     by role, the members of an object in which some rows wrap their message; see envelope.hpp
 //   shared_by    a column whose values tell apart rows that the framework means for different senders
 //   warning      what a user must know before letting outferry send these rows
 //   refusal      why the rows cannot be sent without a mapping by hand
@@ -26,6 +28,7 @@ struct KnownLayout {
   std::string name;
   std::string title;
   Mapping mapping;
+  Envelope envelope;
   std::string shared_by;
   std::string warning;
   std::string refusal;

@@ -46,6 +46,7 @@ Layout resolve_as(const KnownLayout& known, const Description& table, Mapping ma
   if (!resolver.missing_roles().empty()) refuse_as_ambiguous(table, mapping, reading);
   Layout layout = std::move(resolver).finish();
   layout.known_as = known.title;
+  layout.envelope = known.envelope;
   if (shared_by != nullptr && !is_filtered) layout.shared_by = *shared_by;
   if (!known.warning.empty())
     layout.warnings.push_back(

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "sources/table/envelope.hpp"
 #include "sources/table/mapping.hpp"
 
 // What the columns of a user's own outbox table mean. No I/O, and no vendor's SQL.
@@ -37,6 +38,7 @@ struct Layout {
   TimeFormat times;
   bool empty_key_is_none = false;
   bool deletes = false;
+  Envelope envelope;                  // empty unless the known layout has one
   std::optional<Column> shared_by;    // see known_layouts.hpp; empty if the user filters by that column
   std::vector<std::string> warnings;  // about columns that may have been misunderstood
 

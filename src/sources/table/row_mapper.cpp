@@ -102,6 +102,7 @@ Record map_row(const Layout& layout, const RowValues& row, Batch& owner, MoreHea
                                     : owner.keep(layout.content_type()),
                 .headers = headers_of(layout, row, owner, std::move(more)),
                 .created_at = row.created_at};
+  if (!unwrap(layout.envelope, record, owner)) make_undecodable(record);
   if (!layout.from_headers.empty()) take_roles_from_headers(layout, record, owner);
   if (layout.empty_key_is_none && record.key == "") record.key.reset();
   return record;

@@ -1,5 +1,6 @@
 """The tables of other frameworks, with no mapping. tests/matrix has some of the frameworks write them."""
 
+import base64
 import json
 import uuid
 
@@ -113,6 +114,24 @@ def test_watermills_queue_and_its_delays(database):
         "orders",
         {"name": "Paid"},
     )
+    assert table.values("uuid", "NOT acked") == [IDS[2]]
+
+
+@servers_only
+def test_watermills_forwarder_wraps_a_message_that_is_sent_unwrapped(database):
+    table = create(
+        database,
+        "Watermill's queue",
+        WATERMILL + ", acked boolean DEFAULT false",
+        "watermill_forwarder_topic",
+    )
+    inner = {"destination_topic": "orders", "uuid": "inner", "metadata": {"a": "b"}}
+    inner["payload"] = base64.b64encode(body(1).encode()).decode()
+    payloads = [inner, inner | {"n": 2}, inner | {"payload": "not base64"}]
+    table.add(*(watermill_row(n) | {"payload": json.dumps(payload)} for n, payload in enumerate(payloads)))
+    wrapped, other = sent(database, expect=3)
+    assert parts(wrapped, "id", "topic", "headers", "payload") == ("inner", "orders", {"a": "b"}, {"n": 1})
+    assert parts(other, "id", "topic", "payload") == (IDS[1], "forwarder_topic", payloads[1])
     assert table.values("uuid", "NOT acked") == [IDS[2]]
 
 

@@ -12,7 +12,11 @@ namespace {
 
 // A scan finds many batches at once, to spread its cost: each scan walks past the rows in flight, and may
 // have to sort.
-constexpr std::size_t batches_per_scan = 16;
+constexpr std::size_t fewest_batches_per_scan = 16;
+// A scan may also walk past any number of rows that are not due or belong to another pipeline. The next scan
+// is then made larger, up to a limit that bounds the memory of the queued ids.
+constexpr std::size_t most_batches_per_scan = 256;
+constexpr int drain_time_per_scan_time = 5;
 constexpr auto inspection_interval = std::chrono::seconds(1);
 
 }  // namespace
@@ -39,7 +43,7 @@ MarkingReader::MarkingReader(std::unique_ptr<sql::Connection> connection,
 Batch MarkingReader::read(BatchLimits limits) {
   require_same_table();
   forget_recorded();
-  if (handed_over_ == found_.size()) scan(limits.events * batches_per_scan);
+  if (handed_over_ == found_.size()) scan(limits.events * batches_for_next_scan());
 
   Batch batch;
   const auto before = forgotten_ + static_cast<std::int64_t>(handed_over_);
@@ -77,6 +81,15 @@ void MarkingReader::forget_recorded() {
   forgotten_ += count;
 }
 
+std::size_t MarkingReader::batches_for_next_scan() {
+  if (scan_was_complete_ || scan_time_ == Duration::zero()) {
+    batches_per_scan_ = fewest_batches_per_scan;
+  } else if (Clock::now() - scanned_at_ < drain_time_per_scan_time * scan_time_) {
+    batches_per_scan_ = std::min(batches_per_scan_ * 4, most_batches_per_scan);
+  }
+  return batches_per_scan_;
+}
+
 void MarkingReader::scan(std::size_t wanted) {
   if (sequence_ != nullptr && floor_.wants_writers(Clock::now())) {
     floor_.set_writers(Clock::now(), table_->engine().writers(*connection_, *sequence_));
@@ -100,8 +113,9 @@ void MarkingReader::scan(std::size_t wanted) {
     if (!findings.first_new) findings.first_new = order;
     found_.emplace_back(row_id);
   }
-  floor_.end_scan(Clock::now(), findings);
-  scan_time_ = std::chrono::duration_cast<Duration>(Clock::now() - started_at);
+  scanned_at_ = Clock::now();
+  floor_.end_scan(scanned_at_, findings);
+  scan_time_ = std::chrono::duration_cast<Duration>(scanned_at_ - started_at);
   scan_was_complete_ = findings.is_complete;
   has_scanned_start_ |= findings.is_complete || findings.last > last_at_start_;
 }

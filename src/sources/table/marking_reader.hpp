@@ -30,6 +30,7 @@ class MarkingReader final : public Reader {
  private:
   void require_same_table();
   void forget_recorded();
+  std::size_t batches_for_next_scan();
   void scan(std::size_t wanted);
   void fetch(BatchLimits limits, Batch& batch);
 
@@ -50,7 +51,9 @@ class MarkingReader final : public Reader {
   std::string last_gone_;  // a row that was scanned and then not there
   bool scan_was_complete_ = false;
   bool has_scanned_start_ = false;
+  Instant scanned_at_;
   Duration scan_time_{0};
+  std::size_t batches_per_scan_ = 0;
   std::size_t rows_per_fetch_ = 16;
   Instant next_inspection_at_;
 };

@@ -77,17 +77,64 @@ install_npm_peer() {
   npm --prefix "$tools/peers" install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error
 }
 
-build_go_peer() {
-  local PATH=$tools/go/bin:$PATH
-  if ! go -C bench/field/watermill list -m >/dev/null 2>&1; then
-    if ! command -v micromamba >/dev/null; then
-      echo "Watermill needs Go 1.25 or later, which is newer than Debian's. Put it or micromamba on the PATH." >&2
-      exit 1
-    fi
-    echo "Installing Go from conda-forge into build/tools"
-    micromamba create --yes --quiet --prefix "$tools/go" --channel conda-forge go-nocgo=1.26
+has_go() {
+  command -v go >/dev/null &&
+    printf '%s\n' go1.26 "$(go env GOVERSION)" | sort --version-sort --check=quiet
+}
+
+# Leaves a suitable Go first on this script's PATH. Other scripts put build/tools/go/bin first on theirs.
+install_go() {
+  PATH=$tools/go/bin:$PATH
+  has_go && return
+  if ! command -v micromamba >/dev/null; then
+    echo "This needs Go 1.26 or later, which is newer than Debian's. Put it or micromamba on the PATH." >&2
+    exit 1
   fi
+  echo "Installing Go from conda-forge into build/tools"
+  micromamba create --yes --quiet --prefix "$tools/go" --channel conda-forge go-nocgo=1.26
+  hash -r
+}
+
+# Fetches what the Go modules in these folders need, so that tests can build them offline.
+install_go_modules() {
+  install_go
+  local folder
+  for folder; do go -C "$folder" mod download; done
+}
+
+install_staticcheck() {
+  GOBIN=$tools/staticcheck go -C scripts/lint/staticcheck install tool
+}
+
+build_go_peer() {
+  install_go
   CGO_ENABLED=0 go -C bench/field/watermill build -buildvcs=false -o "$tools/watermill"
+}
+
+install_java_frameworks() {
+  once_per_manifest tests/java/frameworks/pom.xml install_jars tests/java/frameworks/pom.xml java-frameworks
+}
+
+install_python_libraries() {
+  rm -rf "$tools/python-libraries"
+  "$tools/venv/bin/pip" install --quiet --disable-pip-version-check --target "$tools/python-libraries" \
+    -r tests/matrix/python/requirements.txt
+}
+
+install_python_migrators() {
+  /usr/bin/python3 -m venv "$tools/migrations/venv"
+  "$tools/migrations/venv/bin/pip" install --quiet --disable-pip-version-check -r tests/matrix/sql/migrations/requirements.txt
+}
+
+install_prisma_migrate() {
+  mkdir -p "$tools/migrations/prisma"
+  cp tests/matrix/sql/migrations/package.json "$tools/migrations/prisma"
+  npm --prefix "$tools/migrations/prisma" install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error
+}
+
+install_goose() {
+  GOBIN=$tools/migrations CGO_ENABLED=0 PATH=$tools/go/bin:$PATH \
+    go install -tags no_clickhouse,no_libsql,no_mssql,no_vertica,no_ydb "$(<tests/matrix/sql/migrations/goose.txt)"
 }
 
 for group in "$@"; do
@@ -97,8 +144,21 @@ for group in "$@"; do
       once_per_manifest tests/requirements.txt install_python
       install_node
       once_per_manifest tests/kafka/pom.xml install_jars tests/kafka/pom.xml kafka
+      once_per_manifest tests/java/jdbc/pom.xml install_jars tests/java/jdbc/pom.xml java-jdbc
+      install_go_modules tests/e2e/clients/agents/go
       ;;
     matrix) once_per_manifest tests/matrix/debezium/pom.xml install_jars tests/matrix/debezium/pom.xml debezium ;;
+    python) once_per_manifest tests/matrix/python/requirements.txt install_python_libraries ;;
+    java) install_java_frameworks ;;
+    migrations)
+      once_per_manifest tests/matrix/sql/jdbc/pom.xml install_jars tests/matrix/sql/jdbc/pom.xml jdbc
+      once_per_manifest tests/matrix/sql/migrations/requirements.txt install_python_migrators
+      once_per_manifest tests/matrix/sql/migrations/package.json install_prisma_migrate
+      once_per_manifest tests/matrix/sql/migrations/goose.txt install_goose
+      ;;
+    recipes)
+      once_per_manifest tests/matrix/sql/jdbc/pom.xml install_jars tests/matrix/sql/jdbc/pom.xml jdbc
+      ;;
     peers)
       once_per_manifest tests/matrix/debezium/pom.xml install_jars tests/matrix/debezium/pom.xml debezium
       once_per_manifest bench/field/node/package.json install_npm_peer
@@ -107,6 +167,10 @@ for group in "$@"; do
     lint)
       once_per_manifest tests/requirements.txt install_python
       install_node
+      once_per_manifest tests/java/lint/pom.xml install_jars tests/java/lint/pom.xml java-lint
+      install_java_frameworks
+      install_go
+      once_per_manifest scripts/lint/staticcheck/go.mod install_staticcheck
       ;;
   esac
 done

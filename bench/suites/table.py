@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from bench.backlog import KEY, PAYLOAD, PLAIN_TABLE, fill_plain, settle
-from bench.measure import Bench, measure, peer_seconds
+from bench.backlog import PLAIN_TABLE, fill_plain, settle
+from bench.measure import KEY, PAYLOAD, Bench, measure, peer_seconds
 from harness.brokers.redis import Redis
 from harness.mysql import Mysql, MysqlOutbox
 from harness.postgres import PostgresOutbox

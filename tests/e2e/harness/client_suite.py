@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from harness.java import jdbc_url
 from harness.process import ROOT, wait_until
 from harness.sqlite import SqliteOutbox
 
@@ -23,11 +24,13 @@ BEGIN, COMMIT, ROLLBACK = ({"sql": word} for word in ("BEGIN", "COMMIT", "ROLLBA
 
 def address_of(outbox):
     if isinstance(outbox, SqliteOutbox):
-        return {"path": str(outbox.path), "sqlalchemy": f"sqlite:///{outbox.path}"}
+        jdbc = f"{jdbc_url(outbox)}?transaction_mode=IMMEDIATE"
+        return {"path": str(outbox.path), "sqlalchemy": f"sqlite:///{outbox.path}", "jdbc": jdbc}
     url = urlsplit(outbox.url)
     scheme = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}[url.scheme]
     login = {"host": url.hostname, "port": url.port, "user": url.username, "database": url.path[1:]}
-    return {"url": outbox.url, "login": login, "sqlalchemy": url._replace(scheme=scheme).geturl()}
+    sqlalchemy = url._replace(scheme=scheme).geturl()
+    return {"url": outbox.url, "login": login, "sqlalchemy": sqlalchemy, "jdbc": jdbc_url(outbox)}
 
 
 class Agent(contextlib.AbstractContextManager):
@@ -98,7 +101,7 @@ def wait_until_blocked(outbox, agent):
         "postgres": "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
         " AND datname = current_database()",
         "mysql": "SELECT count(*) FROM information_schema.processlist WHERE db = database()"
-        " AND info LIKE 'INSERT%'",
+        " AND id <> connection_id() AND info RLIKE 'INSERT|UPDATE'",
     }[urlsplit(outbox.url).scheme]
     wait_until(lambda: agent.has_answered() or outbox.sql(waiting)[0][0], "the second consumer to wait")
     assert not agent.has_answered(), f"it did not wait: {agent.receive()}"
@@ -211,6 +214,124 @@ class PoolSuite:
         steps = [{"publish": {"topic": "t"}}, {"claim": "m1", "consumer": "billing"}, charge("a")]
         agent.do(BEGIN, *(step | {"on": "pool", "error": "NotInTransaction"} for step in steps), COMMIT)
         assert not stored_events(database) and not effects(database)
+
+
+class SkipSuite:
+    """For agents that take the step {"skip": message, "consumer": name}."""
+
+    @staticmethod
+    def version(number, **step):
+        message = {"key": "k", "headers": {"version": str(number)}}
+        return charge(number, f"m{number}", **message) | {"versioned": True} | step
+
+    def skip(self, number, **step):
+        return {"skip": self.version(number)["handle"], "consumer": "billing"} | step
+
+    def test_skipping_a_version_lets_the_later_ones_through(self, agent, database):
+        agent.do(BEGIN, self.version(1), self.version(3, error="VersionGap"), COMMIT)
+        agent.do(self.skip(2, error="NotInTransaction"))
+        agent.do(BEGIN, self.skip(2), ROLLBACK, BEGIN, self.version(3, error="VersionGap"), COMMIT)
+        agent.do(BEGIN, self.skip(2), self.skip(2), COMMIT)
+        agent.do(BEGIN, self.version(2, result="duplicate"), self.version(3, result="handled"), COMMIT)
+        assert effects(database) == ["1", "3"]
+
+    def test_skipping_crosses_a_gap_and_never_goes_back(self, agent, database):
+        last = 10**17  # where a double cannot tell neighbours apart
+        agent.do(BEGIN, self.skip(last), self.skip(last + 1), self.skip(9), COMMIT)
+        agent.do(BEGIN, self.version(8, result="stale"), self.version(last + 2, result="handled"), COMMIT)
+        agent.do(BEGIN, self.version(1, consumer="stock", result="handled"), COMMIT)
+
+    def test_a_message_with_no_usable_version_can_be_skipped(self, agent, database):
+        messages = [
+            {"id": "a"},
+            {"id": "b", "key": "k", "headers": {"version": "1.5"}},
+            {"id": "c", "headers": {"version": "1"}},
+        ]
+        agent.do(BEGIN, *({"skip": message, "consumer": "billing"} for message in messages), COMMIT)
+        agent.do(BEGIN, *(charge("x", id) | {"result": "duplicate"} for id in "abc"), COMMIT)
+        assert database.sql(f"SELECT count(*) FROM {database.tables}inbox_versions") == [(0,)]
+
+
+class FrameworkSuite:
+    """For a class with the fixture `advice`, a part of the library's refusal, whose agent takes these steps:
+
+    {"savepoint": steps} runs them in the library's own savepoint, which an error rolls back.
+    {"change": state, "then": steps} changes the row of `aggregates` as the library's users do, and runs them.
+    """
+
+    @staticmethod
+    def event(id):
+        return {"publish": {"topic": "t", "key": "k", "id": id}}
+
+    def test_the_refusal_gives_the_librarys_own_remedy(self, agent, advice):
+        reply = agent.ask(self.event("e1"))
+        assert reply["error"] == "NotInTransaction" and advice in reply["message"]
+
+    @pytest.mark.parametrize(("ending", "count"), [(COMMIT, 1), (ROLLBACK, 0)])
+    def test_an_event_can_be_the_first_statement(self, agent, database, ending, count):
+        agent.do(BEGIN, self.event("e1"), {"sql": "INSERT INTO effects VALUES ('a')"})
+        assert not stored_events(database)
+        agent.do(ending)
+        assert (len(stored_events(database)), len(effects(database))) == (count, count)
+
+    def test_an_event_goes_with_its_savepoint(self, agent, database):
+        undone = {"savepoint": [self.event("undone"), charge("undone"), {"throw": "no"}], "error": "other"}
+        kept = {"savepoint": [self.event("kept"), charge("kept")]}
+        agent.do(BEGIN, self.event("before"), undone, kept, COMMIT)
+        assert [event["id"] for event in stored_events(database)] == ["before", "kept"]
+        assert effects(database) == ["kept"]
+
+    def test_racing_writers_number_their_events_in_the_order_of_their_commits(self, agent, agents, database):
+        database.sql("CREATE TABLE aggregates (id integer PRIMARY KEY, state varchar(20))")
+        database.sql("INSERT INTO aggregates VALUES (1, 'new')")
+        one, two = agents
+        paid, cancelled = ({"change": state, "then": [self.event(state)]} for state in ("paid", "cancelled"))
+        one.do(BEGIN, paid)
+        if isinstance(database, SqliteOutbox):
+            one.do(self.event("shipped"), COMMIT)
+            two.do(BEGIN, cancelled)
+        else:
+            two.do(BEGIN)
+            two.send(cancelled)
+            wait_until_blocked(database, two)
+            one.do(self.event("shipped"), COMMIT)
+            assert "error" not in two.receive()
+        two.do(COMMIT)
+        assert [event["id"] for event in stored_events(database)] == ["paid", "shipped", "cancelled"]
+        assert database.sql("SELECT state FROM aggregates") == [("cancelled",)]
+
+
+@contextlib.contextmanager
+def snapshot_isolation(outbox):
+    """For the whole server, so that it holds for whichever connection a library's pool lends."""
+    outbox.sql("SET GLOBAL innodb_snapshot_isolation = ON")
+    try:
+        yield
+    finally:
+        outbox.sql("SET GLOBAL innodb_snapshot_isolation = DEFAULT")
+
+
+def assert_races_have_answers_under_snapshot_isolation(command, library, outbox):
+    """On MariaDB, where a transaction that has read before the race would end in error 1020."""
+    outbox.sql("CREATE TABLE effects (name varchar(20))")
+    suite, skipping = ClientSuite(), SkipSuite()
+    with (
+        snapshot_isolation(outbox),
+        Agent(command, library, outbox) as one,
+        Agent(command, library, outbox) as two,
+    ):
+
+        def race(first, second):
+            return suite.race(outbox, (one, two), first, second, COMMIT)
+
+        assert race(charge("one", "d"), charge("two", "d")) == "duplicate"
+        assert race(skipping.version(1), skipping.version(2)) == "handled"
+        assert race(skipping.version(3), skipping.skip(4)) is None
+        two.do(BEGIN, skipping.version(5, result="handled"), COMMIT)
+        # The application's own statements keep the setting.
+        setting = "INSERT INTO effects SELECT IF(@@innodb_snapshot_isolation, 'on', 'off')"
+        two.do(BEGIN, charge("x", "d"), {"sql": setting}, COMMIT)
+    assert effects(outbox) == ["1", "2", "3", "5", "on", "one"]
 
 
 def shop(server, folder):

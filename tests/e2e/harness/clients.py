@@ -16,12 +16,19 @@ OFFLINE = {
     "npm_config_audit": "false",
     "npm_config_update_notifier": "false",
 }
+# Prisma downloads its native engines, even for work that does not use them, unless their paths are given.
+PRISMA_OFFLINE = {
+    "PRISMA_SCHEMA_ENGINE_BINARY": shutil.which("true"),
+    "PRISMA_QUERY_ENGINE_LIBRARY": shutil.which("true"),
+    "PRISMA_ENGINES_MIRROR": "http://127.0.0.1:1",
+    "CHECKPOINT_DISABLE": "1",
+}
 
 
 def clone_clients(folder):
     """A git repository with the clients where the checkout has them, uncommitted changes included."""
     shutil.copytree(
-        ROOT / "clients", folder / "clients", ignore=shutil.ignore_patterns("node_modules", "dist")
+        ROOT / "clients", folder / "clients", ignore=shutil.ignore_patterns("node_modules", "dist", "target")
     )
     run("git", "init", "--quiet", "--initial-branch=main", cwd=folder)
     run("git", "add", "clients", cwd=folder)
@@ -38,18 +45,18 @@ def install_wheel(folder):
     return folder / "site"
 
 
-def node_project(folder):
+def node_project(folder, libraries=NODE_MODULES):
     """An empty project, below a folder that lends it the database libraries and the compiler."""
-    (folder / "node_modules").symlink_to(NODE_MODULES)
+    (folder / "node_modules").symlink_to(libraries)
     project = folder / "project"
     project.mkdir()
     (project / "package.json").write_text(json.dumps({"private": True, "type": "module"}))
     return project
 
 
-def install_tarball(folder):
+def install_tarball(folder, libraries=NODE_MODULES):
     """Returns a project that has the packed TypeScript client."""
-    project = node_project(folder)
+    project = node_project(folder, libraries)
     source = shutil.copytree(
         ROOT / "clients/typescript", folder / "source", ignore=shutil.ignore_patterns("node_modules")
     )

@@ -30,7 +30,7 @@ def pairing(request):
     return request.param
 
 
-class TestLibraries(suite.ClientSuite):
+class TestLibraries(suite.ClientSuite, suite.SkipSuite):
     pass
 
 
@@ -69,6 +69,10 @@ def test_publish_is_one_round_trip(agent_command, library, request):
         proxy.on_request = lambda _, data: requests.append(data)
         agent.do({"publish": {"topic": "t", "key": "k", "payload": "{}", "headers": {"tenant": "a"}}})
         assert len(requests) == 1
+
+
+def test_races_have_answers_under_snapshot_isolation(agent_command, mysql):
+    suite.assert_races_have_answers_under_snapshot_isolation(agent_command, "mariadb", mysql)
 
 
 def test_a_transaction_that_a_deadlock_ended_is_refused(agent_command, mysql):

@@ -44,7 +44,7 @@ std::string publish(T&& transaction, const Event& event) {
 template <Transaction T>
 [[nodiscard]] bool inbox_claim(T&& transaction, const std::string& consumer, const std::string& id) {
   detail::DriverOf<T> driver(transaction);
-  return detail::claim(driver, consumer, id);
+  return detail::Inbox(driver, consumer).claim(id);
 }
 
 struct HandleOptions {
@@ -60,13 +60,21 @@ Outcome handle_once(T&& transaction, const std::string& consumer, const Message&
   static_assert(std::is_void_v<std::invoke_result_t<Handler>>, "a handler reports failure by throwing");
   detail::DriverOf<T> driver(transaction);
   detail::Savepoint savepoint(driver);
-  const Outcome outcome = detail::admit(driver, consumer, message, options.versioned);
+  const Outcome outcome = detail::Inbox(driver, consumer).admit(message, options.versioned);
   if (outcome == Outcome::handled) {
     const detail::Continuing trace(message);
     std::forward<Handler>(handler)();
   }
   savepoint.release();
   return outcome;
+}
+
+// Records a message that you have set aside as handled, and raises its key's version to the message's.
+// The key's next version is then accepted, and every earlier one is stale.
+template <Transaction T>
+void skip(T&& transaction, const std::string& consumer, const Message& message) {
+  detail::DriverOf<T> driver(transaction);
+  detail::Inbox(driver, consumer).skip(message);
 }
 
 // Names the function that adds the current trace to headers. Call it before other threads publish.

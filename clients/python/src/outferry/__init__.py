@@ -6,18 +6,27 @@ Nothing here opens a connection, commits, or rolls back more than its own savepo
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 
-from outferry import _steps, _trace
-from outferry._drivers import AsyncDriver, driver_for
-from outferry._model import Event, InvalidEvent, Message, NotInTransaction, Outcome, VersionGap
+from outferry import _inbox, _outbox, _trace
+from outferry._adapter import Adapter, AsyncAdapter, Dialect, Parameters, Reply, run, run_async
+from outferry._errors import InvalidEvent, NotInTransaction, VersionGap
+from outferry._libraries import bound_to, in_transaction, in_transaction_async, register_adapter
+from outferry._model import Event, Message, Name, Outcome
+from outferry._payload import set_serializer
 from outferry._trace import set_trace_injector
 
 __all__ = [
+    "Adapter",
+    "AsyncAdapter",
+    "Dialect",
     "Event",
     "InvalidEvent",
     "Message",
     "NotInTransaction",
     "Outcome",
+    "Parameters",
+    "Reply",
     "VersionGap",
+    "bound_to",
     "handle_once",
     "handle_once_async",
     "inbox_claim",
@@ -26,25 +35,34 @@ __all__ = [
     "publish_async",
     "publish_batch",
     "publish_batch_async",
+    "register_adapter",
+    "set_serializer",
     "set_trace_injector",
+    "skip",
+    "skip_async",
 ]
 
 
 def publish(transaction: object, event: Event) -> str:
     """Writes the event and returns its id."""
-    return publish_batch(transaction, [event])[0]
+    adapter = in_transaction(transaction)
+    sql, parameters, id = _outbox.publish(adapter.dialect, event)
+    adapter.execute(sql, parameters)
+    return id
 
 
 def publish_batch(transaction: object, events: Iterable[Event]) -> list[str]:
     """Writes the events in order and returns their ids. If one is invalid, none is written."""
-    driver = driver_for(transaction)
-    return driver.run(_steps.publish(driver.dialect, events))
+    # First, because a generator may change the aggregates that the adapter flushes.
+    events = list(events)
+    adapter = in_transaction(transaction)
+    return run(adapter, _outbox.publish_batch(adapter.dialect, events))
 
 
-def inbox_claim(transaction: object, consumer: str, id: str) -> bool:
+def inbox_claim(transaction: object, consumer: str, id: Name) -> bool:
     """True the first time only. A racing duplicate waits for this transaction to end."""
-    driver = driver_for(transaction)
-    return driver.run(_steps.claim(driver.dialect, consumer, id))
+    adapter = in_transaction(transaction)
+    return run(adapter, _inbox.claim(adapter.dialect, consumer, id))
 
 
 def handle_once(
@@ -60,9 +78,9 @@ def handle_once(
     An exception undoes the claim and the handler's writes. With `versioned`, the `version` header must be
     the key's next: an older one is stale, and a later one raises VersionGap.
     """
-    driver = driver_for(transaction)
-    with driver.savepoint():
-        outcome = driver.run(_steps.admit(driver.dialect, consumer, message, versioned))
+    adapter = in_transaction(transaction)
+    with adapter.savepoint():
+        outcome = run(adapter, _inbox.admit(adapter.dialect, consumer, message, versioned))
         if outcome == "handled":
             with _trace.continuing(message):
                 if inspect.isawaitable(handler()):
@@ -70,19 +88,32 @@ def handle_once(
         return outcome
 
 
+def skip(transaction: object, consumer: str, message: Message) -> None:
+    """Records a message that you have set aside as handled, and raises its key's version to the message's.
+
+    The key's next version is then accepted, and every earlier one is stale.
+    """
+    adapter = in_transaction(transaction)
+    run(adapter, _inbox.skip(adapter.dialect, consumer, message))
+
+
 async def publish_async(transaction: object, event: Event) -> str:
-    """publish() for psycopg's AsyncConnection."""
-    return (await publish_batch_async(transaction, [event]))[0]
+    """publish() for an asynchronous library. The other functions that end in _async are alike."""
+    adapter = await in_transaction_async(transaction)
+    sql, parameters, id = _outbox.publish(adapter.dialect, event)
+    await adapter.execute(sql, parameters)
+    return id
 
 
 async def publish_batch_async(transaction: object, events: Iterable[Event]) -> list[str]:
-    driver = AsyncDriver(transaction)
-    return await driver.run(_steps.publish(driver.dialect, events))
+    events = list(events)
+    adapter = await in_transaction_async(transaction)
+    return await run_async(adapter, _outbox.publish_batch(adapter.dialect, events))
 
 
-async def inbox_claim_async(transaction: object, consumer: str, id: str) -> bool:
-    driver = AsyncDriver(transaction)
-    return await driver.run(_steps.claim(driver.dialect, consumer, id))
+async def inbox_claim_async(transaction: object, consumer: str, id: Name) -> bool:
+    adapter = await in_transaction_async(transaction)
+    return await run_async(adapter, _inbox.claim(adapter.dialect, consumer, id))
 
 
 async def handle_once_async(
@@ -93,10 +124,15 @@ async def handle_once_async(
     *,
     versioned: bool = False,
 ) -> Outcome:
-    driver = AsyncDriver(transaction)
-    async with driver.savepoint():
-        outcome = await driver.run(_steps.admit(driver.dialect, consumer, message, versioned))
+    adapter = await in_transaction_async(transaction)
+    async with adapter.savepoint():
+        outcome = await run_async(adapter, _inbox.admit(adapter.dialect, consumer, message, versioned))
         if outcome == "handled":
             with _trace.continuing(message):
                 await handler()
         return outcome
+
+
+async def skip_async(transaction: object, consumer: str, message: Message) -> None:
+    adapter = await in_transaction_async(transaction)
+    await run_async(adapter, _inbox.skip(adapter.dialect, consumer, message))

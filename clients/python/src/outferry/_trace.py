@@ -35,4 +35,5 @@ def with_trace(headers: Mapping[str, str]) -> dict[str, str]:
             trace |= {
                 name: value for name in ("traceparent", "tracestate") if (value := message.header(name))
             }
-    return trace | dict(headers)
+    trace.update(headers)
+    return trace

@@ -54,9 +54,13 @@ Json perform(const Json& step, const Current& current, const Sql& sql) {
     return outferry::publish_batch(current(), events);
   }
   if (step.contains("throw")) throw std::runtime_error(step["throw"]);
-  const Json& fields = step["handle"];
+  const Json& fields = step[step.contains("skip") ? "skip" : "handle"];
   const outferry::Message message{fields["id"], maybe(fields, "key"),
                                   fields.value("headers", outferry::Headers{})};
+  if (step.contains("skip")) {
+    outferry::skip(current(), step["consumer"], message);
+    return {};
+  }
   const auto handler = [&] {
     for (const Json& inner : step["handler"]) perform(inner, current, sql);
   };

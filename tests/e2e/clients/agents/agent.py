@@ -2,90 +2,13 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
-import sqlite3
 import sys
 
 import outferry
-
-LIBRARY, ADDRESS = sys.argv[1], json.loads(sys.argv[2])
-
-
-class DbApi:
-    def __init__(self):
-        if LIBRARY == "sqlite3":
-            self.connection = sqlite3.connect(ADDRESS["path"], isolation_level=None, timeout=30)
-        elif LIBRARY == "pymysql":
-            import pymysql
-
-            cursors = pymysql.cursors.DictCursor
-            self.connection = pymysql.connect(
-                **ADDRESS["login"], autocommit=True, cursorclass=cursors, ssl_disabled=True
-            )
-        else:
-            import psycopg
-
-            self.connection = psycopg.connect(
-                ADDRESS["url"], autocommit=True, row_factory=psycopg.rows.dict_row
-            )
-
-    def pool(self):
-        import psycopg_pool
-
-        return psycopg_pool.ConnectionPool(open=False)
-
-    async def sql(self, text):
-        self.connection.cursor().execute(
-            "BEGIN IMMEDIATE" if (text, LIBRARY) == ("BEGIN", "sqlite3") else text
-        )
-
-    async def call(self, name, *arguments, **options):
-        return getattr(outferry, name)(*arguments, **options)
-
-    def handler(self, work):
-        def run_to_end():
-            # With a blocking library, the coroutine never pauses.
-            with contextlib.suppress(StopIteration):
-                work().send(None)
-
-        return run_to_end
-
-
-class AsyncPsycopg(DbApi):
-    def __init__(self):
-        import psycopg
-
-        self.connection = loop.run_until_complete(
-            psycopg.AsyncConnection.connect(ADDRESS["url"], autocommit=True)
-        )
-
-    async def sql(self, text):
-        await self.connection.execute(text)
-
-    async def call(self, name, *arguments, **options):
-        return await getattr(outferry, name + "_async")(*arguments, **options)
-
-    def handler(self, work):
-        return work
-
-
-class SqlAlchemy(DbApi):
-    def __init__(self):
-        import sqlalchemy.orm
-
-        self.engine = sqlalchemy.create_engine(ADDRESS["sqlalchemy"])
-        is_session = LIBRARY == "sqlalchemy-session"
-        self.connection = sqlalchemy.orm.Session(self.engine) if is_session else self.engine.connect()
-        self.text = sqlalchemy.text
-
-    def pool(self):
-        return self.engine
-
-    async def sql(self, text):
-        if text in ("BEGIN", "COMMIT", "ROLLBACK"):
-            getattr(self.connection, text.lower())()
-        else:
-            self.connection.execute(self.text(text))
+import outferry.testing
+from python_libraries import open_library
 
 
 def event(fields):
@@ -95,34 +18,71 @@ def event(fields):
     return outferry.Event(**fields)
 
 
+def run_to_end(coroutine):
+    """With a blocking library, a coroutine never pauses. Django would refuse to work in an event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        return finished.value
+    raise AssertionError("a blocking library paused")
+
+
+async def call(name, *arguments, module=outferry, **options):
+    if library.is_async:
+        return await getattr(module, name + "_async")(*arguments, **options)
+    return getattr(module, name)(*arguments, **options)
+
+
+async def perform_all(steps):
+    for step in steps:
+        await perform(step)
+
+
 async def perform(step):
     on = library.pool() if step.get("on") == "pool" else library.connection
     if "sql" in step:
         return await library.sql(step["sql"])
     if "publish" in step:
-        return await library.call("publish", on, event(step["publish"]))
+        return await call("publish", on, event(step["publish"]))
     if "batch" in step:
-        return await library.call("publish_batch", on, map(event, step["batch"]))
+        return await call("publish_batch", on, map(event, step["batch"]))
     if "claim" in step:
-        return await library.call("inbox_claim", on, step["consumer"], step["claim"])
+        return await call("inbox_claim", on, step["consumer"], step["claim"])
+    if "skip" in step:
+        return await call("skip", on, step["consumer"], outferry.Message(**step["skip"]))
     if "inject" in step:
         return outferry.set_trace_injector(lambda headers: headers.update(step["inject"]))
     if "handle" in step:
 
-        async def work():
-            for inner in step["handler"]:
-                await perform(inner)
+        def handler():
+            work = perform_all(step["handler"])
+            return work if library.is_async else run_to_end(work)
 
-        arguments = (on, step["consumer"], outferry.Message(**step["handle"]), library.handler(work))
-        return await library.call("handle_once", *arguments, versioned=step.get("versioned", False))
+        arguments = (on, step["consumer"], outferry.Message(**step["handle"]), handler)
+        return await call("handle_once", *arguments, versioned=step.get("versioned", False))
+    if "savepoint" in step:
+        async with contextlib.AsyncExitStack() as stack:
+            await library.enter(stack, library.savepoint())
+            return await perform_all(step["savepoint"])
+    if "change" in step:
+        await library.change(step["change"])
+        return await perform_all(step["then"])
+    if "published" in step:
+        messages = await call("published", on, step["published"], module=outferry.testing)
+        return [
+            dataclasses.asdict(each) | {"payload": each.payload and each.payload.hex()} for each in messages
+        ]
+    if "clear" in step:
+        return await call("clear", on, module=outferry.testing)
     raise LookupError(step["throw"])
 
 
-loop = asyncio.new_event_loop()
-library = SqlAlchemy() if "sqlalchemy" in LIBRARY else AsyncPsycopg() if "async" in LIBRARY else DbApi()
+library = open_library(sys.argv[1], json.loads(sys.argv[2]))
+finish = asyncio.new_event_loop().run_until_complete if library.is_async else run_to_end
+finish(library.connect())
 for line in sys.stdin:
     try:
-        reply = {"result": loop.run_until_complete(perform(json.loads(line)))}
+        reply = {"result": finish(perform(json.loads(line)))}
     except (outferry.NotInTransaction, outferry.InvalidEvent, outferry.VersionGap) as error:
         reply = {"error": type(error).__name__, "message": str(error)}
     except Exception as error:

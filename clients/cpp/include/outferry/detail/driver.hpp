@@ -77,11 +77,13 @@ inline Parameter required(const char* name, const std::string& value) {
   return text(name, value);
 }
 
+inline bool is_version(const std::string& digits) {
+  return !digits.empty() && digits.size() <= 18 && digits[0] != '0' &&
+         digits.find_first_not_of("0123456789") == std::string::npos;
+}
+
 inline std::string checked_version(std::string digits) {
-  if (digits.empty() || digits.size() > 18 || digits[0] == '0' ||
-      digits.find_first_not_of("0123456789") != std::string::npos) {
-    throw InvalidEvent("the version header must be a whole number, counting from 1");
-  }
+  if (!is_version(digits)) throw InvalidEvent("the version header must be a whole number, counting from 1");
   return digits;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <sstream>
 
 #include "outferry/detail/driver.hpp"
 
@@ -39,50 +41,116 @@ class Savepoint {
   bool is_released_ = false;
 };
 
-inline bool claim(Driver& driver, const std::string& consumer, const std::string& id) {
-  const Parameters names{required("consumer", consumer), required("id", id)};
-  if (driver.dialect() == Dialect::postgresql) {
-    return driver.execute("SELECT outferry.inbox_claim(?, ?::text)", names).value == "t";
-  }
-  std::string insert = "INSERT INTO outferry_inbox (consumer, id) VALUES (?, ?) ";
-  insert += driver.dialect() == Dialect::mysql ? "ON DUPLICATE KEY UPDATE duplicates = duplicates + 1"
-                                               : "ON CONFLICT DO NOTHING";
-  return driver.execute(insert, names).changed == 1;
+// Whether a server of this version has innodb_snapshot_isolation, which came to three series at once.
+inline bool has_snapshot_isolation(const std::string& server) {
+  using Release = std::array<int, 3>;
+  Release release{};
+  char dot = 0;
+  std::istringstream(server) >> release[0] >> dot >> release[1] >> dot >> release[2];
+  const auto is_within = [&](Release first, Release end) { return first <= release && release < end; };
+  return server.find("MariaDB") != std::string::npos &&
+         (is_within({10, 6, 18}, {10, 7, 0}) || is_within({10, 11, 8}, {11, 0, 0}) ||
+          release >= Release{11, 4, 2});
 }
 
-// "next", "stale" or "gap".
-inline std::string advance(Driver& driver, const std::string& consumer, const std::string& key,
-                           const std::string& version) {
-  const Parameters names{text("consumer", consumer), required("key", key)};
-  if (driver.dialect() == Dialect::postgresql) {
-    return driver.execute("SELECT outferry.inbox_version(?, ?, ?)", {names[0], names[1], {version}}).value;
+// One consumer's claims and versions, for the length of one call.
+class Inbox {
+ public:
+  Inbox(Driver& driver, const std::string& consumer)
+      : driver_(driver), dialect_(driver.dialect()), consumer_(required("consumer", consumer)) {
+    // The inbox must see rows committed since the transaction's snapshot. Under this setting, MariaDB would
+    // instead roll the transaction back with error 1020.
+    if (dialect_ == Dialect::mysql && has_snapshot_isolation(driver.execute("SELECT version()", {}).value)) {
+      prefix_ = "SET STATEMENT innodb_snapshot_isolation = OFF FOR ";
+    }
   }
-  const bool is_mysql = driver.dialect() == Dialect::mysql;
-  const std::string insert =
-      "INSERT INTO outferry_inbox_versions (consumer, `key`, version) VALUES (?, ?, 0) ";
-  const std::string of_key = " WHERE consumer = ? AND `key` = ?";
-  driver.execute(insert + (is_mysql ? "ON DUPLICATE KEY UPDATE version = version" : "ON CONFLICT DO NOTHING"),
-                 names);
-  // Without the lock, MySQL would read from the transaction's snapshot.
-  const auto select =
-      "SELECT version FROM outferry_inbox_versions" + of_key + (is_mysql ? " FOR UPDATE" : "");
-  const auto ahead = std::stoll(version) - std::stoll(driver.execute(select, names).value);
-  if (ahead != 1) return ahead < 1 ? "stale" : "gap";
-  driver.execute("UPDATE outferry_inbox_versions SET version = version + 1" + of_key, names);
-  return "next";
-}
 
-inline Outcome admit(Driver& driver, const std::string& consumer, const Message& message, bool versioned) {
-  if (!versioned) return claim(driver, consumer, message.id) ? Outcome::handled : Outcome::duplicate;
-  const auto header = message.headers.find("version");
-  const auto version = checked_version(header == message.headers.end() ? "" : header->second);
-  if (!claim(driver, consumer, message.id)) return Outcome::duplicate;
-  const auto verdict = advance(driver, consumer, message.key.value_or(""), version);
-  if (verdict == "gap") {
-    throw VersionGap("event " + message.id + " comes after a version of its key that " + consumer +
-                     " has not handled");
+  bool claim(const std::string& id) {
+    const Parameters names{consumer_, required("id", id)};
+    if (dialect_ == Dialect::postgresql) {
+      return execute("SELECT outferry.inbox_claim(?, ?::text)", names).value == "t";
+    }
+    return execute("INSERT INTO outferry_inbox (consumer, id) VALUES (?, ?) " +
+                       on_duplicate("duplicates = duplicates + 1"),
+                   names)
+               .changed == 1;
   }
-  return verdict == "stale" ? Outcome::stale : Outcome::handled;
-}
+
+  Outcome admit(const Message& message, bool versioned) {
+    if (!versioned) return claim(message.id) ? Outcome::handled : Outcome::duplicate;
+    const auto version = checked_version(version_of(message));
+    if (!claim(message.id)) return Outcome::duplicate;
+    const auto verdict = advance(message.key.value_or(""), version);
+    if (verdict == "gap") {
+      throw VersionGap("event " + message.id + " comes after a version of its key that " +
+                       std::string(consumer_.value.value_or("")) + " has not handled");
+    }
+    return verdict == "stale" ? Outcome::stale : Outcome::handled;
+  }
+
+  // A bad key or version may be the reason that the message was set aside, so neither is required.
+  void skip(const Message& message) {
+    const auto key = message.key.value_or("");
+    const auto version = version_of(message);
+    const bool is_versioned = !key.empty() && is_version(version);
+    const Parameters names{consumer_, is_versioned ? text("key", key) : Parameter{}};
+    claim(message.id);
+    if (!is_versioned) return;
+    if (dialect_ == Dialect::postgresql) {
+      execute(
+          "INSERT INTO outferry.inbox_versions AS v (consumer, key, version) VALUES (?, ?, ?) "
+          "ON CONFLICT (consumer, key) DO UPDATE SET version = greatest(v.version, excluded.version)",
+          {names[0], names[1], {version}});
+      return;
+    }
+    add_key(names);
+    // The version is only digits. As a text parameter, MySQL might compare it as a double.
+    execute("UPDATE outferry_inbox_versions SET version = " + version + of_key + " AND version < " + version,
+            names);
+  }
+
+ private:
+  static constexpr const char* of_key = " WHERE consumer = ? AND `key` = ?";
+
+  static std::string version_of(const Message& message) {
+    const auto header = message.headers.find("version");
+    return header == message.headers.end() ? "" : header->second;
+  }
+
+  Reply execute(const std::string& sql, const Parameters& parameters) {
+    return driver_.execute(prefix_ + sql, parameters);
+  }
+
+  std::string on_duplicate(const std::string& mysql_update) const {
+    return dialect_ == Dialect::mysql ? "ON DUPLICATE KEY UPDATE " + mysql_update : "ON CONFLICT DO NOTHING";
+  }
+
+  void add_key(const Parameters& names) {
+    execute("INSERT INTO outferry_inbox_versions (consumer, `key`, version) VALUES (?, ?, 0) " +
+                on_duplicate("version = version"),
+            names);
+  }
+
+  // "next", "stale" or "gap".
+  std::string advance(const std::string& key, const std::string& version) {
+    const Parameters names{consumer_, required("key", key)};
+    if (dialect_ == Dialect::postgresql) {
+      return execute("SELECT outferry.inbox_version(?, ?, ?)", {names[0], names[1], {version}}).value;
+    }
+    add_key(names);
+    // Without the lock, MySQL would read from the transaction's snapshot.
+    const auto select = std::string("SELECT version FROM outferry_inbox_versions") + of_key +
+                        (dialect_ == Dialect::mysql ? " FOR UPDATE" : "");
+    const auto ahead = std::stoll(version) - std::stoll(execute(select, names).value);
+    if (ahead != 1) return ahead < 1 ? "stale" : "gap";
+    execute(std::string("UPDATE outferry_inbox_versions SET version = version + 1") + of_key, names);
+    return "next";
+  }
+
+  Driver& driver_;
+  Dialect dialect_;
+  Parameter consumer_;
+  std::string prefix_;
+};
 
 }  // namespace outferry::detail

@@ -6,10 +6,10 @@ build/tools/venv/bin/mypy --strict clients/python/src
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 ln -s "$PWD/build/tools/node/node_modules" "$work"
-cp -r clients/typescript/{src,package.json,tsconfig.json,eslint.config.js} "$work"
+cp -r clients/typescript/{src,build.js,package.json,tsconfig.json,eslint.config.js} "$work"
 cd "$work"
-node_modules/.bin/tsc
-# These import the client by name, which now leads to what was just built.
-cp "$OLDPWD"/{examples/shop/notification.ts,tests/e2e/clients/agents/agent.ts} src
+node build.js
+# This imports the client by name, which now leads to what was just built.
+cp "$OLDPWD"/examples/shop/notification.ts src
 node_modules/.bin/tsc --noEmit
 node_modules/.bin/eslint --max-warnings 0 src

@@ -1,42 +1,61 @@
 // Write outbox events, and handle each of them once, in a transaction that you own. Nothing here opens a
 // connection, commits, or rolls back more than its own savepoint.
-import { type Answer, run, type Transaction } from "./drivers.js";
-import type { Event, Message, Outcome } from "./model.js";
-import * as steps from "./steps.js";
+import { type Answer, run, type Transaction } from "./adapters/index.js";
+import * as inbox from "./inbox.js";
+import type { Message } from "./message.js";
+import type { Event, Identifier, Outcome } from "./model.js";
+import * as outbox from "./outbox.js";
 
-export type { Answer, MysqlConnection, PgClient, SqliteDatabase, Transaction } from "./drivers.js";
-export { type Event, InvalidEvent, type Message, NotInTransaction, type Outcome, VersionGap } from "./model.js";
+export type { Adapter, Dialect, Parameter, Row } from "./adapter.js";
+export type { SqliteDatabase } from "./adapters/better-sqlite3.js";
+export type { Answer, Transaction } from "./adapters/index.js";
+export type { MysqlConnection } from "./adapters/mysql2.js";
+export type { PgClient } from "./adapters/pg.js";
+export type { HandleOptions } from "./inbox.js";
+export { Message, type ReceivedMessage } from "./message.js";
+export { type Event, type Identifier, InvalidEvent, NotInTransaction, type Outcome, VersionGap } from "./model.js";
+export { type Serializer, setSerializer } from "./payload.js";
 export { setTraceInjector, type TraceInjector } from "./trace.js";
 
 /** Writes the event and gives its id. */
 export function publish<T extends Transaction>(transaction: T, event: Event): Answer<T, string> {
-  return run(transaction, function* (driver) {
-    return (yield* steps.publish(driver, [event]))[0];
+  return run(transaction, function* (adapter) {
+    return (yield* outbox.publish(adapter, [event]))[0];
   });
 }
 
 /** Writes the events in order and gives their ids. If one is invalid, none is written. */
 export function publishBatch<T extends Transaction>(transaction: T, events: readonly Event[]): Answer<T, string[]> {
-  return run(transaction, (driver) => steps.publish(driver, events));
+  return run(transaction, (adapter) => outbox.publish(adapter, events));
 }
 
 /** True the first time only. A racing duplicate waits for this transaction to end. */
-export function inboxClaim<T extends Transaction>(transaction: T, consumer: string, id: string): Answer<T, boolean> {
-  return run(transaction, (driver) => steps.claim(driver, consumer, id));
+export function inboxClaim<T extends Transaction>(transaction: T, consumer: string, id: Identifier): Answer<T, boolean> {
+  return run(transaction, (adapter) => inbox.claim(adapter, consumer, id));
 }
 
 /**
  * Runs the handler unless the consumer has had this message. Acknowledge it only after you commit.
  *
- * An exception undoes the claim and the handler's writes. With `versioned`, the `version` header must be the
- * key's next: an older one is stale, and a later one throws VersionGap.
+ * The handler is given the transaction to write in. An exception undoes the claim and the handler's writes. With
+ * `versioned`, the `version` header must be the key's next: an older one is stale, and a later one throws VersionGap.
  */
 export function handleOnce<T extends Transaction>(
   transaction: T,
   consumer: string,
   message: Message,
-  handler: () => unknown,
-  { versioned = false }: { versioned?: boolean } = {},
+  handler: (transaction: T) => unknown,
+  options: inbox.HandleOptions = {},
 ): Answer<T, Outcome> {
-  return run(transaction, (driver) => steps.handleOnce(driver, consumer, message, handler, versioned));
+  return run(transaction, (adapter) =>
+    inbox.handleOnce(adapter, transaction, consumer, message, handler as (transaction: unknown) => unknown, options),
+  );
+}
+
+/**
+ * Records a message that was set aside as handled, and raises its key's version to the message's, so that the key's
+ * later events pass the version guard.
+ */
+export function skip<T extends Transaction>(transaction: T, consumer: string, message: Message): Answer<T, undefined> {
+  return run(transaction, (adapter) => inbox.skip(adapter, consumer, message));
 }

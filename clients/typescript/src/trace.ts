@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
-import { headerOf, type Message } from "./model.js";
+import { headerOf, type Message } from "./message.js";
 
 export type TraceInjector = (headers: Record<string, string>) => void;
 

@@ -1,0 +1,3 @@
+module outferry.invalid/outferry
+
+go 1.22

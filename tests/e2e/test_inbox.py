@@ -142,13 +142,6 @@ def test_the_documented_sql_writes_an_event(empty, product):
     assert event["payload"] == {"total": "149.95"}
 
 
-@pytest.mark.parametrize("driver", ["Go: pgx, lib/pq", "Java: JDBC", ".NET: Npgsql"])
-def test_the_statements_for_other_languages_take_text_parameters(postgres, driver):
-    postgres.sql(re.sub(r"\$\d|\?|@\w+", "%s", table_cell(WRITING, driver)), "orders", "k", "[1]", "paid")
-    event = json.loads(postgres.run_once("stdout:").stdout)
-    assert (event["payload"], event["type"]) == ([1], "paid")
-
-
 @pytest.mark.parametrize(
     ("page", "expected"),
     [

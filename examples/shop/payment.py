@@ -1,6 +1,5 @@
 """Charges each order once: `payment.py DATABASE_URL AMQP_URL`."""
 
-import json
 import sys
 import time
 
@@ -9,8 +8,8 @@ import pika
 import psycopg
 
 
-def charge(database: psycopg.Connection, message: outferry.Message, body: bytes) -> outferry.Outcome:
-    order = json.loads(body)
+def charge(database: psycopg.Connection, message: outferry.Message) -> outferry.Outcome:
+    order = message.json()
 
     def insert() -> None:
         database.execute("INSERT INTO charges VALUES (%s, %s)", [order["order"], order["cents"]])
@@ -28,9 +27,7 @@ def consume(database_url: str, broker_url: str) -> None:
         channel = broker.channel()
         channel.basic_qos(prefetch_count=20)
         for delivery, properties, body in channel.consume("payment"):
-            outcome = charge(
-                database, outferry.Message(properties.message_id, headers=properties.headers), body
-            )
+            outcome = charge(database, outferry.Message.from_rabbitmq(properties, body))
             # Only now that the transaction has committed.
             channel.basic_ack(delivery.delivery_tag)
             print(outcome, flush=True)

@@ -4,17 +4,16 @@
 import contextlib
 import json
 import re
-import shutil
-import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from http.client import HTTPConnection
 from pathlib import Path
 
+from consumers import build_consumer
+
 from harness.brokers.rabbitmq import RabbitMq
-from harness.clients import compile_typescript, install_tarball
 from harness.postgres import Postgres
-from harness.process import BUILD, ROOT, Server, wait_until
+from harness.process import BUILD, Server, wait_until
 from harness.relay import OUTFERRY
 
 HERE = Path(__file__).parent
@@ -24,7 +23,11 @@ EFFECTS = {
     "payment": ("charges", "cents int"),
     "inventory": ("reservations", "quantity int"),
     "notification": ("announcements", "text text"),
+    "shipping": ("shipments", "quantity int"),
+    "invoicing": ("invoices", "cents int"),
 }
+# These publish events of their own, so their databases need an outbox as well as an inbox.
+PUBLISHERS = ("shipping", "invoicing")
 
 
 class Service(Server):
@@ -60,7 +63,7 @@ class OrderService(Server):
 
 
 class Shop:
-    def __init__(self, running: contextlib.ExitStack) -> None:
+    def __init__(self, running: contextlib.ExitStack, consumers: Iterable[str]) -> None:
         start = running.enter_context
         self.postgres = start(Postgres())
         self.broker = start(RabbitMq())
@@ -69,27 +72,16 @@ class Shop:
         self.order_service = start(OrderService(self.orders.url))
         self.placed = 0
 
-        project = install_tarball(Path(start(tempfile.TemporaryDirectory())))
-        compile_typescript(project, shutil.copy(HERE / "notification.ts", project))
-        programs: dict[str, list[object]] = {
-            "payment": [
-                "env",
-                f"PYTHONPATH={ROOT / 'clients/python/src'}",
-                sys.executable,
-                HERE / "payment.py",
-            ],
-            "inventory": [BUILD / "shop_inventory"],
-            "notification": ["node", project / "notification.js"],
-        }
-        self.databases = {name: self.postgres.new_outbox() for name in EFFECTS}
+        self.databases = {name: self.postgres.new_outbox() for name in consumers}
         self.consumers: dict[str, Service] = {}
-        for name, (table, column) in EFFECTS.items():
-            self.databases[name].command("init", "--inbox")
-            self.databases[name].sql(f"CREATE TABLE {table} (order_id bigint, {column})")
+        for name, database in self.databases.items():
+            database.command("init", *(() if name in PUBLISHERS else ("--inbox",)))
+            database.sql("CREATE TABLE {} (order_id bigint, {})".format(*EFFECTS[name]))
             self.broker.channel().queue_declare(name, durable=True)
             self.broker.channel().queue_bind(name, "amq.topic", "orders")
-            broker_url = self.broker.url().partition("?")[0]
-            self.consumers[name] = start(Service(*programs[name], self.databases[name].url, broker_url))
+            folder = Path(start(tempfile.TemporaryDirectory()))
+            command = build_consumer(name, folder, database, self.broker.url().partition("?")[0])
+            self.consumers[name] = start(Service(*command))
 
         relay = (OUTFERRY, "run", "--db", self.orders.url, "--to", self.broker.url(), "--lease", "2s")
         options = ("--outage-backoff", "500ms", "--schema", f"order.created={HERE / 'order.created.json'}")
@@ -124,16 +116,17 @@ class Shop:
         [(last,)] = self.orders.sql("SELECT max(id) FROM orders")
 
         def has_arrived() -> bool:
-            return all(last in (row[0] for row in self.effects(name)) for name in EFFECTS)
+            return all(last in (row[0] for row in self.effects(name)) for name in self.consumers)
 
         wait_until(has_arrived, lambda: str([each.log()[-500:] for each in self.consumers.values()]), 90, 0.1)
 
     def audit(self) -> list[str]:
         """Compares each consumer's database with the orders. Returns the consumers that disagree."""
         wanted = {"payment": "cents", "inventory": "quantity", "notification": "'Thank you for order ' || id"}
+        wanted |= {"shipping": "quantity", "invoicing": "cents"}
         orders = {
-            name: self.orders.sql(f"SELECT id, {value} FROM orders ORDER BY id")
-            for name, value in wanted.items()
+            name: self.orders.sql(f"SELECT id, {wanted[name]} FROM orders ORDER BY id")
+            for name in self.consumers
         }
         return [
             name for name, rows in orders.items() if len(rows) != self.placed or self.effects(name) != rows
@@ -141,6 +134,6 @@ class Shop:
 
 
 @contextlib.contextmanager
-def open_shop() -> Iterator[Shop]:
+def open_shop(consumers: Iterable[str] = EFFECTS) -> Iterator[Shop]:
     with contextlib.ExitStack() as running:
-        yield Shop(running)
+        yield Shop(running, consumers)

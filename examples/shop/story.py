@@ -12,7 +12,7 @@ def tell(shop: Shop) -> bool:
     """Returns whether the audit passed."""
     shop.place(50)
     shop.settle()
-    print(f"1. Placed {shop.placed} orders. All were charged, reserved and announced.")
+    print(f"1. Placed {shop.placed} orders. Every consumer handled them all.")
 
     shop.broker.stop()
     print("2. Stopped RabbitMQ. Orders still succeed, and wait in the outbox:")
@@ -47,17 +47,17 @@ def tell(shop: Shop) -> bool:
     print("6. Replayed every event, so that each consumer got them all twice.")
 
     print(f"7. Audit of {shop.placed} orders:")
-    for name, (table, _) in EFFECTS.items():
-        duplicates = shop.consumers[name].log().splitlines().count("duplicate")
-        print(f"     {len(shop.effects(name))} {table}, {duplicates} duplicates ignored")
+    for name, consumer in shop.consumers.items():
+        duplicates = consumer.log().splitlines().count("duplicate")
+        print(f"     {len(shop.effects(name))} {EFFECTS[name][0]}, {duplicates} duplicates ignored")
     if wrong := shop.audit():
         print(f"The orders do not match the records of: {', '.join(wrong)}")
     else:
-        print("Every order was charged, reserved and announced exactly once.")
+        print("Every order took effect exactly once in each consumer.")
     return not wrong
 
 
 if __name__ == "__main__":
-    print("Starting PostgreSQL, RabbitMQ, the order service, two relays and three consumers.")
+    print("Starting PostgreSQL, RabbitMQ, the order service, two relays and five consumers.")
     with open_shop() as opened:
         sys.exit(0 if tell(opened) else 1)

@@ -1,7 +1,8 @@
-"""examples/shop: its story, and what its three consumers do when their database fails."""
+"""examples/shop: its story, and what its consumers do when their database fails."""
 
 import contextlib
 import importlib
+import os
 import re
 import time
 
@@ -30,7 +31,10 @@ def story():
 
 @pytest.fixture(scope="module")
 def shop(story):
-    with story.open_shop() as opened:
+    quick_to_build = ["payment", "inventory", "notification"]
+    with story.open_shop(
+        story.EFFECTS if os.environ.get("SHOP_CONSUMERS") == "all" else quick_to_build
+    ) as opened:
         yield opened
 
 
@@ -40,7 +44,10 @@ def test_every_order_takes_effect_once_through_all_failures(story, shop, capsys)
     output = capsys.readouterr().out
     assert re.findall(r"backlog (\d+), dead 0", output) == ["25", "50", "75"]
     ignored = [int(count) for count in re.findall(r"(\d+) duplicates ignored", output)]
-    assert len(ignored) == 3 and min(ignored) >= shop.placed - before - 1
+    assert len(ignored) == len(shop.consumers) and min(ignored) >= shop.placed - before - 1
+    for name in {"shipping", "invoicing"} & set(shop.consumers):
+        keys = shop.databases[name].sql("SELECT key::bigint FROM outferry.events ORDER BY 1")
+        assert keys == shop.orders.sql("SELECT id FROM orders ORDER BY 1")
 
 
 def test_a_failed_commit_gives_the_message_back(shop):
@@ -59,11 +66,15 @@ def test_messages_outlast_a_database_outage(story, shop):
     wait_until(shop.orders.has_counts, "the events to reach the queues")
     with contextlib.ExitStack() as locks:
         # Holds each consumer in the middle of a transaction, with its claim made, until the crash.
-        for name, (table, _) in story.EFFECTS.items():
-            locks.enter_context(contextlib.closing(shop.databases[name].connect())).execute(f"LOCK {table}")
+        for name, database in shop.databases.items():
+            locks.enter_context(contextlib.closing(database.connect())).execute(
+                f"LOCK {story.EFFECTS[name][0]}"
+            )
             shop.consumers[name].start()
         waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'relation'"
-        wait_until(lambda: shop.postgres.sql(waiting) == [(3,)], "the consumers to be handling")
+        wait_until(
+            lambda: shop.postgres.sql(waiting) == [(len(shop.consumers),)], "the consumers to be handling", 90
+        )
         shop.postgres.kill()
     time.sleep(10)  # the outage itself
     assert shop.order_service.post({"sku": "a", "quantity": 1, "cents": 1}) == 503

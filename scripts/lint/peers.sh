@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# The npm and Go programs of the benchmark and the matrix. Go is checked only where `make bench-peers` has built it,
+# The npm and Go programs of the benchmark and the tests. Go is checked only where `make bench-peers` has built it,
 # since fetching and compiling its modules takes minutes.
 set -euo pipefail
 NODE_PATH=build/tools/node/node_modules build/tools/node/node_modules/.bin/eslint \
-  --config scripts/lint/console.eslint.cjs --global console,process,require --max-warnings 0 \
-  bench/field/node tests/matrix/frameworks
+  --config scripts/lint/console.eslint.cjs --global Buffer,console,process,require --max-warnings 0 \
+  bench/field/node bench/node tests/e2e/clients/agents/node tests/matrix/{frameworks,typescript}
 
 [[ -x build/tools/watermill ]] || exit 0
 PATH=$PWD/build/tools/go/bin:$PATH

@@ -62,9 +62,10 @@ std::vector<StoredPipeline> pruners_of(Pipelines& pipelines, const std::string& 
     return pipeline.bound_table.empty() ? pipeline.user_table != table
                                         : !meant.contains(pipeline.bound_table);
   });
-  const auto rest = std::ranges::stable_partition(
-      readers, [&](const StoredPipeline& pipeline) { return pipelines.marks_rows(pipeline.name); });
-  readers.erase(std::max(rest.begin(), readers.begin() + 1), readers.end());
+  const auto rest = std::stable_partition(
+      readers.begin(), readers.end(),
+      [&](const StoredPipeline& pipeline) { return pipelines.marks_rows(pipeline.name); });
+  readers.erase(std::max(rest, readers.begin() + 1), readers.end());
   return readers;
 }
 

@@ -229,8 +229,9 @@ class SqlPipelines final : public Pipelines {
     for (const Row row : others.rows) {
       const auto other = row["pipeline"].string();
       if (row["name"].text != table && row["name"].text != share_of(table, other)) continue;
-      const auto theirs = find(other).value_or(StoredPipeline()).source;
-      if (theirs && are_disjoint(wanted.filters, theirs->filters)) continue;
+      const auto theirs = find(other).value_or(StoredPipeline());
+      if (!theirs.bound_table.empty() && theirs.bound_table != table) continue;
+      if (theirs.source && are_disjoint(wanted.filters, theirs.source->filters)) continue;
       throw ConfigError(
           "table {0} belongs to pipeline \"{1}\": a row has one published mark, so a second pipeline would "
           "miss "
@@ -251,7 +252,11 @@ class SqlPipelines final : public Pipelines {
     interrupt_pruning(connection_);
     const auto table = features.table->table_name();
     require_own_rows(name, settings, table);
-    connection_.run({"DELETE FROM {tables} WHERE pipeline = ?", name});
+    // A relay's role may only add to {tables}, so the row of a table that has since moved stays.
+    if (connection_.has_rows({"SELECT 1 FROM {tables} WHERE pipeline = ? AND name IN (?, ?)", name, table,
+                              share_of(table, name)})) {
+      return;
+    }
     const bool is_first = !connection_.has_rows({"SELECT 1 FROM {tables} WHERE name = ?", table});
     connection_.run({"INSERT INTO {tables} (name, pipeline) VALUES (?, ?)",
                      is_first ? table : share_of(table, name), name});

@@ -6,6 +6,7 @@ add_subdirectory(network)
 # Interfaces and plain structs, and the logic that needs nothing else.
 add_subdirectory(sinks/common)
 add_subdirectory(sinks)
+add_subdirectory(tracing)
 add_subdirectory(history)
 add_subdirectory(sources)
 add_subdirectory(store)

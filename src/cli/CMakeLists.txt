@@ -16,7 +16,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/built_in.hpp CONTENT [[
 #define OUTFERRY_SINKS(each) @each_sinks@
 ]])
 
-outferry_folder(USES admin LIBRARIES outferry_listener ${adapters} CLI11::CLI11 tomlplusplus::tomlplusplus)
+outferry_folder(USES admin tracing LIBRARIES outferry_listener ${adapters} CLI11::CLI11 tomlplusplus::tomlplusplus)
 # This folder is optimised though its commands run once. The linker takes its copies of the standard library's
 # inline functions for the whole program, and unoptimised ones slow a drain by a tenth.
 

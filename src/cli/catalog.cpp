@@ -32,8 +32,9 @@ void add_url_forms(std::vector<Command>& commands) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands{init_command(), run_command(),    check_command(), status_command(),
-                                tail_command(), replay_command(), prune_command()};
+  std::vector<Command> commands{init_command(),   run_command(),   check_command(),
+                                status_command(), tail_command(),  replay_command(),
+                                prune_command(),  erase_command(), actions_command()};
   for (const auto& group : {dead_commands(), pipeline_commands()}) {
     commands.insert(commands.end(), group.begin(), group.end());
   }
@@ -44,8 +45,8 @@ std::vector<Command> all_commands() {
 
 std::string group_help(std::string_view group) {
   if (group == "inbox") return "Prune a consumer's inbox";
-  return group == "dead" ? "List, show, retry or discard dead events"
-                         : "List, pause, resume or remove pipelines";
+  return group == "dead" ? "Summarize, list, show, retry or discard dead events"
+                         : "List, pause, resume or remove pipelines, or skip a backlog";
 }
 
 std::string flag_name(const Setting& flag) {

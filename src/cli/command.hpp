@@ -34,14 +34,9 @@ struct Command {
   std::string_view arguments;  // their name in the help; empty if there are none
 };
 
-// The most event ids that one command takes.
-inline constexpr std::size_t max_ids = 10'000;
-
 // Flags that several commands have.
 inline const Setting json_flag{"json", "", "Print JSON", Setting::Kind::argument};
 inline const Setting dry_run_flag{"dry_run", "", "Only say what would happen", Setting::Kind::argument};
-inline const Setting topic_flag{"topic", "PATTERN,...", "Only these topics", Setting::Kind::list};
-inline const Setting key_flag{"key", "KEY", "Only this key", Setting::Kind::argument};
 
 inline DurationSetting stall_timeout_setting(std::string help) {
   using namespace std::chrono_literals;
@@ -68,6 +63,8 @@ Command inbox_prune_command();
 Command prune_command();
 Command replay_command();
 Command tail_command();
+Command erase_command();
+Command actions_command();
 std::vector<Command> dead_commands();
 std::vector<Command> pipeline_commands();
 

@@ -2,9 +2,12 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <system_error>
 
 #include "built_in.hpp"
 #include "cli/adapters.hpp"
@@ -60,8 +63,11 @@ void refuse_extras(const CLI::App& app, const std::vector<std::string>& known) {
       throw ConfigError("unexpected argument \"{}\"; write outferry COMMAND --FLAG VALUE, and see --help",
                         printable(word, 60));
     }
-    throw ConfigError("unexpected argument \"{}\"; the nearest is \"{}\", and --help lists them all",
-                      printable(word, 60), nearest(word, known));
+    const auto meant = nearest(word, known);
+    const auto hint = is_slip_of(word, meant)
+                          ? fmt::format("the nearest is \"{}\", and --help lists them all", meant)
+                          : "--help lists what this command takes";
+    throw ConfigError("unexpected argument \"{}\"; {}", printable(word, 60), hint);
   }
 }
 
@@ -86,7 +92,9 @@ void set_value(Options& options, const Setting& flag, std::string_view value, co
 }
 
 void read_variable(Options& options, const Setting& flag) {
-  if (flag.kind == Setting::Kind::argument || flag.kind == Setting::Kind::list) return;
+  if (flag.kind == Setting::Kind::argument || flag.kind == Setting::Kind::list ||
+      flag.kind == Setting::Kind::repeatable)
+    return;
   const auto name = variable_name(flag);
   const char* text = std::getenv(name.c_str());
   if (text == nullptr || *text == '\0') return;
@@ -96,16 +104,37 @@ void read_variable(Options& options, const Setting& flag) {
   }
 }
 
+// Repeats of a flag add up or are refused, since taking the last would drop the others in silence.
+void refuse_repeats(const Setting& flag, const std::vector<std::string>& values) {
+  const bool is_pair = flag.kind == Setting::Kind::pairs;
+  if (is_pair && flag.value.ends_with(",...")) return;
+  std::map<std::string, std::string> by_name;
+  for (const auto& value : values) {
+    const auto name = is_pair ? value.substr(0, value.find('=')) : "";
+    if (by_name.try_emplace(name, value).first->second == value) continue;
+    if (flag.name == "to")
+      throw ConfigError(
+          "--to takes one sink; to fan out, run a pipeline for each, with --pipeline or --config");
+    if (is_pair && name != value)
+      throw ConfigError("{} gives \"{}\" two values; keep one", flag_name(flag), printable(name, 60));
+    throw ConfigError("{} is given twice, but takes one value; keep one", flag_name(flag));
+  }
+}
+
 void read_flag(Options& options, const Setting& flag, const std::vector<std::string>& values) {
   const auto name = flag_name(flag);
+  if (values.empty()) return;
+  if (flag.kind == Setting::Kind::repeatable) return options.set_list(std::string(flag.name), values, name);
   if (values.size() > 1 && (flag.kind == Setting::Kind::list || flag.kind == Setting::Kind::patterns)) {
-    return options.set_list(std::string(flag.name), values, name);
+    std::vector<std::string> parts;
+    for (const auto& value : values) {
+      for (const auto part : split(value, ',')) {
+        if (!trim(part).empty()) parts.emplace_back(trim(part));
+      }
+    }
+    return options.set_list(std::string(flag.name), parts, name);
   }
-  // A second --to is refused, or the pipeline would move past events that the first sink never got.
-  if (values.size() > 1 && flag.name == "to") {
-    throw ConfigError(
-        "--to takes one sink; to fan out, run a pipeline for each, with --pipeline or --config");
-  }
+  refuse_repeats(flag, values);
   for (const auto& value : values) set_value(options, flag, value, name);
 }
 
@@ -189,10 +218,13 @@ int run_program(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = dispatch(argc, argv);
-    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    // A reader such as `head` may leave early, and has then had all that it wanted.
+    if (std::fflush(stdout) != 0 && errno != EPIPE) throw Error("cannot write to standard output");
     return status;
   } catch (const ConfigError& error) {
     return fail(error, wrong_usage);
+  } catch (const std::system_error& error) {
+    return error.code() == std::errc::broken_pipe && std::ferror(stdout) != 0 ? done : fail(error, failure);
   } catch (const std::exception& error) {
     return fail(error, failure);
   }

@@ -3,9 +3,12 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/confirmation.hpp"
+#include "cli/direct_replay.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/table.hpp"
 #include "operations/reports.hpp"
+#include "operations/selectors.hpp"
 #include "support/moment.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -16,62 +19,34 @@ namespace {
 using namespace std::chrono_literals;
 
 const TextSetting sender_flag({"pipeline", "NAME", "The pipeline that sends them"}, default_pipeline_name);
-const Setting since_flag{"since", "TIME", "An RFC 3339 time, a date, or an age such as 2h",
-                         Setting::Kind::argument};
-const Setting until_flag{"until", "TIME", "The same; events from then on are left out",
-                         Setting::Kind::argument};
-const Setting id_flag{"id", "ID,...", "Only these events", Setting::Kind::list};
-const Setting from_archive_flag{"from", "FOLDER|FILE|table", "Read an archive instead of the outbox",
-                                Setting::Kind::argument};
 const Setting wait_flag{"wait", "", "Show progress until the relay has sent them", Setting::Kind::argument};
 const DurationSetting wait_timeout_flag =
-    stall_timeout_setting("With --wait, give up after this long without progress");
+    stall_timeout_setting("With --wait or --to, give up after this long without progress");
 const Setting list_flag{"list", "", "List the pipeline's replays and their progress",
                         Setting::Kind::argument};
 const Setting cancel_flag{"cancel", "NUMBER", "Stop a replay, and drop its parked events",
                           Setting::Kind::argument};
 
 SettingList choosing_flags() {
-  return {since_flag, until_flag, topic_flag, key_flag, id_flag, from_archive_flag, dry_run_flag};
+  return concatenate({operations::event_selectors(), {from_archive_flag, dry_run_flag}});
 }
 
-// A value that is empty, as from an unset variable, must not widen the replay to everything.
-std::vector<std::string> take_texts(Options& options, const Setting& flag) {
-  auto texts = options.list(flag);
-  if (options.has(flag) && texts.empty()) options.refuse(flag, "is empty");
-  if (!std::ranges::all_of(texts, is_utf8)) options.refuse(flag, "is not valid UTF-8");
-  return texts;
+std::string describe_order(const operations::ReplayOrder& order, std::int64_t events) {
+  return fmt::format("{} ({}) from {}", operations::counted(events, "event"), order.filter.describe(),
+                     order.archive.is_none() ? "the outbox" : order.archive.describe());
 }
 
-history::Filter take_filter(Options& options, const std::vector<std::string>& ids, Timestamp now) {
-  history::Filter filter{take_moment(options, since_flag, now), take_moment(options, until_flag, now),
-                         take_texts(options, topic_flag), options.text(key_flag)};
-  if (filter.since > now) options.refuse(since_flag, "lies in the future");
-  if (filter.until && filter.since >= filter.until) {
-    options.refuse(until_flag, "must be later than --since; it is excluded, and a date means 00:00 UTC");
-  }
-  if (filter.key && !is_utf8(*filter.key)) options.refuse(key_flag, "is not valid UTF-8");
-  for (auto& id : take_texts(options, id_flag)) filter.ids.insert(std::move(id));
-  filter.ids.insert(ids.begin(), ids.end());
-  if (filter.ids.size() > max_ids || !std::ranges::all_of(filter.ids, is_utf8)) {
-    throw ConfigError("give at most {} ids at a time, in UTF-8", max_ids);
-  }
-  return filter;
-}
-
-void print_queued(const operations::ReplayOrder& order, const operations::QueuedReplay& queued) {
-  const auto events = queued.count.events;
-  const auto what =
-      fmt::format("{} event{} ({}) from {}", events, events == 1 ? "" : "s", order.filter.describe(),
-                  order.archive.is_none() ? "the outbox" : order.archive.describe());
-  if (queued.number) {
-    fmt::print("Queued replay {} of {}, for the relay of pipeline {} to send.\n", *queued.number, what,
+void print_queued(const operations::ReplayOrder& order, const operations::ReplayPlan& planned,
+                  const operations::ActionResult& result, bool dry_run) {
+  const auto what = describe_order(order, result.events);
+  if (result.replay) {
+    fmt::print("Queued replay {} of {}, for the relay of pipeline {} to send.\n", *result.replay, what,
                order.pipeline);
   } else {
-    fmt::print("{} {}.\n", order.dry_run ? "Would replay" : "Nothing to replay:", what);
+    fmt::print("{} {}.\n", dry_run ? "Would replay" : "Nothing to replay:", what);
   }
-  if (queued.count.parked > 0)
-    fmt::print("{} more are parked and left out; see `outferry dead list`.\n", queued.count.parked);
+  if (planned.parked > 0)
+    fmt::print("{} more are parked and left out; see `outferry dead list`.\n", planned.parked);
 }
 
 ExitStatus wait_for_replay(Replays& replays, const ReplayId& id, Duration stall_timeout) {
@@ -125,9 +100,16 @@ ExitStatus run_replay(const Invocation& invocation) {
   if (int{cancelled.has_value()} + int{lists} + int{chooses} > 1) {
     throw ConfigError("do one thing at a time: choose events to replay, --list or --cancel");
   }
+  const Duration stall_timeout = wait_timeout_flag.take(options);
+  // Only the flag counts, since OUTFERRY_TO names a relay's sink.
+  if (invocation.flags.has(to_flag)) {
+    refuse_any(invocation.flags, {sender_flag, list_flag, cancel_flag},
+               "does not go with --to, which needs no pipeline");
+    return replay_directly(invocation, stall_timeout);
+  }
+  refuse_any(invocation.flags, direct_replay_flags(), "goes with --to");
   const bool waits = is_set(options, wait_flag);
   const bool as_json = is_set(options, json_flag);
-  const Duration stall_timeout = wait_timeout_flag.take(options);
   const auto pipeline = sender_flag.take(options);
 
   const auto database = take_database(options);
@@ -140,18 +122,31 @@ ExitStatus run_replay(const Invocation& invocation) {
     return done;
   }
   if (cancelled) {
-    operations::cancel_replay(store, {pipeline, *cancelled});
+    carry_out_noting(*session, take_actor(options),
+                     operations::plan_cancellation(store, {pipeline, *cancelled}));
     fmt::print(stderr, "Replay {} is cancelled.\n", *cancelled);
     return done;
   }
+  const auto actor = take_actor(options);
+  if (report_repeat(options, store, actor, "replay")) return done;
   const operations::ReplayOrder order{
-      pipeline, take_filter(options, invocation.arguments, store.now()),
-      history::Archive::take(options, from_archive_flag).value_or(history::Archive{}),
-      is_set(options, dry_run_flag)};
-  const auto queued = operations::queue_replay(*session, order);
-  if (queued.warning) fmt::print(stderr, "{}\n", *queued.warning);
-  as_json ? fmt::print("{}\n", operations::queued_replay_json(queued)) : print_queued(order, queued);
-  return queued.number && waits ? wait_for_replay(store.replays(), {pipeline, *queued.number}, stall_timeout)
+      pipeline, operations::take_event_filter(options, invocation.arguments, store.now()),
+      history::Archive::take(options, from_archive_flag).value_or(history::Archive{})};
+  const auto planned = operations::plan_replay(*session, order);
+  if (planned.warning) fmt::print(stderr, "{}\n", *planned.warning);
+  const bool dry_run = is_set(options, dry_run_flag);
+  operations::ActionResult result{planned.plan.events()};
+  if (!dry_run && result.events > 0) {
+    confirm(options,
+            fmt::format("Have pipeline {} send {} again?", pipeline, describe_order(order, result.events)),
+            Unattended::goes_ahead);
+    result = carry_out_noting(*session, actor, planned.plan);
+  }
+  as_json ? fmt::print("{}\n", operations::queued_replay_json(planned, result))
+          : print_queued(order, planned, result, dry_run);
+  if (const auto hint = operations::explain_no_match(order.filter); result.events == 0 && !hint.empty())
+    fmt::print(stderr, "{}\n", hint);
+  return result.replay && waits ? wait_for_replay(store.replays(), {pipeline, *result.replay}, stall_timeout)
                                 : done;
 }
 
@@ -159,11 +154,12 @@ ExitStatus run_replay(const Invocation& invocation) {
 
 Command replay_command() {
   return {.name = "replay",
-          .help = "Have a pipeline send delivered events again, with their ids",
-          .flags = concatenate(
-              {{db_flag, sender_flag},
-               choosing_flags(),
-               {wait_flag, wait_timeout_flag, list_flag, cancel_flag, json_flag, long_timeout_flag}}),
+          .help = "Send past events again, with their ids, through a pipeline or straight to a sink",
+          .flags = concatenate({{db_flag, sender_flag},
+                                choosing_flags(),
+                                {yes_flag, request_id_flag, wait_flag, wait_timeout_flag, list_flag,
+                                 cancel_flag, json_flag, long_timeout_flag},
+                                direct_replay_flags()}),
           .run = run_replay,
           .arguments = "ID"};
 }

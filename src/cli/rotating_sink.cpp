@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cli/adapters.hpp"
+#include "sinks/decorated.hpp"
 #include "support/error.hpp"
 
 namespace outferry::cli {
@@ -80,32 +81,25 @@ class RotatingSink final : public Sink {
   Instant next_look_;
 };
 
-class RotatingDestination final : public Destination {
+class RotatingDestination final : public DecoratedDestination {
  public:
-  RotatingDestination(std::shared_ptr<const Destination> first, Options options, FileSettings files)
-      : first_(std::move(first)),
+  RotatingDestination(const std::shared_ptr<const Destination>& first, Options options, FileSettings files)
+      : DecoratedDestination(first),
         destinations_(std::make_shared<Remade<Destination>>(
-            first_, std::move(options), std::move(files),
-            [identity = first_->identity()](Options& changed) -> std::shared_ptr<const Destination> {
+            first, std::move(options), std::move(files),
+            [identity = first->identity()](Options& changed) -> std::shared_ptr<const Destination> {
               auto destination = take_destination(changed);
               if (destination->identity() != identity)
                 changed.refuse(to_flag, "now names another sink, which takes a restart");
               return destination;
             })) {}
 
-  std::string describe() const override { return first_->describe(); }
-  std::string identity() const override { return first_->identity(); }
-  SinkTraits traits() const override { return first_->traits(); }
-  std::optional<std::string> find_topic_defect(std::string_view topic) const override {
-    return first_->find_topic_defect(topic);
-  }
   std::vector<std::string> check() const override { return destinations_->current()->check(); }
   std::unique_ptr<Sink> open(std::string_view source) const override {
     return std::make_unique<RotatingSink>(destinations_, source);
   }
 
  private:
-  std::shared_ptr<const Destination> first_;
   std::shared_ptr<Remade<Destination>> destinations_;
 };
 

@@ -4,6 +4,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/run_settings.hpp"
 #include "cli/stop_signal.hpp"
+#include "tracing/traced_sink.hpp"
 
 namespace outferry::cli {
 namespace {
@@ -46,7 +47,11 @@ ExitStatus run_once(Service& service) {
 ExitStatus run_relay(const Invocation& invocation) {
   // Log rotation and closing terminals send SIGHUP, and neither means that events should stop.
   std::signal(SIGHUP, SIG_IGN);
-  const RunSettings settings = RunSettings::read(invocation);
+  RunSettings settings = RunSettings::read(invocation);
+  if (const auto exporter = tracing::Exporter::from_environment()) {
+    for (Pipeline& pipeline : settings.pipelines)
+      pipeline.destination = tracing::with_spans(std::move(pipeline.destination), pipeline.name, exporter);
+  }
   stop_on_signals();
   Service service(settings.pipelines, {unique_relay_name(), settings.once, settings.stall_timeout},
                   stop_signal());

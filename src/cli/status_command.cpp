@@ -6,6 +6,7 @@
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
 #include "cli/table.hpp"
+#include "operations/conditions.hpp"
 #include "operations/reports.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -16,6 +17,8 @@ namespace {
 
 const Setting max_age_flag{"max_age", "TIME",
                            "Exit with 1 if a pending or retrying event is older, or a pipeline is broken"};
+
+const Setting max_dead_flag{"max_dead", "N", "Exit with 1 if a pipeline has more dead events"};
 
 std::string leader_of(const operations::PipelineStatus& status) {
   if (status.shard_leaders.size() <= 1) return status.leader.value_or("-");
@@ -47,6 +50,11 @@ std::string pending_of(const operations::PipelineReport& pipeline) {
   return pipeline.is_broken() ? "?" : (pending.is_estimate ? "~" : "") + std::to_string(pending.events);
 }
 
+void print_conditions(const operations::PipelineReport& pipeline) {
+  for (const auto& condition : operations::find_conditions(pipeline))
+    fmt::print("{}: {}. Next: {}\n", printable(pipeline.name), condition.message, condition.command);
+}
+
 void print_remarks(const operations::PipelineReport& pipeline) {
   const auto remark = [&](std::string_view text) {
     if (!text.empty()) fmt::print("{}: {}\n", printable(pipeline.name), printable(text, 10'000));
@@ -75,6 +83,7 @@ void print_status(const std::vector<operations::PipelineReport>& pipelines) {
   }
   add_slot_columns(rows, pipelines);
   print_table(std::move(rows));
+  std::ranges::for_each(pipelines, print_conditions);
   std::ranges::for_each(pipelines, print_remarks);
 }
 
@@ -100,9 +109,21 @@ void require_younger_than(Duration max_age, const std::vector<operations::Pipeli
   }
 }
 
+void require_few_dead(std::int64_t max_dead, const std::vector<operations::PipelineReport>& pipelines) {
+  std::vector<std::string> over;
+  for (const auto& pipeline : pipelines) {
+    if (pipeline.status.dead > max_dead)
+      over.push_back(fmt::format("{} in pipeline {}", pipeline.status.dead, printable(pipeline.name)));
+  }
+  if (!over.empty())
+    throw Error("more than {} events are dead: {}; see `outferry dead summary`", max_dead,
+                fmt::join(over, ", "));
+}
+
 ExitStatus status(const Invocation& invocation) {
   Options options = invocation.options();
   const auto max_age = options.duration(max_age_flag, Duration(0), std::chrono::days(3650));
+  const auto max_dead = options.integer(max_dead_flag, 0, Backlog::exact_up_to - 1);
   const auto database = take_database(options);
   const auto [pipelines, why_sinks_are_unknown] =
       operations::report_pipelines(*database, {.timeout = timeout_flag.take(options)});
@@ -112,6 +133,8 @@ ExitStatus status(const Invocation& invocation) {
     print_status(pipelines);
     if (why_sinks_are_unknown) fmt::print(stderr, "Note: {}\n", *why_sinks_are_unknown);
   }
+  std::fflush(stdout);
+  if (max_dead) require_few_dead(*max_dead, pipelines);
   if (max_age) require_younger_than(*max_age, pipelines);
   return done;
 }
@@ -121,7 +144,7 @@ ExitStatus status(const Invocation& invocation) {
 Command status_command() {
   return {.name = "status",
           .help = "Show each pipeline's leader, backlog and parked events",
-          .flags = {db_flag, json_flag, max_age_flag, timeout_flag},
+          .flags = {db_flag, json_flag, max_age_flag, max_dead_flag, timeout_flag},
           .run = status};
 }
 

@@ -21,6 +21,8 @@ const ChoiceSetting ordering_setting({"ordering", "strict|pipelined|none", "Orde
                                      defaults.ordering);
 const ChoiceSetting on_dead_setting({"on_dead", "block|skip", "Whether a dead event holds up its key"},
                                     defaults.on_dead);
+const Setting dead_letter_setting{"dead_letter_topic", "TOPIC",
+                                  "Also send each dead event there, with the cause"};
 const DurationSetting retry_for_setting({"retry_for", "TIME",
                                          "How long an event may fail, while others pass, before it is dead"},
                                         *defaults.retry_for, {1ms, 24h * 365});
@@ -115,8 +117,9 @@ SettingList Pipeline::declared_settings() {
   return concatenate(
       {{start_setting},
        Route::declared_settings(),
-       {ordering_setting, on_dead_setting, retry_for_setting, max_attempts_setting, retry_backoff_setting,
-        max_retry_backoff_setting, outage_backoff_setting, max_rate_setting, lease_setting, shards_setting},
+       {ordering_setting, on_dead_setting, dead_letter_setting, retry_for_setting, max_attempts_setting,
+        retry_backoff_setting, max_retry_backoff_setting, outage_backoff_setting, max_rate_setting,
+        lease_setting, shards_setting},
        retention::declared_settings(),
        {max_blocked_keys_setting, max_event_bytes_setting, window_events_setting, window_bytes_setting}});
 }
@@ -128,6 +131,13 @@ void Pipeline::take_settings(Options& options, bool once) {
   check_static_headers(route, destination->traits(), options);
   check_topic_names(route, *destination, options);
   policy = take_policy(options, destination->traits(), once);
+  dead_letter_topic = options.text(dead_letter_setting);
+  if (dead_letter_topic) {
+    if (dead_letter_topic->empty() || !is_utf8(*dead_letter_topic))
+      options.refuse(dead_letter_setting, "needs a name, in UTF-8");
+    if (const auto defect = destination->find_topic_defect(*dead_letter_topic))
+      options.refuse(dead_letter_setting, "is a topic that the sink refuses: " + *defect);
+  }
   start = start_setting.take(options);
   max_event_bytes = max_event_bytes_setting.take(options);
   retention = retention::take_settings(options);

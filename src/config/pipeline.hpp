@@ -27,6 +27,7 @@ struct Pipeline {
   std::int64_t max_event_bytes = default_max_event_bytes;
   std::optional<std::int64_t> shards;  // empty for as many as the database says
   RetentionSettings retention;
+  std::optional<std::string> dead_letter_topic;
 
   // All that take_settings() takes, apart from the source's settings, which each database declares.
   static SettingList declared_settings();

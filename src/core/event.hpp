@@ -46,7 +46,7 @@ struct Event {
   Record record;
   Message message;
   std::string_view defect;  // why the event can never be sent; empty if it can
-  bool skipped = false;     // not meant for this pipeline
+  bool skipped = false;     // not meant for this pipeline, or erased
   // True while the event's schema check is under way. The event has no message yet, and is parked until it is
   // routed again.
   bool is_unchecked = false;

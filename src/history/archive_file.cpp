@@ -1,6 +1,7 @@
 #include "history/archive_file.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -24,6 +25,7 @@ namespace fs = std::filesystem;
 using GzipFile = Handle<gzFile_s, gzclose>;
 
 constexpr std::string_view suffix = ".jsonl.gz";
+constexpr std::string_view unfinished_prefix = ".unfinished-";
 constexpr unsigned block_bytes = 256 << 10;
 
 std::string last_failure() { return std::generic_category().message(errno); }
@@ -62,23 +64,52 @@ ArchiveFile describe(const fs::path& path) {
   return {path, std::string(parts[2]), *oldest, *newest + std::chrono::seconds(1), *first, *last};
 }
 
-// Returns the checksum of the file's lines, or nothing if the file could not be written.
-std::optional<uLong> write_synced(const fs::path& path, std::span<const Event> events,
-                                  const ReadPiece& read_piece) {
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
-  if (!file) return std::nullopt;
-  GzipFile gzip(gzdopen(fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "wb3"));
-  bool is_written = gzip && gzbuffer(gzip.get(), block_bytes) == 0;
-  uLong checksum = 0;
-  const auto write = [&](std::string_view text) {
-    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(text.data()), text.size());
-    is_written = is_written && gzfwrite(text.data(), 1, text.size(), gzip.get()) == text.size();
+using WriteText = std::function<void(std::string_view)>;
+
+// Makes a file in the folder of what `produce` writes, and names it by `name_of` the content's checksum once
+// it is on disk. After a failure, nothing of it is left.
+void write_whole_file(const fs::path& folder, const std::function<void(const WriteText&)>& produce,
+                      const std::function<std::string(uLong)>& name_of) {
+  const auto unfinished = folder / fmt::format("{}{:08x}", unfinished_prefix, std::random_device()());
+  const auto require = [&](bool has_worked) {
+    if (has_worked) return;
+    throw Error(
+        "cannot write to the archive in {}: {}; these events stay where they are until it can be written",
+        folder.string(), last_failure());
   };
-  for (const Event& event : events) {
-    if (is_written) write_archive_line(event.record, read_piece, write);
+  try {
+    const Descriptor file(open(unfinished.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
+    require(static_cast<bool>(file));
+    GzipFile gzip(gzdopen(fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "wb3"));
+    require(gzip && gzbuffer(gzip.get(), block_bytes) == 0);
+    uLong checksum = 0;
+    produce([&](std::string_view text) {
+      checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(text.data()), text.size());
+      require(gzfwrite(text.data(), 1, text.size(), gzip.get()) == text.size());
+    });
+    require(gzclose(gzip.release()) == Z_OK && fsync(file.get()) == 0);
+    const auto path = folder / name_of(checksum);
+    // A file that is replaced keeps its owner and mode, so that relays can still read it.
+    if (struct stat old{}; stat(path.c_str(), &old) == 0) {
+      require(fchmod(file.get(), old.st_mode) == 0 &&
+              (geteuid() != 0 || fchown(file.get(), old.st_uid, old.st_gid) == 0));
+    }
+    require(rename(unfinished.c_str(), path.c_str()) == 0);
+  } catch (...) {
+    unlink(unfinished.c_str());
+    throw;
   }
-  if (!is_written || gzclose(gzip.release()) != Z_OK || fsync(file.get()) != 0) return std::nullopt;
-  return checksum;
+  sync_folder(folder);
+}
+
+std::vector<ArchiveFile> list_folder(const fs::path& folder) {
+  std::error_code error;
+  std::vector<ArchiveFile> files;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().string().ends_with(suffix)) files.push_back(describe(entry.path()));
+  }
+  if (error) throw ConfigError("cannot read the archive {}: {}", folder.string(), error.message());
+  return files;
 }
 
 // The next piece of the content, which is empty at its end. Throws Error with a cause that completes "the
@@ -128,33 +159,52 @@ void sync_folder(const fs::path& folder) {
 
 void write_archive_file(const fs::path& folder, const std::string& outbox_id, std::span<const Event> events,
                         const ReadPiece& read_piece) {
-  const auto unfinished = folder / fmt::format(".unfinished-{:08x}", std::random_device()());
-  try {
-    const auto checksum = write_synced(unfinished, events, read_piece);
-    if (!checksum ||
-        rename(unfinished.c_str(), (folder / name_for(outbox_id, events, *checksum)).c_str()) != 0) {
-      throw Error(
-          "cannot write to the archive in {}: {}; these events stay in the table until it can be written",
-          folder.string(), last_failure());
+  const auto produce = [&](const WriteText& write) {
+    for (const Event& event : events) write_archive_line(event.record, read_piece, write);
+  };
+  write_whole_file(folder, produce, [&](uLong checksum) { return name_for(outbox_id, events, checksum); });
+}
+
+// Lines are copied as bytes, in pieces, so that the other events stay as they were, however large.
+void remove_archive_lines(const fs::path& path, const std::set<std::int64_t>& numbers) {
+  const GzipFile gzip(gzopen(path.c_str(), "rbe"));
+  if (!gzip) throw Error("cannot read {}: {}", path.string(), last_failure());
+  const auto produce = [&](const WriteText& write) {
+    std::string buffer;
+    std::int64_t number = 0;
+    for (auto text = read_block(gzip.get(), buffer); !text.empty(); text = read_block(gzip.get(), buffer)) {
+      while (!text.empty()) {
+        const auto piece = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+        if (!numbers.contains(number)) write(piece);
+        if (piece.ends_with('\n')) ++number;
+        text.remove_prefix(piece.size());
+      }
     }
-  } catch (...) {
-    unlink(unfinished.c_str());
-    throw;
+  };
+  write_whole_file(path.parent_path(), produce, [&](uLong /*checksum*/) { return path.filename().string(); });
+}
+
+void remove_unfinished_files(const fs::path& folder) {
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename().string().starts_with(unfinished_prefix)) fs::remove(entry.path());
   }
-  sync_folder(folder);
+}
+
+std::vector<ArchiveFile> list_own_archive_files(const fs::path& folder, const std::string& outbox_id) {
+  auto files = list_folder(folder);
+  std::erase_if(
+      files, [&](const ArchiveFile& file) { return !file.outbox_id.empty() && file.outbox_id != outbox_id; });
+  return files;
 }
 
 std::vector<ArchiveFile> list_archive_files(const fs::path& path, const std::string& outbox_id) {
   std::error_code error;
   if (fs::is_regular_file(path, error)) return {describe(path)};
-  std::vector<ArchiveFile> files;
+  auto files = list_folder(path);
   std::set<std::string> outboxes;
-  for (const auto& entry : fs::directory_iterator(path, error)) {
-    if (!entry.path().string().ends_with(suffix)) continue;
-    files.push_back(describe(entry.path()));
-    if (!files.back().outbox_id.empty()) outboxes.insert(files.back().outbox_id);
+  for (const ArchiveFile& file : files) {
+    if (!file.outbox_id.empty()) outboxes.insert(file.outbox_id);
   }
-  if (error) throw ConfigError("cannot read the archive {}: {}", path.string(), error.message());
   if (files.empty()) throw ConfigError("{} holds no {} files", path.string(), suffix);
   if (outboxes.size() > 1 && !outboxes.contains(outbox_id)) {
     throw ConfigError(

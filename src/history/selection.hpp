@@ -17,9 +17,14 @@ struct Filter {
   std::optional<Timestamp> since;
   std::optional<Timestamp> until;   // exclusive
   std::vector<std::string> topics;  // names or shell patterns
-  std::optional<std::string> key;
+  std::vector<std::string> types;   // the same
+  // An event passes if it has one of the keys, or if its key matches one of the patterns.
+  std::set<std::string, std::less<>> keys;
+  std::vector<std::string> key_patterns;
   std::set<std::string, std::less<>> ids;
 
+  bool is_empty() const { return *this == Filter(); }
+  bool operator==(const Filter&) const = default;
   bool selects(const Record& record) const;
   std::string describe() const;
 };
@@ -31,6 +36,8 @@ struct Selection {
   Archive archive;  // where to read; none for the outbox itself
   // The position of each shard. An event that its shard had not passed is still to be sent, and is left out.
   std::vector<std::string> positions;
+  bool is_backlog = false;  // selects the events that are still to be sent, and leaves out the others
+
   // No selected event lies outside these sequence numbers.
   std::int64_t first_seq = 1;
   std::int64_t last_seq = std::numeric_limits<std::int64_t>::max();

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "history/history_reader.hpp"
@@ -25,6 +26,13 @@ class StoredEvents {
   // Gives an oversize record the payload and headers that were left unread, if its event is still stored.
   // `archive` says whether to look in the archive table.
   virtual void read_content(const Archive& archive, Record& record, Batch& owner) = 0;
+
+  // Deletes those of the events with these ascending numbers that have the key, delivered or not. `archive`
+  // says whether to look in the archive table.
+  virtual void remove(const Archive& archive, std::span<const std::int64_t> seqs, const std::string& key) = 0;
+
+  // Returns once no event that was deleted before this call can still be on its way into an archive.
+  virtual void wait_for_archivers() = 0;
 
   // When the event with the lowest seq was created. Empty if there are no events.
   virtual std::optional<Timestamp> first_event_time() = 0;

@@ -31,6 +31,11 @@ SeqRanges Tail::ranges_to_probe() {
   return ranges;
 }
 
+bool Tail::awaits(std::int64_t seq) const {
+  const auto next = unseen_.upper_bound(seq);
+  return next != unseen_.begin() && std::prev(next)->second >= seq;
+}
+
 void Tail::see(std::int64_t seq) {
   auto range = unseen_.upper_bound(seq);
   if (range == unseen_.begin() || (--range)->second < seq) return;

@@ -17,6 +17,9 @@ class Tail {
   // The events that have committed since the last call. After an exception, go on with a new connection.
   Batch read(StoredEvents& events, std::int64_t max_event_bytes);
 
+  // Whether read() may yet return the event with this number.
+  bool awaits(std::int64_t seq) const;
+
  private:
   SeqRanges ranges_to_probe();
   void see(std::int64_t seq);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "operations/plan.hpp"
 #include "operations/reports.hpp"
 
 // The parts of the operators' JSON that the HTTP API puts together in its own way.
@@ -21,6 +22,7 @@ inline Json number_or_null(std::optional<std::int64_t> number) { return number ?
 inline Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 Json describe(const PipelineReport& pipeline);
+Json describe(const Plan& plan);
 Json describe(const ParkedEvent& event);  // without its payload and headers
 
 }  // namespace outferry::operations

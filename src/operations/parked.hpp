@@ -1,43 +1,33 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "operations/plan.hpp"
 #include "store/store.hpp"
 
-// Retrying, discarding and repairing parked events.
 namespace outferry::operations {
 
-// The events that an operator has named. An action needs exactly one of the three ways to name them.
-struct ParkedChoice {
-  std::optional<std::string> pipeline;
-  std::vector<std::string> ids;
-  std::optional<std::string> key;
-  bool all = false;
+// Retrying, discarding and repairing parked events.
 
-  int ways() const { return int{!ids.empty()} + int{key.has_value()} + int{all}; }
+// Gives the filter the states that an action takes, unless it has some: an event that is named may be dead or
+// still being retried, but other selectors take only dead ones. Throws ConfigError unless the filter, or
+// `all`, says which events are meant.
+ParkedFilter actionable(ParkedFilter filter, bool all);
 
-  // The events that an action takes. An id may also name an event that is still being retried, but a key or
-  // `all` takes only dead ones.
-  ParkedFilter actionable() const;
-};
+// Plans to queue the retry or the discard, for the pipeline's relay to apply.
+Plan plan_intents(Store& store, ParkedFilter filter, Intent::Action action);
 
-struct QueuedAction {
-  std::int64_t queued;
-  std::int64_t too_late;  // events that cannot be retried, because a discard was queued first
-};
+// How many of the events cannot be retried, because a discard was queued first.
+std::int64_t count_discarding(Store& store, ParkedFilter filter);
 
-// Queues the retry or the discard, for the pipeline's relay to apply.
-QueuedAction queue_action(Store& store, const ParkedChoice& choice, Intent::Action action);
+// One of the filter's ids or refs that no parked event has, leaving out the ids in `excused`.
+std::optional<std::string> find_missing(Store& store, const ParkedFilter& filter,
+                                        const std::vector<std::string>& excused = {});
 
-// One of the filter's ids that no parked event has, leaving out those in `excused`.
-std::optional<std::string> find_missing_id(Store& store, const ParkedFilter& filter,
-                                           const std::vector<std::string>& excused = {});
-
-// Queues a retry, with a new payload, of the one dead event that the choice names by its id. `origin` names
-// the payload in errors.
-void queue_repair(Store& store, const ParkedChoice& choice, std::string payload, const std::string& origin);
+// Plans a retry, with a new payload, of the one dead event that the filter names. `origin` names the payload
+// in errors.
+Plan plan_repair(Store& store, ParkedFilter filter, std::string payload, const std::string& origin);
 
 }  // namespace outferry::operations

@@ -2,19 +2,31 @@
 
 #include <string>
 
-#include "store/store.hpp"
+#include "operations/plan.hpp"
 
-// Both functions throw ConfigError if there is no such pipeline.
 namespace outferry::operations {
 
-inline void set_paused(Store& store, const std::string& pipeline, bool paused) {
+// Both functions throw ConfigError if there is no such pipeline.
+
+inline Plan plan_pause(Store& store, const std::string& pipeline, bool paused) {
   require_pipeline(store.pipelines(), pipeline);
-  store.pipelines().set_paused(pipeline, paused);
+  return {paused ? "pause" : "resume", "", {{pipeline, 0}}, [=](Session& session) {
+            session.store().pipelines().set_paused(pipeline, paused);
+            return ActionResult{};
+          }};
 }
 
-inline void remove_pipeline(Store& store, const std::string& pipeline, bool force) {
+// The removal is recorded afterwards, because only trying it shows whether it is refused.
+inline ActionResult remove_pipeline(Session& session, const Actor& actor, const std::string& pipeline,
+                                    bool force) {
+  Store& store = session.store();
   require_pipeline(store.pipelines(), pipeline);
+  const auto count = store.parked().count({.pipelines = {pipeline}});
   store.pipelines().remove(pipeline, force);
+  return carry_out(session, actor,
+                   {"remove", "its parked events", {{pipeline, count}}, [=](Session& /*same*/) {
+                      return ActionResult{count};
+                    }});
 }
 
 }  // namespace outferry::operations

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "databases/database.hpp"
+#include "operations/plan.hpp"
 #include "replay/history.hpp"
 
 namespace outferry::operations {
@@ -14,21 +15,20 @@ struct ReplayOrder {
   std::string pipeline;
   history::Filter filter;
   history::Archive archive;  // none for the outbox itself
-  bool dry_run = false;
 };
 
-struct QueuedReplay {
-  std::optional<std::int64_t> number;  // empty if nothing was queued
-  replay::EventCount count;
+struct ReplayPlan {
+  Plan plan;
+  std::int64_t parked = 0;  // selected, but left out
   // Set if pruning has removed the start of the range that was asked for, which the count alone would not
   // show.
   std::optional<std::string> warning;
 };
 
-// Counts the events, and queues them for the pipeline's relay to send again.
-QueuedReplay queue_replay(Session& session, const ReplayOrder& order);
+// Counts the events, and plans to queue them for the pipeline's relay to send again.
+ReplayPlan plan_replay(Session& session, const ReplayOrder& order);
 
-// Stops the replay and drops its parked events. Throws ConfigError if there is no such replay.
-void cancel_replay(Store& store, const ReplayId& id);
+// Plans to stop the replay and drop its parked events. Throws ConfigError if there is no such replay.
+Plan plan_cancellation(Store& store, const ReplayId& id);
 
 }  // namespace outferry::operations

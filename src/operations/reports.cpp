@@ -1,5 +1,8 @@
 #include "operations/reports.hpp"
 
+#include <algorithm>
+#include <span>
+#include "operations/conditions.hpp"
 #include "operations/json.hpp"
 #include "support/encoding.hpp"
 #include "support/json_validator.hpp"
@@ -29,6 +32,9 @@ Json describe(const PipelineReport& pipeline) {
   // A broken pipeline's pending events are null, because zero would say that all is well.
   const auto unless_broken = [&](auto figure) { return pipeline.is_broken() ? Json() : Json(figure); };
   const auto& sink = pipeline.sink;
+  Json conditions = Json::array();
+  for (const Condition& each : find_conditions(pipeline))
+    conditions.push_back({{"name", each.name}, {"message", each.message}, {"command", each.command}});
   return {{"name", pipeline.name},
           {"state", pipeline.state()},
           {"paused", pipeline.paused},
@@ -50,7 +56,8 @@ Json describe(const PipelineReport& pipeline) {
           {"unfinished_replays", status.replays},
           {"sink", text_or_null(sink.current)},
           {"previous_sink", text_or_null(sink.previous)},
-          {"sink_changed_at", sink.changed_at ? Json(rfc3339(*sink.changed_at)) : Json()}};
+          {"sink_changed_at", sink.changed_at ? Json(rfc3339(*sink.changed_at)) : Json()},
+          {"conditions", conditions}};
 }
 
 std::string pipelines_json(const std::vector<PipelineReport>& pipelines) {
@@ -61,7 +68,7 @@ std::string pipelines_json(const std::vector<PipelineReport>& pipelines) {
 
 Json describe(const ParkedEvent& event) {
   const Record& record = event.record;
-  return {{"pipeline", event.pipeline},
+  return {{"pipeline", event.ref.pipeline},
           {"id", record.id},
           {"topic", record.topic},
           {"key", record.key ? Json(*record.key) : Json()},
@@ -73,7 +80,9 @@ Json describe(const ParkedEvent& event) {
           {"attempts", event.attempts},
           {"last_error", event.last_error},
           {"held", event.held_behind},
-          {"queued_request", text_or_null(event.intent)}};
+          {"queued_request", text_or_null(event.intent)},
+          {"ref", event.ref.text()},
+          {"resent_at", record.resend > 0 ? Json(rfc3339(Timestamp(Duration(record.resend)))) : Json()}};
 }
 
 std::string parked_event_json(const ParkedEvent& event, Content content) {
@@ -114,10 +123,73 @@ std::string replays_json(const std::vector<Replay>& replays) {
   return dump({{"replays", list}});
 }
 
-std::string queued_replay_json(const QueuedReplay& queued) {
-  return dump({{"number", number_or_null(queued.number)},
-               {"events", queued.count.events},
-               {"parked", queued.count.parked}});
+std::string queued_replay_json(const ReplayPlan& planned, const ActionResult& result) {
+  return dump(
+      {{"number", number_or_null(result.replay)}, {"events", result.events}, {"parked", planned.parked}});
+}
+
+std::string summary_json(const Summary& summary, std::size_t limit) {
+  Json groups = Json::array();
+  for (const ErrorGroup& group : std::span(summary.groups).first(std::min(limit, summary.groups.size()))) {
+    groups.push_back(
+        {{"group", group.id},
+         {"pipeline", group.pipeline},
+         {"state", group.state},
+         {"topic", group.topic},
+         {"type", text_or_null(group.type)},
+         {"error", group.error},
+         {"count", group.events},
+         {"first_created_at", rfc3339(group.first_created_at)},
+         {"last_created_at", rfc3339(group.last_created_at)},
+         {"example",
+          {{"id", group.example_id}, {"ref", group.example.text()}, {"last_error", group.example_error}}}});
+  }
+  return dump({{"total", summary.events},
+               {"ungrouped", summary.ungrouped},
+               {"has_more", summary.groups.size() > limit},
+               {"groups", groups}});
+}
+
+std::string actions_json(const ActionPage& page) {
+  Json list = Json::array();
+  for (const Action& action : page.actions) {
+    list.push_back(
+        {{"request_id", action.request},
+         {"at", rfc3339(action.at)},
+         {"who", action.who},
+         {"action", action.name},
+         {"pipelines", action.pipelines.empty() ? Json::array() : Json(split(action.pipelines, ','))},
+         {"selection", text_or_null(action.selection)},
+         {"events", action.events},
+         {"result", action.is_finished ? "done" : "unknown"}});
+  }
+  return dump({{"actions", list}, {"next", text_or_null(page.next.value_or(""))}});
+}
+
+Json describe(const Plan& plan) {
+  return {{"action", plan.action},
+          {"events", plan.events()},
+          {"pipelines", plan.events_by_pipeline},
+          {"selection", plan.selection}};
+}
+
+std::string action_json(const Plan& plan, const std::optional<ActionResult>& result) {
+  Json json = describe(plan);
+  json["dry_run"] = !result;
+  if (result) json.update({{"events", result->events}, {"repeated", result->is_repeat}});
+  return dump(json);
+}
+
+std::string erasure_json(const Erasure& erasure, bool dry_run) {
+  return dump({{"dry_run", dry_run},
+               {"outbox", erasure.outbox},
+               {"parked", erasure.parked_events()},
+               {"repairs", erasure.repairs},
+               {"handover", erasure.handover},
+               {"archive_table", erasure.archive_table},
+               {"archive_files", erasure.archive_files},
+               {"out_of_reach", erasure.out_of_reach},
+               {"failures", erasure.failures}});
 }
 
 }  // namespace outferry::operations

@@ -3,8 +3,11 @@
 #include <string>
 #include <vector>
 
+#include "operations/action_list.hpp"
+#include "operations/erase.hpp"
 #include "operations/replay.hpp"
 #include "operations/status.hpp"
+#include "operations/summary.hpp"
 
 // The JSON that operators' programs read. Fields may be added, but never renamed or removed.
 namespace outferry::operations {
@@ -20,6 +23,14 @@ std::string repair_json(const Repair& repair);
 
 // {"replays": [...]}
 std::string replays_json(const std::vector<Replay>& replays);
-std::string queued_replay_json(const QueuedReplay& queued);
+std::string queued_replay_json(const ReplayPlan& planned, const ActionResult& result);
+
+// {"groups": [...]}, with at most `limit` of them.
+std::string summary_json(const Summary& summary, std::size_t limit);
+// {"actions": [...]}
+std::string actions_json(const ActionPage& page);
+std::string erasure_json(const Erasure& erasure, bool dry_run);
+// With no result, for a dry run.
+std::string action_json(const Plan& plan, const std::optional<ActionResult>& result);
 
 }  // namespace outferry::operations

@@ -1,9 +1,11 @@
 #include "operations/search.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "routing/router.hpp"
 #include "sources/search.hpp"
+#include "support/moment.hpp"
 #include "support/units.hpp"
 
 namespace outferry::operations {
@@ -40,16 +42,34 @@ SearchResult search_events(const Pipeline& pipeline, const OutboxConnection& out
   SearchResult result{.is_complete = page.is_complete && parked.is_complete, .next_cursor = page.next_cursor};
   for (const auto& event : parked.events) {
     result.events.push_back({event.id, event.topic, event.key, rfc3339(event.created_at),
-                             name_of(event.state), event.attempts, event.last_error});
+                             name_of(event.state), event.attempts, event.last_error, event.type, event.ref});
   }
-  for (const FoundEvent& event : page.events) {
-    if (std::ranges::count(parked.events, event.id, &ParkedMatches::Match::id) > 0) continue;
-    const char* place = is_filtered_out(pipeline, event) ? "filtered"
-                        : !event.is_passed               ? "pending"
-                        : parked.is_complete             ? "passed"
-                                                         : "unknown";
-    result.events.push_back({event.id, event.topic, event.key, event.created_at, place});
+  Drops& drops = outbox.store().drops();
+  const bool is_managed = !pipeline.source.user_table;
+  result.knows_discards = !is_managed || !drops.why_unreadable();
+  const auto place_of = [&](const FoundEvent& event) -> std::string {
+    if (is_filtered_out(pipeline, event)) return "filtered";
+    if (!event.is_passed) return "pending";
+    if (!parked.is_complete) return "unknown";
+    if (!is_managed) return event.is_set_aside ? "discarded" : "passed";
+    return (result.knows_discards ? drops.find(pipeline.name, event.number) : std::nullopt)
+        .value_or("passed");
+  };
+  // The outbox gave the newest first.
+  for (auto event = page.events.rbegin(); event != page.events.rend(); ++event) {
+    if (std::ranges::count(parked.events, event->id, &ParkedMatches::Match::id) > 0) continue;
+    result.events.push_back({.id = event->id,
+                             .topic = event->topic,
+                             .key = event->key,
+                             .created_at = event->created_at,
+                             .place = place_of(*event),
+                             .type = event->type});
   }
+  // Of events with one time, those that are done come before the parked ones, and pending ones last, as
+  // within one key.
+  std::ranges::stable_sort(result.events, {}, [](const SearchResult::Match& event) {
+    return std::tuple(parse_utc_timestamp(event.created_at), event.place == "pending", event.ref);
+  });
   return result;
 }
 

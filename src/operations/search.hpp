@@ -16,14 +16,17 @@ struct SearchResult {
     std::string topic;
     std::optional<std::string> key;
     std::string created_at;  // empty if the outbox does not say
-    std::string place;       // pending, retrying, held, dead, passed, filtered or unknown
+    std::string place;       // pending, retrying, held, dead, passed, discarded, skipped, filtered or unknown
     std::int64_t attempts = 0;
     std::string last_error;
+    std::string type;
+    std::optional<ParkedRef> ref;
   };
 
-  std::vector<Match> events;  // the parked ones first
+  std::vector<Match> events;  // oldest first
   bool is_complete = true;    // nothing lies beyond this search's bounds
   std::optional<std::int64_t> next_cursor;
+  bool knows_discards = true;  // if not, a passed event may have been discarded
 };
 
 // Finds the events whose id or key is exactly `text`, in a bounded part of the outbox and among the parked

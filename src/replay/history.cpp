@@ -35,17 +35,22 @@ history::Page ReplayHistory::without_parked(history::Page page) {
   return page;
 }
 
-EventCount count_events(Store& store, Source& source, const std::string& pipeline,
-                        const history::Selection& selection) {
-  ReplayHistory history(store, source, pipeline, selection);
+EventCount count_events(history::HistoryReader& events, std::int64_t after) {
   EventCount count;
-  for (history::Page page{.reached = selection.first_seq - 1}; !page.is_last;) {
-    page = history.skim(page.reached);
+  for (history::Page page{.reached = after}; !page.is_last;) {
+    page = events.skim(page.reached);
     if (page.batch.events.empty()) continue;
     if (count.events == 0) count.first_seq = page.batch.events.front().record.seq;
     count.last_seq = page.batch.events.back().record.seq;
     count.events += std::ssize(page.batch.events);
   }
+  return count;
+}
+
+EventCount count_events(Store& store, Source& source, const std::string& pipeline,
+                        const history::Selection& selection) {
+  ReplayHistory history(store, source, pipeline, selection);
+  EventCount count = count_events(history, selection.first_seq - 1);
   count.parked = history.parked();
   return count;
 }

@@ -42,6 +42,9 @@ struct EventCount {
   std::int64_t last_seq = 0;
 };
 
+// Counts a reader's events after this seq.
+EventCount count_events(history::HistoryReader& events, std::int64_t after);
+
 // Counts the events that a replay would send. Reads every archive file that the selection needs, so it throws
 // if one of them is damaged.
 EventCount count_events(Store& store, Source& source, const std::string& pipeline,

@@ -29,7 +29,7 @@ Router::Router(const Route& route, const SinkTraits& sink, const std::string& ou
 
 void Router::route(Batch& batch, Instant hurry_at) {
   for (Event& event : batch.events) {
-    event.skipped = !selects(event.record);
+    event.skipped = event.skipped || !selects(event.record);
     if (event.skipped) continue;
     auto defect = find_defect(event.record);
     if (defect.empty() && checker_ != nullptr) {

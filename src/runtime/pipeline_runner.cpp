@@ -5,6 +5,7 @@
 
 #include "operations/check.hpp"
 #include "retention/policy.hpp"
+#include "runtime/dead_letter_sender.hpp"
 #include "runtime/failure.hpp"
 #include "runtime/shard_balancer.hpp"
 
@@ -81,11 +82,14 @@ void PipelineRunner::serve() {
   enroll(pipeline, outbox, StartAt::oldest);
   retention::store_settings(outbox.store().pipelines(), pipeline.name, pipeline.retention,
                             retention::Overwrite::no);
+  std::optional<DeadLetterSender> dead_letters;
+  if (pipeline.dead_letter_topic) dead_letters.emplace(context_);
   if (const auto shards = outbox.store().leases().count_shards(pipeline.name); shards == 1) {
     only_shard_.lead(outbox, stop_);
   } else {
     ShardBalancer(context_, shards).run(outbox.store(), stop_);
   }
+  if (dead_letters && context_.once && !stop_.is_raised()) dead_letters->finish(stop_);
 }
 
 }  // namespace outferry

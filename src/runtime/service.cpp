@@ -58,7 +58,8 @@ void add_result(RunSummary& summary, const PipelineRunner& runner) {
 std::string unique_relay_name() {
   char host[256] = {};
   gethostname(host, sizeof host - 1);
-  return fmt::format("{}:{}:{:08x}", printable_ascii(host, 64), getpid(), std::random_device()());
+  return fmt::format("{}:{}:{:08x}{}", printable_ascii(host, 64), getpid(), std::random_device()(),
+                     holder_suffix);
 }
 
 Service::Supervised::Supervised(const Pipeline& pipeline, Service& service)

@@ -21,6 +21,10 @@ class LogSlot {
   virtual ~LogSlot() = default;
 
   virtual SlotStatus slot_status(const std::string& position) = 0;
+
+  // Keeps every reader that opens from now on from returning the key's events that are in the log now, and
+  // deletes those that were copied for the position's slot. Returns how many such copies there were.
+  virtual std::int64_t erase(const std::string& key, const std::string& position, bool dry_run) = 0;
 };
 
 }  // namespace outferry

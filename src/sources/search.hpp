@@ -19,8 +19,10 @@ struct FoundEvent {
   std::string topic;
   std::optional<std::string> key;
   std::string type;
-  std::string created_at;  // empty if the outbox does not say
-  bool is_passed;          // the pipeline has delivered, skipped or parked the event
+  std::string created_at;     // empty if the outbox does not say
+  bool is_passed;             // the pipeline has delivered, skipped or parked the event
+  std::int64_t number = 0;    // in the managed table, its seq
+  bool is_set_aside = false;  // a row of a user's table that is parked, or was discarded
 };
 
 struct SearchPage {

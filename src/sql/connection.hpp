@@ -49,6 +49,9 @@ class Connection {
 
   virtual bool has_lateral_joins() const { return false; }
 
+  // Whether outferry's tables can hold every character, which depends on the database's encoding.
+  virtual bool stores_unicode() const { return true; }
+
   // Ends the session of a frozen client that keeps these rows locked, where the database allows that. `rows`
   // is what follows FROM in a SELECT of one table.
   virtual void terminate_lock_holder(const Statement& /*rows*/) {}

@@ -21,6 +21,17 @@ struct LeaseTerms {
   std::int64_t max_event_bytes;
   std::function<bool()> takes_offers;  // asked when another relay has its lease on offer
   std::string problem;                 // what operators see from the claim until the first commit
+  bool seizes =
+      false;  // takes the lease even from a relay that holds it, as a command does that changes the ledger
+};
+
+// The name of every holder that honours erasures ends in this. The names of release 0.1.0's relays do not.
+inline constexpr std::string_view holder_suffix = "/2";
+
+// Who holds a lease, and until when by the database's clock.
+struct Tenure {
+  std::string holder;
+  Timestamp until;
 };
 
 class LeaseLost : public Error {
@@ -38,6 +49,14 @@ class Lease : public Ledger {
 
   // The identity of the server that granted the claim.
   virtual std::string server() const = 0;
+
+  // Whose lease it is now. May be called at any time.
+  virtual std::optional<Tenure> tenure() = 0;
+  // Whose lease it was until the claim.
+  virtual std::optional<Tenure> previous_tenure() const = 0;
+
+  // Deletes the key's parked events, and returns their number. For a holder that sends nothing.
+  virtual std::int64_t erase_parked(const std::string& key) = 0;
 };
 
 struct ShardState {

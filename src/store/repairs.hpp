@@ -18,6 +18,15 @@ struct Repair {
   std::string_view new_payload;
 };
 
+// A stored repair without its payloads.
+struct RepairOutline {
+  ParkedRef event;
+  Timestamp requested_at;
+  std::string id;
+  bool knows_key;  // false if the event is no longer parked, and the repair was stored without the key
+  bool has_key;    // whether the event's key is the one that was asked about
+};
+
 // A repair replaces a dead event's payload. An operator queues it beside a retry, the lease's holder applies
 // both together, and the repair stays stored as the record of the change.
 class Repairs {
@@ -33,6 +42,9 @@ class Repairs {
   // since been delivered.
   virtual void visit(const ParkedFilter& filter, std::int64_t limit,
                      const std::function<void(const Repair&)>& use) = 0;
+
+  virtual std::vector<RepairOutline> outlines(const std::string& key) = 0;
+  virtual void remove(const RepairOutline& repair) = 0;
 };
 
 }  // namespace outferry

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "sources/pruning.hpp"
+#include "store/actions.hpp"
+#include "store/drops.hpp"
 #include "store/leases.hpp"
 #include "store/parked_events.hpp"
 #include "store/pipelines.hpp"
@@ -27,6 +29,8 @@ class Store {
   virtual Repairs& repairs() = 0;
   virtual Replays& replays() = 0;
   virtual SinkRecords& sinks() = 0;
+  virtual Actions& actions() = 0;
+  virtual Drops& drops() = 0;
 
   // The database's clock.
   virtual Timestamp now() = 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/sha.h>
 
 #include <algorithm>
 #include <span>
@@ -67,6 +68,13 @@ std::string percent_encode(std::string_view bytes, bool (*is_plain)(unsigned cha
     out += is_plain(byte) ? std::string(1, c) : fmt::format("%{:02X}", byte);
   }
   return out;
+}
+
+std::string sha256(std::string_view bytes) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+         reinterpret_cast<unsigned char*>(digest.data()));
+  return digest;
 }
 
 }  // namespace outferry

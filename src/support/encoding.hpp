@@ -20,4 +20,7 @@ std::optional<std::string> from_hex(std::string_view text);
 // Writes every byte that is not plain as %XX.
 std::string percent_encode(std::string_view bytes, bool (*is_plain)(unsigned char));
 
+// The 32 bytes of the digest.
+std::string sha256(std::string_view bytes);
+
 }  // namespace outferry

@@ -16,10 +16,11 @@ namespace outferry {
 struct Setting {
   enum class Kind : std::uint8_t {
     single,
-    patterns,  // repeats of the flag add up
-    argument,  // never read from the environment, where it could widen a command unseen
-    list,      // an argument that may be repeated, or hold commas
-    pairs,     // repeated NAME=VALUE, each of which sets <section>NAME; a variable has one on each line
+    patterns,    // repeats of the flag add up
+    argument,    // never read from the environment, where it could widen a command unseen
+    list,        // an argument that may be repeated, or hold commas
+    repeatable,  // an argument that may be repeated, and whose commas are text
+    pairs,       // repeated NAME=VALUE, each of which sets <section>NAME; a variable has one on each line
   };
 
   std::string_view name;

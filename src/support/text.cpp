@@ -1,6 +1,8 @@
 #include "support/text.hpp"
+#include "support/encoding.hpp"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -129,6 +131,34 @@ std::string_view nearest(std::string_view word, std::span<const std::string> can
   return *std::min_element(candidates.begin(), candidates.end(), [&](const auto& a, const auto& b) {
     return edit_distance(typed, a) < edit_distance(typed, b);
   });
+}
+
+std::string restore_unicode(std::string_view escaped) {
+  constexpr std::size_t escape_bytes = 4;
+  std::string out;
+  while (!escaped.empty()) {
+    std::string bytes;
+    for (; escaped.size() >= escape_bytes && escaped.starts_with("\\x");
+         escaped.remove_prefix(escape_bytes)) {
+      const auto byte = from_hex(escaped.substr(2, 2));
+      if (!byte || static_cast<unsigned char>(byte->front()) < 0x80) break;
+      bytes += *byte;
+    }
+    const auto plain = escaped.substr(0, escaped.find('\\', bytes.empty() ? 1 : 0));
+    out.append(printable(bytes, std::string::npos)).append(plain);
+    escaped.remove_prefix(plain.size());
+  }
+  return out;
+}
+
+bool matches_pattern(const std::string& pattern, std::string_view text) {
+  return pattern == text || fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
+}
+
+bool is_slip_of(std::string_view word, std::string_view meant) {
+  const auto typed = lowercase(word.substr(0, 100));
+  return meant.starts_with(typed) ||
+         edit_distance(typed, meant) <= std::max<std::size_t>(2, meant.size() / 3);
 }
 
 }  // namespace outferry

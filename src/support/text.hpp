@@ -20,6 +20,13 @@ std::string printable(std::string_view bytes, std::size_t max_bytes = 200);
 // Like printable(), but in ASCII alone, which a database stores whatever its encoding.
 std::string printable_ascii(std::string_view bytes, std::size_t max_bytes);
 
+// Turns the result of printable_ascii() into that of printable().
+std::string restore_unicode(std::string_view escaped);
+
+// Whether the text equals the pattern, or matches it as a shell would: with *, ? and [...].
+bool matches_pattern(const std::string& pattern, std::string_view text);
+inline constexpr std::string_view pattern_characters = "*?[\\";
+
 // Appends valid UTF-8 as a quoted JSON string.
 void append_json_string(std::string& out, std::string_view text);
 
@@ -33,6 +40,9 @@ std::string doubling(std::string_view text, char special);
 // The text between two `quote` characters, with any inside it written twice, as SQL quotes names and
 // literals.
 std::string enclosed(std::string_view text, char quote);
+
+// Whether one word is close enough to the other to be a slip of it.
+bool is_slip_of(std::string_view word, std::string_view meant);
 
 // The candidate that takes the fewest edits to reach. There must be one.
 std::string_view nearest(std::string_view word, std::span<const std::string> candidates);

@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.brokers import broker_class  # noqa: E402
+from harness.brokers.webhook import Endpoint  # noqa: E402
 from harness.cdc import CdcOutbox  # noqa: E402
 from harness.mysql import Mysql  # noqa: E402
 from harness.postgres import PgBouncer, Postgres  # noqa: E402
@@ -26,6 +27,13 @@ def brokers():
             return started(name)
 
         yield running
+
+
+@pytest.fixture
+def endpoint():
+    """Rejects the payload POISON until a test replaces `respond`."""
+    with Endpoint() as endpoint:
+        yield endpoint
 
 
 @pytest.fixture
@@ -113,6 +121,12 @@ OUTBOXES = [
 
 @pytest.fixture(params=OUTBOXES)
 def outbox(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def database(request):
+    """The managed table, on each kind of database."""
     return request.getfixturevalue(request.param)
 
 

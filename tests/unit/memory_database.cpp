@@ -141,6 +141,9 @@ class MemoryLease final : public Lease {
   void offer() override {}
   void withdraw_offer() override {}
   std::string server() const override { return "memory"; }
+  std::optional<Tenure> tenure() override { return {}; }
+  std::optional<Tenure> previous_tenure() const override { return {}; }
+  std::int64_t erase_parked(const std::string&) override { return 0; }
 
  private:
   static bool waits(const ParkedRow& row) {
@@ -221,41 +224,53 @@ class MemoryParked final : public ParkedEvents {
  public:
   explicit MemoryParked(Data& data) : data_(data) {}
 
-  void visit(const ParkedFilter& filter, Content, std::int64_t,
-             const std::function<void(const ParkedEvent&)>& use) override {
-    each(filter, [&](PipelineState&, const ParkedRow& row) {
+  std::optional<ParkedRef> visit(const ParkedFilter& filter, Content, const ParkedPage&,
+                                 const std::function<void(const ParkedEvent&)>& use) override {
+    skim(filter, use);
+    return {};
+  }
+  void skim(const ParkedFilter& filter, const std::function<void(const ParkedEvent&)>& use) override {
+    each(filter, [&](const std::string&, const ParkedRow& row) {
       use({.state = name_of(row.state.state),
            .last_error = row.state.last_error,
            .record = {.id = row.event.id}});
     });
   }
+  ParkedSet select(const ParkedFilter& filter) override {
+    ParkedSet events;
+    each(filter, [&](const std::string& name, const ParkedRow& row) {
+      events[{name, 0}].push_back(row.state.ordinal);
+    });
+    return events;
+  }
   std::int64_t count(const ParkedFilter& filter) override {
     std::int64_t events = 0;
-    each(filter, [&](PipelineState&, const ParkedRow&) { ++events; });
+    each(filter, [&](const std::string&, const ParkedRow&) { ++events; });
     return events;
   }
   ParkedTotals totals(const std::string& pipeline) override {
-    const auto in_state = [&](ParkedState state) { return count({pipeline, {state}}); };
+    const auto in_state = [&](ParkedState state) { return count({{pipeline}, {state}}); };
     return {in_state(ParkedState::retrying), in_state(ParkedState::held), in_state(ParkedState::dead)};
   }
-  void add_intents(const ParkedFilter& filter, Intent::Action action) override {
-    each(filter, [&](PipelineState& state, const ParkedRow& row) {
-      auto& waiting = state.intents.try_emplace(row.state.ordinal, action).first->second;
-      if (action == Intent::Action::discard) waiting = action;
-    });
+  std::int64_t add_intents(const ParkedSet& events, const std::vector<ParkedState>&,
+                           Intent::Action action) override {
+    const Lock lock(data_.mutex);
+    std::int64_t queued = 0;
+    for (const auto& [lease, ordinals] : events) {
+      for (const Ordinal ordinal : ordinals) {
+        auto& waiting = data_.pipelines.at(lease.first).intents.try_emplace(ordinal, action).first->second;
+        if (action == Intent::Action::discard) waiting = action;
+      }
+      queued += std::ssize(ordinals);
+    }
+    return queued;
   }
   std::int64_t count_intents(const std::string& pipeline) override {
     const Lock lock(data_.mutex);
     return std::ssize(data_.pipelines.at(pipeline).intents);
   }
-  std::int64_t count_discarding(const ParkedFilter& filter) override {
-    std::int64_t events = 0;
-    each(filter, [&](PipelineState& state, const ParkedRow& row) {
-      const auto intent = state.intents.find(row.state.ordinal);
-      events += intent != state.intents.end() && intent->second == Intent::Action::discard;
-    });
-    return events;
-  }
+  bool awaits_dead_letters(const std::string&) override { return false; }
+  void note_dead_letters(const std::vector<Death>&) override {}
   ParkedMatches search(const std::string&, const std::string&, const std::vector<std::string>&) override {
     return {.is_complete = false};
   }
@@ -265,16 +280,17 @@ class MemoryParked final : public ParkedEvents {
   }
 
  private:
-  void each(const ParkedFilter& filter, const std::function<void(PipelineState&, const ParkedRow&)>& use) {
+  void each(const ParkedFilter& filter,
+            const std::function<void(const std::string&, const ParkedRow&)>& use) {
     const Lock lock(data_.mutex);
     const auto allows = [](const auto& list, const auto& value) {
       return list.empty() || std::ranges::count(list, value) > 0;
     };
     for (auto& [name, state] : data_.pipelines) {
       for (const auto& [ordinal, row] : state.parked) {
-        if (filter.pipeline.value_or(name) == name && filter.key.value_or(row.event.key) == row.event.key &&
-            allows(filter.states, row.state.state) && allows(filter.ids, row.event.id)) {
-          use(state, row);
+        if (allows(filter.pipelines, name) && allows(filter.states, row.state.state) &&
+            filter.events.selects({.id = row.event.id, .key = row.event.key})) {
+          use(name, row);
         }
       }
     }
@@ -284,7 +300,22 @@ class MemoryParked final : public ParkedEvents {
 };
 
 // The parts that stay empty, since this database has one shard, no past events to replay, and no consumers.
-class Unused final : public Relays, public Repairs, public Replays, public Inbox {
+class Unused final : public Relays,
+                     public Repairs,
+                     public Replays,
+                     public Inbox,
+                     public Actions,
+                     public Drops {
+  std::optional<std::string> why_unreadable() override { return "there is no such table"; }
+  std::optional<std::string> why_unwritable() override { return why_unreadable(); }
+  bool begin(const Action&) override { return false; }
+  void finish(const std::string&, std::int64_t) override {}
+  std::optional<Action> find(const std::string&) override { return {}; }
+  std::vector<Action> list() override { return {}; }
+  void add_skipped(const std::string&, const history::SeqRanges&) override {}
+  std::optional<std::string> find(const std::string&, std::int64_t) override { return {}; }
+  std::vector<RepairOutline> outlines(const std::string&) override { return {}; }
+  void remove(const RepairOutline&) override {}
   void announce(const std::string&, const std::string&, Duration) override {}
   void retract(const std::string&, const std::string&) override {}
   std::vector<std::string> others(const std::string&, const std::string&) override { return {}; }
@@ -323,6 +354,8 @@ class MemorySession final : public Session, Store, SinkRecords {
   Relays& relays() override { return unused_; }
   Repairs& repairs() override { return unused_; }
   Replays& replays() override { return unused_; }
+  Actions& actions() override { return unused_; }
+  Drops& drops() override { return unused_; }
   SinkRecords& sinks() override { return *this; }
   Timestamp now() override { return wall_time(); }
   std::string outbox_id() override { return "memory"; }

@@ -184,7 +184,11 @@ TEST_F(ServiceTest, ADeadEventHoldsItsKeyUntilAnOperatorRetriesIt) {
 
   broker.reject({});
   const auto session = pipelines[0].database->connect({});
-  EXPECT_EQ(operations::queue_action(session->store(), {.key = "a"}, Intent::Action::retry).queued, 1);
+  const auto dead = operations::actionable({.events = {.keys = {"a"}}}, false);
+  EXPECT_EQ(operations::carry_out(*session, {},
+                                  operations::plan_intents(session->store(), dead, Intent::Action::retry))
+                .events,
+            1);
   EXPECT_TRUE(receives({"b1", "a1", "a2"}));
 }
 

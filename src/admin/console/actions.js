@@ -1,79 +1,128 @@
-// The token, and what needs it.
+// Takes an action: one at a time, on exactly the events that its question counted, and with an honest result.
 
-import { get, post, token } from "./api.js";
-import { button, byId, setText } from "./dom.js";
+import { post, Refusal } from "./api.js";
+import { button, byId, once, setText } from "./dom.js";
+import { plural } from "./format.js";
+import { lockState } from "./lock.js";
 
 const TOAST_MS = 6000;
-const OFF = "Payloads and actions are off. Start the relay with OUTFERRY_ADMIN_TOKEN to turn them on.";
+const SLOW_MS = 3000;
+const UNKNOWN = "No answer yet; it may still be applied. Look under Recent actions before you try again.";
 
-let relayHasToken = false;
 let toastTimer;
-let onChange;
+let isActing = false;
+let onDone;
 
-export const isUnlocked = () => relayHasToken && token.get() !== null;
-export const whyLocked = () => (relayHasToken ? "Unlock the console with the admin token first." : OFF);
-export const lockState = () => ({ disabled: !isUnlocked(), title: isUnlocked() ? "" : whyLocked() });
-
-export function showLock(hasToken) {
-  relayHasToken = hasToken;
-  Object.assign(byId("lock"), { disabled: !hasToken, title: hasToken ? "" : OFF });
-  setText(byId("lock"), !hasToken ? "Read-only" : isUnlocked() ? "Lock" : "Unlock");
+export function setUpActions(refresh) {
+  onDone = refresh;
+  byId("toast").onclick = () => (byId("toast").hidden = true);
 }
 
+// Trouble stays on the screen until the next action, or a click on it.
 function toast(text, tone = "") {
   Object.assign(byId("toast"), { textContent: text, className: tone, hidden: false });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId("toast").hidden = true), TOAST_MS);
+  if (!tone) toastTimer = setTimeout(() => (byId("toast").hidden = true), TOAST_MS);
 }
 
-function confirmed({ title, text, verb, tone = "" }) {
+function confirmed({ verb, text, tone = "", yes = verb }, { events, pipelines, selection }) {
   const dialog = byId("confirm");
-  setText(byId("confirm-title"), title);
+  setText(byId("confirm-title"), `${verb} ${plural(events, "event")}?`);
+  setText(byId("confirm-selection"), `Pipeline ${Object.keys(pipelines).join(", ")}: ${selection}`);
   setText(byId("confirm-text"), text);
-  Object.assign(byId("confirm-yes"), { textContent: verb, className: `primary ${tone}` });
+  Object.assign(byId("confirm-yes"), { textContent: yes, className: `primary ${tone}` });
   dialog.returnValue = "no";
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-// `report` turns the answer into a sentence. With `question`, the operator is asked first.
-export async function act({ path, parameters, question, report }) {
-  if (question && !(await confirmed(question))) return;
+async function send(path, parameters, report) {
+  const requestId = crypto.getRandomValues(new Uint32Array(3)).join("-");
+  const slow = setTimeout(() => toast(UNKNOWN, "warn"), SLOW_MS);
   try {
-    toast(report(await post(path, parameters)));
+    const reply = await post(path, { ...parameters, request_id: requestId });
+    toast(report(reply) + (reply.warning ? ` Note: ${reply.warning}` : ""));
   } catch (error) {
-    toast(`Failed: ${error.message}`, "bad");
+    if (error instanceof Refusal) throw error;
+    toast(`${UNKNOWN} (${error.message})`, "warn");
+  } finally {
+    clearTimeout(slow);
   }
-  onChange();
+}
+
+// `report` turns the answer into a sentence. With `question`, a dry run counts the events and the operator is asked.
+export async function act({ path, parameters, body, question, report }) {
+  if (isActing) return;
+  isActing = true;
+  try {
+    if (!question) return await send(path, parameters, report);
+    const preview = await post(path, { ...parameters, dry_run: true }, body);
+    if (preview.events === 0) return toast("No event matches, so nothing was done.", "warn");
+    if (!(await confirmed(question, preview))) return;
+    await send(path, { pipeline: parameters.pipeline, confirm: preview.confirm }, report);
+  } catch (error) {
+    toast(`Nothing was done: ${error.message}`, "bad");
+  } finally {
+    isActing = false;
+    onDone();
+  }
 }
 
 export const actionButton = (label, action, className = "") =>
-  button(label, () => act(action), { className, ...lockState() });
+  button(label, () => act(action), { key: label, className, ...lockState() });
 
-async function submitToken(submission) {
-  submission.preventDefault();
-  const bearer = byId("token").value.trim();
-  try {
-    await get("token", {}, { bearer });
-    token.set(bearer);
-    byId("token-dialog").close();
-    onChange();
-  } catch (error) {
-    setText(byId("token-error"), `Not unlocked: ${error.message}`);
-  }
-}
+const queued = (what) => (reply) => `Queued the ${what} of ${plural(reply.queued, "event")}.`;
 
-export function setUpActions(refresh) {
-  onChange = refresh;
-  byId("token-form").onsubmit = submitToken;
-  byId("token-cancel").onclick = () => byId("token-dialog").close();
-  byId("token-dialog").onclose = () => {
-    byId("token").value = "";
-    setText(byId("token-error"), "");
+export const retry = (parameters) => ({
+  path: "retry",
+  parameters,
+  question: !parameters.ref && { verb: "Retry", text: "Events held behind them follow." },
+  report: queued("retry"),
+});
+
+export const discard = (parameters) => ({
+  path: "discard",
+  parameters,
+  question: {
+    verb: "Discard",
+    yes: "Discard for good",
+    tone: "bad",
+    text: "A discarded event is never delivered, and those held behind it are sent. This cannot be undone.",
+  },
+  report: queued("discard"),
+});
+
+export const repair = (parameters, body) => ({
+  path: "repair",
+  parameters,
+  body,
+  question: { verb: "Repair", text: "It is sent with the new payload. Both payloads are kept." },
+  report: queued("repair"),
+});
+
+export const replay = (parameters) => ({
+  path: "replay",
+  parameters,
+  question: { verb: "Replay", text: "The pipeline sends them again, with their ids." },
+  report: queued("replay"),
+});
+
+export const cancelReplay = (parameters) => ({
+  path: "cancel",
+  parameters,
+  question: { verb: "Cancel the replay of", yes: "Cancel the replay", tone: "bad", text: "They are not sent again." },
+  report: () => "The replay is cancelled.",
+});
+
+// Opens a dialog with a form, and calls `use` with its fields if it is submitted.
+export function fillIn(dialog, use) {
+  dialog.returnValue = "no";
+  dialog.querySelector("button[type=button]").onclick = once(() => dialog.close());
+  dialog.onclose = () => {
+    const form = dialog.querySelector("form");
+    const fields = Object.fromEntries([...form.elements].filter(({ name }) => name).map((f) => [f.name, f.value]));
+    form.reset();
+    if (dialog.returnValue === "yes") use(fields);
   };
-  byId("lock").onclick = () => {
-    if (!isUnlocked()) return byId("token-dialog").showModal();
-    token.forget();
-    onChange();
-  };
+  dialog.showModal();
 }

@@ -3,6 +3,7 @@ import { duration } from "./format.js";
 
 const MARGIN = { top: 8, right: 5, bottom: 20, left: 46 };
 const SPANS_MS = [60_000, 120_000, 300_000, 600_000, 900_000];
+const SHORTEST_GAP_MS = 2500;
 const ROUND_SECONDS = [1, 2, 4, 10, 20, 40, 60, 120, 240, 600, 1200, 2400, 3600, 7200, 14400, 43200, 86400];
 
 export const LONGEST_SPAN_MS = SPANS_MS.at(-1);
@@ -20,6 +21,18 @@ function shape(tag, attributes, text = "") {
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.textContent = text;
   return made;
+}
+
+// Splits the points where samples are missing, so that no line suggests figures that nobody saw.
+function unbrokenRuns(points) {
+  const steps = points.slice(1).map((point, index) => point.time_ms - points[index].time_ms);
+  const usual = [...steps].sort((a, b) => a - b)[Math.floor((steps.length - 1) / 2)];
+  const runs = [[points[0]]];
+  steps.forEach((step, index) => {
+    if (step > Math.max(SHORTEST_GAP_MS, 3 * usual)) runs.push([]);
+    runs.at(-1).push(points[index + 1]);
+  });
+  return runs;
 }
 
 // One field of the history over time. The caption shows the newest value, or the one under the pointer.
@@ -74,13 +87,15 @@ export class Chart {
     );
     if (points.length === 0) return setText(this.#reading, "");
 
-    const line = points.map((point) => `${x(point).toFixed(1)},${y(point[field]).toFixed(1)}`).join(" ");
+    for (const run of unbrokenRuns(points)) {
+      const line = run.map((point) => `${x(point).toFixed(1)},${y(point[field]).toFixed(1)}`).join(" ");
+      this.#svg.append(
+        shape("polygon", { class: "area", points: `${x(run[0])},${bottom} ${line} ${x(run.at(-1))},${bottom}` }),
+        shape("polyline", { class: "line", points: line }),
+      );
+    }
     const marked = points.find((point) => x(point) >= (this.#pointerX ?? Infinity)) ?? points.at(-1);
-    this.#svg.append(
-      shape("polygon", { class: "area", points: `${x(points[0])},${bottom} ${line} ${x(points.at(-1))},${bottom}` }),
-      shape("polyline", { class: "line", points: line }),
-      shape("circle", { cx: x(marked), cy: y(marked[field]), r: 3 }),
-    );
+    this.#svg.append(shape("circle", { cx: x(marked), cy: y(marked[field]), r: 3 }));
     const when = this.#pointerX === null ? "" : ` at ${new Date(marked.time_ms).toLocaleTimeString()}`;
     setText(this.#reading, format(marked[field]) + when);
   }

@@ -15,9 +15,9 @@ const charts = [
 
 const histories = new Map();
 
-export async function showHistory(pipeline, now) {
+export async function showHistory(pipeline, now, options) {
   const known = histories.get(pipeline) ?? [];
-  const { points } = await get("history", { pipeline, after: known.at(-1)?.time_ms ?? 0 });
+  const { points } = await get("history", { pipeline, after: known.at(-1)?.time_ms ?? 0 }, options);
   const recent = [...known, ...points].filter((point) => now - point.time_ms <= LONGEST_SPAN_MS);
   histories.set(pipeline, recent);
   for (const chart of charts) chart.show(recent, now);

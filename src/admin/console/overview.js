@@ -1,8 +1,10 @@
 // The list of pipelines, and the chosen one's state and figures.
 
-import { act, lockState } from "./actions.js";
-import { byId, element, setBanner, setText } from "./dom.js";
+import { act } from "./actions.js";
+import { byId, element, link, once, patch, pill, setBanner, setText } from "./dom.js";
 import { bytes, count, duration, rate, time } from "./format.js";
+import { lockState } from "./lock.js";
+import { href } from "./route.js";
 
 const STATES = {
   running: ["Running", "good"],
@@ -14,6 +16,24 @@ const STATES = {
   sink_unavailable: ["Sink down", "bad"],
   database_unavailable: ["Database down", "bad"],
 };
+
+const CONDITIONS = {
+  dead: ["Dead events", "bad"],
+  retrying: ["Retrying", "warn"],
+  held: ["Held events", "warn"],
+};
+const TONES_FROM_WORST = ["bad", "warn", "good", "calm"];
+
+// A pipeline that goes on with other events is not well while some are stuck.
+function verdictOn({ state, status }) {
+  const condition = status?.conditions[0];
+  return condition && (state === "running" || state === "standby") ? CONDITIONS[condition.name] : STATES[state];
+}
+
+export function worstOf(pipelines) {
+  const rank = (pipeline) => TONES_FROM_WORST.indexOf(verdictOn(pipeline)[1]);
+  return [...pipelines].sort((a, b) => rank(a) - rank(b) || (b.status?.dead ?? 0) - (a.status?.dead ?? 0))[0];
+}
 
 const pending = (status) =>
   status.pending === null ? "?" : (status.pending_is_estimate ? "~" : "") + count(status.pending);
@@ -27,6 +47,7 @@ function oldest(status) {
 
 function timeToDrain({ drain_seconds: seconds, status }) {
   if (status.pending === null) return "?";
+  if (seconds === 0 && status.dead + status.held + status.retrying > 0) return "Some stuck";
   return seconds === null ? "Not draining" : seconds === 0 ? "Caught up" : duration(Math.ceil(seconds));
 }
 
@@ -44,29 +65,21 @@ const figures = [
   return { value, read, toneUnlessZero };
 });
 
-function showState(node, pipeline) {
-  const [label, tone] = STATES[pipeline.state];
-  setText(node, label);
-  node.className = `pill ${tone}`;
-}
-
-function link({ name }) {
-  const title = element("div", {}, element("strong", { title: name }, name), element("span"));
-  return element("a", { href: `#${name}` }, title, element("small"));
-}
-
 export function showPipelines(pipelines, chosen) {
-  const list = byId("pipelines");
-  const listed = [...list.children].map((entry) => entry.hash.slice(1));
-  if (listed.join() !== pipelines.map(({ name }) => name).join()) list.replaceChildren(...pipelines.map(link));
-  pipelines.forEach((pipeline, index) => {
-    const { status } = pipeline;
-    const entry = list.children[index];
-    entry.ariaCurrent = String(pipeline === chosen);
-    showState(entry.querySelector("span"), pipeline);
+  const entry = (pipeline) => {
+    const { name, status } = pipeline;
     const summary = status ? `${pending(status)} pending · ${parked(status, "dead")} dead` : "No figures yet";
-    setText(entry.querySelector("small"), summary);
-  });
+    const title = element("div", {}, element("strong", {}, name), pill(...verdictOn(pipeline)));
+    const properties = { key: name, href: `#${name}`, ariaCurrent: String(pipeline === chosen) };
+    return element("a", properties, title, element("small", {}, summary));
+  };
+  patch(byId("pipelines"), ...pipelines.map(entry));
+}
+
+function showCondition({ name, message, command }, pipeline) {
+  const show = link(href({ pipeline, state: name }, {}), "Show them");
+  const properties = { key: name, className: `banner ${CONDITIONS[name][1]}` };
+  return element("p", properties, `${message}. `, show, ", or type ", element("code", {}, command));
 }
 
 function describeLeader({ status, leading }) {
@@ -93,15 +106,17 @@ function describeProblem({ state, problem, stale, status, sample_age_seconds: ag
 function showPauseButton({ name, status }) {
   const path = status?.paused ? "resume" : "pause";
   const report = ({ paused }) => `${paused ? "Paused" : "Resumed"} ${name}.`;
+  const onclick = once(() => act({ path, parameters: { pipeline: name }, report }));
   setText(byId("pause"), status?.paused ? "Resume" : "Pause");
-  Object.assign(byId("pause"), lockState(), { onclick: () => act({ path, parameters: { pipeline: name }, report }) });
+  Object.assign(byId("pause"), lockState(), { onclick });
 }
 
 export function showOverview(pipeline) {
   document.title = `${pipeline.name} · outferry`;
-  Object.assign(byId("pipeline"), { hidden: false, className: pipeline.stale ? "stale" : "" });
+  byId("pipeline").className = pipeline.stale ? "stale" : "";
   setText(byId("name"), pipeline.name);
-  showState(byId("state"), pipeline);
+  patch(byId("state"), pill(...verdictOn(pipeline)));
+  patch(byId("conditions"), ...(pipeline.status?.conditions ?? []).map((each) => showCondition(each, pipeline.name)));
   setText(byId("leader"), describeLeader(pipeline) + describeSlot(pipeline) + describeSinkChange(pipeline));
   setBanner(byId("problem"), describeProblem(pipeline));
   showPauseButton(pipeline);

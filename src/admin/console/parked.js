@@ -1,108 +1,105 @@
-// The chosen pipeline's dead or retrying events.
+// The chosen pipeline's parked events in one state: their groups, and a page of those that the filter selects.
 
-import { actionButton, isUnlocked } from "./actions.js";
-import { get } from "./api.js";
-import { detail } from "./detail.js";
-import { button, byId, cell, element, note, pill, table } from "./dom.js";
-import { count, plural } from "./format.js";
+import { actionButton, discard, retry } from "./actions.js";
+import { ask } from "./api.js";
+import { answer, button, buttons, byId, element, link, note, patch, pill, table } from "./dom.js";
+import { count, plural, time } from "./format.js";
+import { countsOf, Query } from "./query.js";
+import { go, href, SELECTORS, selectorsOf } from "./route.js";
 
-const MAX_LISTED = 100;
-// The list costs a query, so it follows the counts no faster than this, and is otherwise read rarely.
-const MIN_AGE_MS = 2000;
-const MAX_AGE_MS = 15_000;
-const HEADINGS = ["Id", "Topic", "Key", "Attempts", "Held", "Last error", ""];
+const STATES = ["dead", "retrying", "held"];
+const PAGE_SIZE = 50;
+const MAX_GROUPS = 20;
+const NO_SELECTORS = Object.fromEntries([...SELECTORS, "after"].map((name) => [name, ""]));
 
-let pipeline;
-let state = "dead";
-let listing = { events: [] };
-let opened = null;
-let loaded = {};
+const groups = new Query((request) => ask("summary", { ...request, limit: MAX_GROUPS }));
+const page = new Query((request) => ask("parked", { ...request, limit: PAGE_SIZE }));
+let selectorsInForm;
 
-function actions(selection, what, suffix = "") {
-  const parameters = { pipeline: pipeline.name, ...selection };
-  const queued = (verb) => (answer) => `Queued the ${verb} of ${plural(answer.queued, "event")}.`;
-  const retryQuestion = { title: `Retry ${what}?`, text: "Events held behind them follow.", verb: "Retry" };
-  const discardQuestion = {
-    title: `Discard ${what}?`,
-    text: "A discarded event is never delivered, and those held behind it are sent. This cannot be undone.",
-    verb: "Discard for good",
-    tone: "bad",
-  };
-  const retry = { path: "retry", parameters, report: queued("retry"), question: selection.all && retryQuestion };
-  const discard = { path: "discard", parameters, report: queued("discard"), question: discardQuestion };
-  return [actionButton(`Retry${suffix}`, retry), actionButton(`Discard${suffix}`, discard, "danger")];
+export function controlsOf(event) {
+  if (event.queued_request) return [pill(`${event.queued_request} queued`, "calm")];
+  const only = { pipeline: event.pipeline, ref: event.ref, state: event.state };
+  const canRetry = event.state !== "held";
+  return [canRetry && actionButton("Retry", retry(only)), actionButton("Discard", discard(only), "danger")];
 }
 
-function toggle(event) {
-  opened = opened?.id === event.id ? null : { id: event.id };
-  render();
-  [...byId("parked-list").querySelectorAll("button.link")].find(({ title }) => title === event.id).focus();
+function groupRow(group, view) {
+  const events = link(href({ group: group.group, after: "" }), plural(group.count, "event"));
+  const created = `${time(group.first_created_at)} to ${time(group.last_created_at)}`;
+  const cells = [events, group.topic, group.type ?? "–", group.error || "–", created];
+  return { key: group.group, className: group.group === view.group ? "open" : "", cells };
 }
 
-// Kept while the event stays the same, so that a refresh does not load its payload again.
-function detailRow(event) {
-  const version = JSON.stringify([event, isUnlocked()]);
-  if (opened.version !== version) Object.assign(opened, { version, node: detail(event) });
-  return element("tr", {}, element("td", { className: "detail", colSpan: HEADINGS.length }, opened.node));
+function eventRow(event, view) {
+  const resent = event.resent_at && element("small", {}, `Failed after it was sent again at ${time(event.resent_at)}`);
+  const cells = [
+    button(event.id, () => go({ event: event.ref }), { className: "link" }),
+    element("span", {}, event.topic, element("small", {}, event.type ?? "")),
+    event.key ?? "–",
+    `${count(event.attempts)} / ${count(event.held)}`,
+    element("span", {}, event.last_error || "–", event.state === "dead" && (resent ?? null)),
+    buttons(...controlsOf(event)),
+  ];
+  return { key: event.ref, className: event.ref === view.event ? "open" : "", cells };
 }
 
-function rows(event) {
-  const isOpen = event === listing.events.find(({ id }) => id === opened?.id);
-  const opener = { className: "link", title: event.id, ariaExpanded: String(isOpen) };
-  const controls = event.queued_request
-    ? [pill(`${event.queued_request} queued`, "calm")]
-    : actions({ id: event.id }, `event ${event.id}`);
-  const row = element(
-    "tr",
-    { className: isOpen ? "open" : "" },
-    element("td", {}, button(event.id, () => toggle(event), opener)),
-    cell(event.topic),
-    cell(event.key ?? "–"),
-    cell(count(event.attempts)),
-    cell(count(event.held)),
-    cell(event.last_error, "wide"),
-    element("td", {}, element("div", { className: "actions" }, ...controls)),
-  );
-  return isOpen ? [row, detailRow(event)] : [row];
+function showGroups({ groups: found, has_more: hasMore, ungrouped }, view) {
+  if (found.length === 0) return [];
+  return [
+    table(["Group", "Topic", "Type", "Error", "Created"], found.map((group) => groupRow(group, view))),
+    (hasMore || ungrouped > 0) && note("There are more groups. Narrow them with the filter."),
+  ];
 }
 
-function render() {
-  const { events, has_more: hasMore, message } = listing;
-  for (const tab of ["dead", "retrying"]) byId(`tab-${tab}`).ariaPressed = String(tab === state);
-  const bulk = actions({ all: true }, `all dead events of ${pipeline.name}`, " all");
-  byId("bulk").replaceChildren(...(state === "dead" && events.length > 0 ? bulk : []));
-  byId("parked-list").replaceChildren(
-    events.length > 0 ? table(HEADINGS, events.flatMap(rows)) : note(message ?? `No ${state} events.`),
-    hasMore ? note(`These are the first ${MAX_LISTED}. Search by id or key for another.`) : "",
-  );
+function showPage({ events, next }, view, state) {
+  const isNarrowed = view.after || Object.keys(selectorsOf(view)).length > 0;
+  const headings = ["Id", "Topic and type", "Key", "Tries / held", "Last error", ""];
+  return [
+    events.length === 0 && note(`No ${state} events${isNarrowed ? " here" : ""}.`),
+    events.length > 0 && table(headings, events.map((event) => eventRow(event, view))),
+    Boolean(view.after || next) &&
+      note(
+        view.after ? link(href({ after: "" }), "First page") : null,
+        next && element("a", { key: "next", href: href({ after: next }) }, "Next page"),
+      ),
+  ];
 }
 
-export async function showParked(chosen, { atOnce = false } = {}) {
-  pipeline = chosen;
-  const { name, status } = pipeline;
-  const view = [name, state, isUnlocked()].join();
-  const counts = [status?.dead, status?.retrying, status?.held, status?.queued_requests].join();
-  const age = performance.now() - loaded.at;
-  if (view !== loaded.view) {
-    listing = { events: [], message: "Loading…" };
-    render();
-  } else if (!atOnce && (loaded.isUnderWay || age < (counts === loaded.counts ? MAX_AGE_MS : MIN_AGE_MS))) {
-    return;
-  }
-  const load = (loaded = { view, counts, at: performance.now(), isUnderWay: true });
-  const answer = await get("parked", { pipeline: name, state, limit: MAX_LISTED }).catch((error) => {
-    load.counts = null;
-    return { events: [], message: `The list cannot be read: ${error.message}` };
-  });
-  load.isUnderWay = false;
-  if (load !== loaded || JSON.stringify(answer) === JSON.stringify(listing)) return;
-  listing = answer;
-  render();
+function bulkActions(request, view) {
+  const isNarrowed = Object.keys(selectorsOf(view)).length > 0;
+  const [suffix, chosen] = isNarrowed ? ["these", request] : ["all", { ...request, all: true }];
+  return [
+    request.state !== "held" && actionButton(`Retry ${suffix}`, retry(chosen)),
+    actionButton(`Discard ${suffix}`, discard(chosen), "danger"),
+  ];
 }
 
-for (const tab of ["dead", "retrying"]) {
-  byId(`tab-${tab}`).onclick = () => {
-    state = tab;
-    showParked(pipeline);
-  };
+// The fields follow the address only when it changes, so that a refresh never takes what is being typed.
+function showFilter(view) {
+  const selectors = JSON.stringify(selectorsOf(view));
+  byId("filter-clear").hidden = selectors === "{}";
+  if (selectors === selectorsInForm) return;
+  selectorsInForm = selectors;
+  for (const field of byId("filter").querySelectorAll("input")) field.value = view[field.name] ?? "";
+  byId("filter-box").open ||= SELECTORS.some((name) => name !== "group" && view[name]);
 }
+
+export function showParked(pipeline, view) {
+  const { status } = pipeline;
+  const state = STATES.includes(view.state) ? view.state : status?.retrying && !status.dead ? "retrying" : "dead";
+  for (const tab of STATES) byId(`tab-${tab}`).ariaPressed = String(tab === state);
+  showFilter(view);
+  const request = { pipeline: pipeline.name, state, ...selectorsOf(view) };
+  const ofAllGroups = Object.fromEntries(Object.entries(request).filter(([name]) => name !== "group"));
+  const listed = page.use(view.after ? { ...request, after: view.after } : request, countsOf(pipeline));
+  patch(byId("bulk"), ...(listed.data?.events.length > 0 ? bulkActions(request, view) : []));
+  patch(byId("groups"), ...answer(groups.use(ofAllGroups, countsOf(pipeline)), (data) => showGroups(data, view)));
+  patch(byId("parked-list"), ...answer(listed, (data) => showPage(data, view, state)));
+}
+
+for (const state of STATES) byId(`tab-${state}`).onclick = () => go({ state, group: "", after: "" });
+byId("filter-clear").onclick = () => go(NO_SELECTORS);
+byId("filter").onsubmit = (submission) => {
+  submission.preventDefault();
+  go({ ...NO_SELECTORS, ...Object.fromEntries(new FormData(byId("filter"))) });
+};

@@ -1,91 +1,97 @@
 // "Where is my event?", asked of every pipeline in turn.
 
-import { get } from "./api.js";
-import { button, byId, cell, element, note, pill, setText, table } from "./dom.js";
+import { ask } from "./api.js";
+import { answer, byId, element, link, note, patch, pill, setText, table } from "./dom.js";
 import { plural, time } from "./format.js";
+import { countsOf, invalidateQueries, Query } from "./query.js";
+import { go, href } from "./route.js";
+
+const MAX_PAGES = 100;
 
 const failure = (event) => `${plural(event.attempts, "attempt")}: ${event.last_error}`;
+const passed = (event) =>
+  `Delivered, unless ${event.may_be_discarded ? "it was discarded, or " : ""}it is from before the pipeline's start.`;
 
 const PLACES = {
   pending: ["Pending", "accent", () => "Committed, and waiting its turn."],
   retrying: ["Retrying", "warn", (event) => `Will be tried again. ${failure(event)}`],
   held: ["Held", "warn", () => "Waits behind a dead or retrying event of its key."],
   dead: ["Dead", "bad", (event) => `Needs a retry or a discard. ${failure(event)}`],
-  passed: ["Done", "good", () => "Delivered, unless discarded or before the pipeline's start."],
+  passed: ["Done", "good", passed],
+  discarded: ["Discarded", "warn", () => "An operator dropped it. Only a replay can have sent it."],
+  skipped: ["Skipped", "warn", () => "An operator passed it unsent. Only a replay can have sent it."],
   filtered: ["Filtered out", "calm", () => "This pipeline does not send its topic or type."],
   unknown: ["Unknown", "calm", () => "In the outbox, but the search could not tell how far it has come."],
 };
 
-let pipelineNames = [];
-let current = null;
-
-export function setSearchable(names) {
-  pipelineNames = names;
+async function searchOne(pipeline, q, pages, result) {
+  let [events, next] = [[], {}];
+  for (let page = 0; page < pages && next; page++) {
+    const found = await ask("search", { pipeline, q, ...next });
+    const shown = new Set(events.map(({ id }) => id));
+    const older = found.events.filter(({ id }) => !shown.has(id));
+    events = [...older.map((event) => ({ pipeline, ...event })), ...events];
+    next = found.next_cursor === null ? null : { cursor: found.next_cursor };
+    result.isPartial ||= !next && !found.complete;
+  }
+  result.events.push(...events);
+  result.hasOlder ||= Boolean(next);
 }
 
-function row({ pipeline, ...event }) {
+const search = new Query(async ({ names, q, pages }) => {
+  const result = { events: [], errors: [], isPartial: false, hasOlder: false };
+  for (const pipeline of names) {
+    await searchOne(pipeline, q, pages, result).catch((error) =>
+      result.errors.push(`${pipeline} could not be searched: ${error.message}`),
+    );
+  }
+  return result;
+});
+let textInForm;
+
+function row(event) {
+  const { pipeline, id, ref } = event;
   const [label, tone, explain] = PLACES[event.place];
-  return element(
-    "tr",
-    {},
-    cell(pipeline),
-    element("td", { title: event.id }, element("code", {}, event.id)),
-    cell(event.key ?? "–"),
-    cell(time(event.created_at)),
-    element("td", {}, pill(label, tone)),
-    cell(explain(event), "wide"),
-  );
+  const cells = [
+    pipeline,
+    element("code", {}, ref ? link(href({ pipeline, event: ref, group: "", after: "" }), id) : id),
+    element("span", {}, event.topic, element("small", {}, event.type ?? "")),
+    event.key ?? "–",
+    time(event.created_at),
+    pill(label, tone),
+    explain(event),
+  ];
+  return { key: JSON.stringify([pipeline, id]), cells };
 }
 
-function conclusion(search) {
-  if (search.isUnderWay) return note("Searching…");
-  if (search.rest.length > 0) {
-    return note("Older rows have not been searched yet.", button("Search older", () => goOn(search)));
-  }
-  if (search.isPartial) return note("The search could not cover every event, so there may be more.");
-  if (search.events.length > 0 || search.errors.length > 0) return "";
-  return note("No event has that id or key. It was never committed, or it was delivered and then removed.");
+function conclusion({ events, errors, isPartial, hasOlder }, pages) {
+  if (hasOlder) return note("Older rows have not been searched yet.", link(href({ pages: pages + 1 }), "Search older"));
+  if (isPartial) return note("The search could not cover every event, so there may be more.");
+  if (events.length > 0 || errors.length > 0) return null;
+  return note("No event has that id or key. It was never committed, or it has been pruned or erased.");
 }
 
-function render(search) {
-  if (search !== current) return;
-  byId("search-results").replaceChildren(
-    search.events.length > 0 ? table(["Pipeline", "Id", "Key", "Created", "Place", ""], search.events.map(row)) : "",
-    ...search.errors.map((error) => note(element("span", { className: "error" }, error))),
-    conclusion(search),
-  );
-}
-
-async function goOn(search) {
-  search.isUnderWay = true;
-  for (const page of search.rest.splice(0)) {
-    if (search !== current) return;
-    render(search);
-    const { pipeline } = page;
-    try {
-      const found = await get("search", { ...page, q: search.text });
-      const shown = new Set(search.events.filter((event) => event.pipeline === pipeline).map(({ id }) => id));
-      search.events.push(...found.events.filter(({ id }) => !shown.has(id)).map((event) => ({ pipeline, ...event })));
-      if (found.next_cursor !== null) search.rest.push({ pipeline, cursor: found.next_cursor });
-      else search.isPartial ||= !found.complete;
-    } catch (error) {
-      search.errors.push(`${pipeline} could not be searched: ${error.message}`);
-    }
-  }
-  search.isUnderWay = false;
-  render(search);
+export function showSearch(pipelines, { q, pages: given }) {
+  if (q !== textInForm) byId("search-text").value = (textInForm = q) ?? "";
+  byId("search").hidden = !q;
+  if (!q) return search.forget();
+  const pages = Math.min(Number(given) || 1, MAX_PAGES);
+  const counts = pipelines.map((pipeline) => [countsOf(pipeline), pipeline.status?.pending === 0]).join();
+  const found = search.use({ names: pipelines.map(({ name }) => name), q, pages }, counts);
+  setText(byId("search-title"), `Where is “${q}”?`);
+  setText(byId("search-time"), found.readAt ? `as of ${found.readAt.toLocaleTimeString()}` : "");
+  const headings = ["Pipeline", "Id", "Topic and type", "Key", "Created", "Place", ""];
+  const show = (result) => [
+    result.events.length > 0 && table(headings, result.events.map(row)),
+    ...result.errors.map((error) => note(element("span", { className: "error" }, error))),
+    conclusion(result, pages),
+  ];
+  patch(byId("search-results"), ...answer(found, show));
 }
 
 byId("search-form").onsubmit = (submission) => {
   submission.preventDefault();
-  const text = byId("search-text").value.trim();
-  current = { text, events: [], errors: [], rest: pipelineNames.map((pipeline) => ({ pipeline })) };
-  setText(byId("search-title"), `Where is “${text}”?`);
-  byId("search").hidden = false;
-  goOn(current);
+  invalidateQueries();
+  go({ q: byId("search-text").value.trim(), pages: "" });
 };
-
-byId("search-close").onclick = () => {
-  current = null;
-  byId("search").hidden = true;
-};
+byId("search-close").onclick = () => go({ q: "", pages: "" });

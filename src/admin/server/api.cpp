@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
 #include "admin/server/endpoints.hpp"
 #include "admin/server/guard.hpp"
+#include "operations/selectors.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
@@ -23,7 +25,8 @@ struct Endpoint {
   Response (*handle)(const Call&);
   Access access;
   Uses uses;
-  std::string_view parameters;  // besides `pipeline`
+  std::string_view parameters;  // besides `pipeline` and the selectors
+  SettingList (*selectors)() = nullptr;
 };
 
 constexpr Endpoint endpoints[] = {
@@ -32,14 +35,26 @@ constexpr Endpoint endpoints[] = {
     {"GET", "/readyz", readiness, Access::probe, Uses::memory},
     {"GET", "/api/v1/pipelines", list_pipelines, Access::open, Uses::memory},
     {"GET", "/api/v1/history", history, Access::open, Uses::memory, "after"},
-    {"GET", "/api/v1/parked", list_parked, Access::open, Uses::database, "state id key limit"},
+    {"GET", "/api/v1/parked", list_parked, Access::open, Uses::database, "state behind limit after",
+     operations::parked_selectors},
+    {"GET", "/api/v1/summary", summarize, Access::open, Uses::database, "state limit",
+     operations::parked_selectors},
     {"GET", "/api/v1/search", search, Access::open, Uses::database, "q cursor"},
+    {"GET", "/api/v1/replays", list_replays, Access::open, Uses::database},
     {"GET", "/api/v1/token", confirm_token, Access::token, Uses::memory},
-    {"GET", "/api/v1/payload", show_payload, Access::token, Uses::database, "id"},
-    {"POST", "/api/v1/retry", retry, Access::token, Uses::database, "id key all"},
-    {"POST", "/api/v1/discard", discard, Access::token, Uses::database, "id key all"},
-    {"POST", "/api/v1/pause", pause_pipeline, Access::token, Uses::database},
-    {"POST", "/api/v1/resume", resume_pipeline, Access::token, Uses::database},
+    {"GET", "/api/v1/payload", show_payload, Access::token, Uses::database, "id ref"},
+    {"GET", "/api/v1/actions", list_actions, Access::token, Uses::database, "limit after"},
+    {"POST", "/api/v1/retry", retry, Access::token, Uses::database, "all state dry_run confirm request_id",
+     operations::parked_selectors},
+    {"POST", "/api/v1/discard", discard, Access::token, Uses::database,
+     "all state dry_run confirm request_id", operations::parked_selectors},
+    {"POST", path_with_body, repair, Access::token, Uses::database, "id ref dry_run confirm request_id"},
+    {"POST", "/api/v1/replay", queue_replay, Access::token, Uses::database, "all dry_run confirm request_id",
+     operations::event_selectors},
+    {"POST", "/api/v1/cancel", cancel_replay, Access::token, Uses::database,
+     "replay dry_run confirm request_id"},
+    {"POST", "/api/v1/pause", pause_pipeline, Access::token, Uses::database, "request_id"},
+    {"POST", "/api/v1/resume", resume_pipeline, Access::token, Uses::database, "request_id"},
 };
 
 void require_access(const ListenSettings& settings, const Endpoint& endpoint, const Request& request) {
@@ -55,11 +70,13 @@ void require_access(const ListenSettings& settings, const Endpoint& endpoint, co
 
 // Unknown parameters are refused, so that a misspelt filter cannot widen an action.
 void refuse_unknown_parameters(const Endpoint& endpoint, const Request& request) {
-  const auto known = split(endpoint.parameters, ' ');
+  auto known = split(endpoint.parameters, ' ');
+  for (const Setting& selector : endpoint.selectors != nullptr ? endpoint.selectors() : SettingList())
+    known.push_back(selector.name);
   for (const auto& [name, values] : request.parameters) {
     if (name == "pipeline" || std::ranges::count(known, name) > 0) continue;
     throw Refusal(Status::bad_request, "unknown parameter \"{}\"; {} takes: pipeline {}", printable(name, 60),
-                  endpoint.path, endpoint.parameters);
+                  endpoint.path, fmt::join(known, " "));
   }
 }
 
@@ -93,6 +110,32 @@ std::optional<std::int64_t> Call::integer(std::string_view name, std::int64_t mi
   const auto number = parse_integer(*given);
   if (number && *number >= min && *number <= max) return number;
   throw Refusal(Status::bad_request, "`{}` must be a whole number from {} to {}", name, min, max);
+}
+
+Options Call::selectors() const {
+  Options options;
+  for (const auto& [name, values] : request.parameters) {
+    if (name == "since" || name == "until") {
+      options.set(name, text(name), "");
+    } else {
+      options.set_list(name, values, "");
+    }
+  }
+  return options;
+}
+
+ParkedFilter Call::parked_filter() const {
+  Options options = selectors();
+  ParkedFilter filter =
+      blaming_request([&, now = store().now()] { return operations::take_parked_filter(options, {}, now); });
+  filter.pipelines = {pipeline().name};
+  const auto name = request.parameter("state");
+  for (const auto state : {ParkedState::dead, ParkedState::retrying, ParkedState::held}) {
+    if (name == name_of(state)) filter.states = {state};
+  }
+  if (name && filter.states.empty())
+    throw Refusal(Status::bad_request, "`state` must be dead, retrying or held");
+  return filter;
 }
 
 Api::Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout)

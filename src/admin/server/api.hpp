@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "admin/server/http.hpp"
+#include "admin/server/previews.hpp"
 #include "admin/server/sampler.hpp"
 
 namespace outferry::admin {
@@ -18,6 +19,8 @@ class Api {
   Response answer(const Request& request);
 
   const ListenSettings& settings() const { return settings_; }
+  Previews& previews() const { return previews_; }
+
   // The sampler of the pipeline that the request names. A lone pipeline needs no name.
   const Sampler& chosen(const Request& request) const;
   // The snapshot of the pipeline that the request names, or else those of all pipelines.
@@ -26,6 +29,7 @@ class Api {
  private:
   const ListenSettings settings_;
   std::list<Sampler> samplers_;
+  mutable Previews previews_;
   std::atomic<int> database_calls_ = 0;
 };
 

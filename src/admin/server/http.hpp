@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -36,10 +38,16 @@ class Refusal : public Error {
   Status status;
 };
 
-// An HTTP request. No request has a body.
+inline constexpr std::string_view path_with_body = "/api/v1/repair";
+
+// An HTTP request.
 struct Request {
   std::string method;  // HEAD reads as GET
   std::string path;
+  std::string client;  // its address
+  // Reads the body, of which the caller must know the size to be within its limit.
+  std::function<std::string()> read_body;
+  std::int64_t body_bytes = 0;
   std::map<std::string, std::string, std::less<>> headers;                  // by lower-case name
   std::map<std::string, std::vector<std::string>, std::less<>> parameters;  // decoded, and valid UTF-8
 

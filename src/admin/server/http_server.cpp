@@ -2,10 +2,12 @@
 
 #include <civetweb.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <future>
 #include <span>
 
+#include "operations/plan.hpp"
 #include "support/exhaustion.hpp"
 #include "support/text.hpp"
 
@@ -36,7 +38,17 @@ std::string decode(std::string_view encoded) {
   return text;
 }
 
-Request read_request(const mg_request_info& info) {
+std::string read_body(mg_connection* connection, std::size_t size) {
+  std::string body(size, '\0');
+  for (std::size_t filled = 0; filled < size;) {
+    const int read = mg_read(connection, body.data() + filled, size - filled);
+    if (read <= 0) throw Refusal(Status::bad_request, "the body is shorter than its Content-Length");
+    filled += read;
+  }
+  return body;
+}
+
+Request read_request(mg_connection* connection, const mg_request_info& info) {
   // A full list of headers is refused: the library drops those that do not fit, and one of them could be a
   // reason to refuse.
   if (info.num_headers >= MG_MAX_HEADERS) {
@@ -48,9 +60,13 @@ Request read_request(const mg_request_info& info) {
     const auto [entry, is_new] = request.headers.try_emplace(lowercase(header.name), trim(header.value));
     if (!is_new) entry->second.append(", ").append(header.value);
   }
-  if (info.content_length > 0 || request.header("transfer-encoding")) {
-    throw Refusal(Status::content_too_large, "no request takes a body; put the parameters in the query");
+  if (request.header("transfer-encoding") || (info.content_length > 0 && request.path != path_with_body)) {
+    throw Refusal(Status::content_too_large,
+                  "only a repair takes a body, with a Content-Length; put the parameters in the query");
   }
+  request.client = info.remote_addr;
+  request.body_bytes = std::max<std::int64_t>(info.content_length, 0);
+  request.read_body = [connection, size = request.body_bytes] { return read_body(connection, size); };
   for (const auto pair : split(info.query_string != nullptr ? info.query_string : "", '&')) {
     if (pair.empty()) continue;
     const auto equals = pair.find('=');
@@ -63,6 +79,7 @@ Request read_request(const mg_request_info& info) {
 Response failure(Status status, const std::exception& error) {
   std::string body = R"({"error":)";
   append_json_string(body, printable(explain(error), 1000));
+  if (dynamic_cast<const operations::UnknownResult*>(&error) != nullptr) body += R"(,"result":"unknown")";
   return {body + '}', status};
 }
 
@@ -127,7 +144,7 @@ int HttpServer::on_request(mg_connection* connection) try {
     // for a database's client library. The program's thread_local variables come out of that stack too, so
     // none of them may be large.
     const Handler& handler = static_cast<HttpServer*>(info.user_data)->handler_;
-    response = std::async(std::launch::async, std::cref(handler), read_request(info)).get();
+    response = std::async(std::launch::async, std::cref(handler), read_request(connection, info)).get();
   } catch (const Refusal& refusal) {
     response = failure(refusal.status, refusal);
   } catch (const std::exception& error) {

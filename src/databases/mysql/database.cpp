@@ -37,6 +37,15 @@ class MysqlDatabase final : public sql::SqlDatabase {
     return mysql::connect(address_, options);
   }
 
+  // The catalog does not show a privilege on a table that comes from a role. A refusal leaves the connection
+  // usable.
+  static bool may_delete(sql::Connection& connection, std::string_view table) try {
+    connection.run({"DELETE FROM ? WHERE 1 = 0", sql::own_table(table)});
+    return true;
+  } catch (const ConfigError&) {
+    return false;
+  }
+
   std::optional<std::string> find_remedy(sql::Connection& connection,
                                          const sql::ColumnUse& use) const override {
     // The catalog hides the columns on which the user has no privilege, so they look missing.
@@ -47,7 +56,8 @@ class MysqlDatabase final : public sql::SqlDatabase {
     const auto column =
         std::ranges::find(visible.rows, use.column, [](sql::Row row) { return row["name"].text; });
     const auto is_granted = [&](sql::Row row) {
-      return contains_any(row["privileges"].text, {lowercase(use.privilege)});
+      return use.privilege == "DELETE" ? may_delete(connection, use.table)
+                                       : contains_any(row["privileges"].text, {lowercase(use.privilege)});
     };
     if (column != visible.rows.end() && is_granted(*column)) return std::nullopt;
     const auto account = connection.run("SELECT CURRENT_USER()").value().string();

@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <limits>
+#include <thread>
 
 #include "sources/managed/event_rows.hpp"
 #include "sources/managed/managed_table.hpp"
 #include "sources/sql/search.hpp"
+#include "sql/shared_rows.hpp"
+#include "store/sql/pruning.hpp"
+#include "support/text.hpp"
 
 namespace outferry::managed {
 namespace {
@@ -23,12 +27,15 @@ sql::Statement narrowing(const history::Filter& filter, const EventTable& table)
   sql::Statement condition;
   if (filter.since) condition.add(" AND NOT (?)", table.created_before(*filter.since));
   if (filter.until) condition.add(" AND ?", table.created_before(*filter.until));
-  if (filter.key) condition.add(" AND ? = ?", table.as_text(R"("key")"), *filter.key);
-  const auto is_pattern = [](const std::string& topic) {
-    return topic.find_first_of("*?[\\") != std::string::npos;
+  if (!filter.keys.empty() && filter.key_patterns.empty() && filter.keys.size() <= max_ids_in_statement) {
+    condition.add(" AND ? IN (?)", table.as_text(R"("key")"), sql::list(filter.keys));
+  }
+  const auto is_pattern = [](const std::string& name) {
+    return name.find_first_of(pattern_characters) != std::string::npos;
   };
-  if (!filter.topics.empty() && std::ranges::none_of(filter.topics, is_pattern)) {
-    condition.add(" AND ? IN (?)", table.as_text("topic"), sql::list(filter.topics));
+  for (const auto& [column, names] : {std::pair("topic", &filter.topics), {"type", &filter.types}}) {
+    if (names->empty() || std::ranges::any_of(*names, is_pattern)) continue;
+    condition.add(" AND ? IN (?)", table.as_text(column), sql::list(*names));
   }
   if (!filter.ids.empty() && filter.ids.size() <= max_ids_in_statement) {
     condition.add(" AND ? IN (?)", table.as_text("id"), sql::list(filter.ids));
@@ -78,7 +85,9 @@ class TableHistory final : public history::HistoryReader {
     for (const sql::Row row : found.rows) {
       const Record record = outline_from(row);
       if (!selection_.filter.selects(record)) continue;
-      if (!is_passed_.empty() && !sql::is_passed_by_its_shard(row, record, is_passed_.size())) continue;
+      if (!is_passed_.empty() &&
+          sql::is_passed_by_its_shard(row, record, is_passed_.size()) == selection_.is_backlog)
+        continue;
       page.batch.events.push_back({record});
       bytes += record.bytes() + record.oversize;
       if (bytes < limits.bytes) continue;
@@ -113,6 +122,25 @@ class TableEvents final : public history::StoredEvents {
     if (const auto payload = found.rows[0]["payload"].maybe_text()) record.payload = owner.keep(*payload);
     record.headers = owner.keep(found.rows[0]["headers"].text);
     record.oversize = 0;
+  }
+
+  void remove(const history::Archive& archive, std::span<const std::int64_t> seqs,
+              const std::string& key) override {
+    const sql::Statement has_key("? = ?", table_.as_text(R"("key")"), key);
+    if (archive.is_table()) {
+      connection_.run({"DELETE FROM {archive} WHERE ? AND ?", among(seqs), has_key});
+      return;
+    }
+    sql::shared_rows_transaction(
+        connection_, [&] { connection_.run_last(table_.remove(seqs, has_key), std::ssize(seqs)); });
+  }
+
+  // The first call waits for a batch that is going to the archive table, and the second for one that is going
+  // to a file.
+  void wait_for_archivers() override {
+    sql::interrupt_pruning(connection_);
+    while (!sql::try_take_archiving_turn(connection_, Duration(0)))
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
 
   std::optional<Timestamp> first_event_time() override {

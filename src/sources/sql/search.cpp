@@ -69,7 +69,8 @@ bool is_passed_by_its_shard(Row row, const Record& record, std::size_t shards) {
 }
 
 SearchPage search_table(Connection& connection, const SearchView& view, const EventQuery& query) {
-  const Statement rows("SELECT ?, ? AS number ? FROM ?", view.columns, view.number.value_or("0"),
+  const Statement rows("SELECT ?, ? AS number, CASE WHEN ? THEN 1 ELSE 0 END AS is_set_aside ? FROM ?",
+                       view.columns, view.number.value_or("0"), view.is_set_aside,
                        passed_columns(view.is_passed), view.table);
   const Statement is_match("(id = ? OR event_key = ?)", query.text, query.text);
   const auto [found, next_cursor] =
@@ -81,7 +82,8 @@ SearchPage search_table(Connection& connection, const SearchView& view, const Ev
     const Record names{.id = row["id"].text, .key = row["event_key"].maybe_text()};
     page.events.push_back({row["id"].string(), row["topic"].string(), row["event_key"].maybe_string(),
                            row["type"].string(), time_as_text(row["created_at"]),
-                           is_passed_by_its_shard(row, names, view.is_passed.size())});
+                           is_passed_by_its_shard(row, names, view.is_passed.size()), row["number"].number,
+                           row["is_set_aside"].is_true()});
   }
   return page;
 }

@@ -15,6 +15,7 @@ struct SearchView {
   Statement columns;  // id, topic, event_key and type as text, and created_at, under these names
   std::optional<Statement> number;   // an indexed integer that is higher in newer rows
   std::vector<Statement> is_passed;  // for each shard, a condition for the rows that it has passed
+  Statement is_set_aside = "1 = 0";
 };
 
 SearchPage search_table(Connection& connection, const SearchView& view, const EventQuery& query);

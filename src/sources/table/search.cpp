@@ -38,8 +38,8 @@ SearchPage search_table(sql::Connection& connection, const OutboxTable& table, c
                   text_of(table, Role::id), sql::Raw{table.engine().literal(layout.topic_prefix)},
                   text_of(table, Role::topic), text_of(table, Role::key), sql::Raw{table.created_at()},
                   text_of(table, Role::type)}};
-  view.is_passed.emplace_back("? OR ?", sql::Raw{table.conditions().is_published()},
-                              sql::is_set_aside(query.pipeline, table.row_id_sql()));
+  view.is_set_aside = sql::is_set_aside(query.pipeline, table.row_id_sql());
+  view.is_passed.emplace_back("? OR ?", sql::Raw{table.conditions().is_published()}, view.is_set_aside);
   if (layout.row_key.size() == 1 && layout.row_key[0].kind == Kind::integer) {
     view.number = sql::Statement("?", sql::Raw{reference(layout.row_key[0])});
   }

@@ -5,6 +5,7 @@
 #include "store/sql/positions.hpp"
 #include "store/sql/pruning.hpp"
 #include "store/sql/sql_store.hpp"
+#include "support/text.hpp"
 
 namespace outferry::sql {
 namespace {
@@ -29,7 +30,7 @@ class SqlLeases final : public Leases {
                         .leader = is_led ? std::optional(row["holder"].string()) : std::nullopt,
                         .is_offered = is_led && row["is_offered"].is_true(),
                         .published = row["published"].number,
-                        .problem = row["problem"].string()});
+                        .problem = restore_unicode(row["problem"].text)});
     }
     return states;
   }
@@ -54,7 +55,8 @@ class SqlLeases final : public Leases {
       const SourceFeatures features = source.features();
       return {std::move(position), features.marker, features.history};
     };
-    return std::make_unique<SqlLedger>(connection_, LeaseKey(shard), std::move(terms), resume);
+    return std::make_unique<SqlLedger>(connection_, LeaseKey(shard), std::move(terms), resume,
+                                       std::make_unique<SqlDrops>(connection_, hooks_));
   }
 
   void reshard(const std::string& pipeline, Source& source, std::int64_t wanted) override {

@@ -12,28 +12,34 @@ namespace {
 constexpr std::size_t max_problem_bytes = 500;
 
 [[noreturn]] void refuse_lost_lease() {
-  throw LeaseLost("the lease was lost to another relay, or the database was restarted or replaced");
+  throw LeaseLost(
+      "the lease was lost to another relay, or the database was restarted or replaced, or an erase or a skip "
+      "took it");
 }
 
 }  // namespace
 
-SqlLedger::SqlLedger(Connection& connection, LeaseKey key, LeaseTerms terms, Resume resume)
+SqlLedger::SqlLedger(Connection& connection, LeaseKey key, LeaseTerms terms, Resume resume,
+                     std::unique_ptr<SqlDrops> drops)
     : connection_(connection),
       key_(std::move(key)),
       terms_(std::move(terms)),
       resume_(std::move(resume)),
-      parked_(connection, key_) {}
+      parked_(connection, key_),
+      drops_(std::move(drops)) {}
 
 std::optional<Claim> SqlLedger::claim() {
   // A lease on offer counts as free here, since its expiry is negative.
-  const Statement is_free("(holder IS NULL OR holder = ? OR expires_us <= {now})", terms_.holder);
+  const auto is_free =
+      terms_.seizes ? Statement("(1 = 1)")
+                    : Statement("(holder IS NULL OR holder = ? OR expires_us <= {now})", terms_.holder);
   // The first look only reads, so that a standby locks nothing and writes no log.
   const auto look = connection_.run(
       {"SELECT ? AS is_free, -expires_us > {now} AND holder <> ? AS is_offered FROM {leases} WHERE ?",
        is_free, terms_.holder, key_.condition()});
   if (look.rows.empty()) throw Error("the pipeline is no longer in the database");
   if (!look.rows[0]["is_free"].is_true()) return std::nullopt;
-  if (look.rows[0]["is_offered"].is_true() && !terms_.takes_offers()) return std::nullopt;
+  if (!terms_.seizes && look.rows[0]["is_offered"].is_true() && !terms_.takes_offers()) return std::nullopt;
 
   std::optional<Claim> claim;
   server_ = connection_.identify_server();
@@ -43,6 +49,7 @@ std::optional<Claim> SqlLedger::claim() {
                          bounded_position_column(connection_), key_.condition(), is_free});
     if (lease.rows.empty()) return;
     const Row row = lease.rows[0];
+    if (terms_.seizes) previous_tenure_ = tenure();
     epoch_ = row["epoch"].number;
     revision_ = row["revision"].number;
     source_ = resume_(position_from(row));
@@ -103,12 +110,15 @@ void SqlLedger::record(const Commit& commit) {
     renew(progress);
     return;
   }
+  const bool notes_discards =
+      !commit.discarded.empty() && drops_ && source_.events != nullptr && !drops_->why_unwritable();
   transaction(connection_, [&] {
     renew(progress);
     parked_.insert(commit.parked);
     parked_.update(commit.updated);
     parked_.revive(commit.revived);
     parked_.remove(commit.delivered);
+    if (notes_discards) parked_.note_discarded(commit.discarded, *drops_);
     parked_.remove(commit.discarded);
     if (marks) marks->set_aside_newly_parked();
   });
@@ -116,12 +126,14 @@ void SqlLedger::record(const Commit& commit) {
 }
 
 OperatorCommands SqlLedger::commands() {
-  const auto pipeline =
-      connection_.run({"SELECT paused, EXISTS (SELECT 1 FROM {intents} WHERE ?) AS has_intents FROM "
-                       "{pipelines} WHERE name = ?",
-                       key_.condition(), key_.pipeline()});
+  const auto pipeline = connection_.run({R"(
+      SELECT paused, EXISTS (SELECT 1 FROM {intents} WHERE ?) AS has_intents,
+             EXISTS (SELECT 1 FROM {leases} WHERE ? AND epoch > ?) AS is_taken
+      FROM {pipelines} WHERE name = ?)",
+                                         key_.condition(), key_.condition(), epoch_, key_.pipeline()});
   if (pipeline.rows.empty()) throw LeaseLost("the pipeline is no longer in the database");
   const Row row = pipeline.rows[0];
+  if (row["is_taken"].is_true()) refuse_lost_lease();
   return {row["paused"].is_true(), row["has_intents"].is_true() ? parked_.intents() : std::vector<Intent>{}};
 }
 
@@ -140,6 +152,27 @@ Load SqlLedger::load(std::span<const Lane> lanes, BatchLimits limits) {
     }
   }
   return load;
+}
+
+std::optional<Tenure> SqlLedger::tenure() {
+  const auto held = connection_.run(
+      {"SELECT substr(holder, 1, 1000) AS name, abs(expires_us) AS until_us FROM {leases} WHERE ? AND ?",
+       key_.condition(), is_held()});
+  if (held.rows.empty()) return std::nullopt;
+  return Tenure{held.rows[0]["name"].string(), held.rows[0]["until_us"].time()};
+}
+
+// The newest rows go first, so that a crash leaves no held row as the first of its key.
+std::int64_t SqlLedger::erase_parked(const std::string& key) {
+  constexpr std::size_t rows_per_transaction = 2048;
+  const auto ordinals = parked_.ordinals_of(key);
+  in_chunks(ordinals, rows_per_transaction, [&](auto chunk) {
+    transaction(connection_, [&] {
+      renew();
+      parked_.remove({chunk.begin(), chunk.end()});
+    });
+  });
+  return std::ssize(ordinals);
 }
 
 // See is_held() for why the expiry is negated.

@@ -24,7 +24,9 @@ class SqlLedger final : public Lease {
   // Called with the stored position, inside the claim's transaction.
   using Resume = std::function<Resumption(std::string stored)>;
 
-  SqlLedger(Connection& connection, LeaseKey key, LeaseTerms terms, Resume resume);
+  // `drops` is where to note discarded events, if anywhere.
+  SqlLedger(Connection& connection, LeaseKey key, LeaseTerms terms, Resume resume,
+            std::unique_ptr<SqlDrops> drops = nullptr);
 
   std::optional<Claim> claim() override;
   void record(const Commit& commit) override;
@@ -35,6 +37,9 @@ class SqlLedger final : public Lease {
   void offer() override;
   void withdraw_offer() override { renew(); }
   std::string server() const override { return server_; }
+  std::optional<Tenure> tenure() override;
+  std::optional<Tenure> previous_tenure() const override { return previous_tenure_; }
+  std::int64_t erase_parked(const std::string& key) override;
 
  private:
   Statement is_still_ours() const;
@@ -47,6 +52,8 @@ class SqlLedger final : public Lease {
   LeaseTerms terms_;
   Resume resume_;
   ParkedTable parked_;
+  std::unique_ptr<SqlDrops> drops_;
+  std::optional<Tenure> previous_tenure_;
   Resumption source_;
   std::string server_;
   std::int64_t epoch_ = 0;

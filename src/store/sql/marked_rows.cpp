@@ -89,7 +89,8 @@ void RowMarks::note_newly_parked() { write(newly_parked_); }
 void RowMarks::write(const Notes& notes) {
   std::map<std::pair<std::int64_t, std::string>, std::vector<std::string_view>> alike;
   for (const auto& [row_id, row] : notes) {
-    if (!row->last_error.empty()) alike[{row->attempts, storable_error(*row)}].push_back(row_id);
+    if (!row->last_error.empty())
+      alike[{row->attempts, storable_error(row->last_error, /*in_unicode=*/false)}].push_back(row_id);
   }
   for (const auto& [note, row_ids] : alike) marker_.note_failure(row_ids, note.first, note.second);
 }

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <limits>
 
 #include "store/sql/lease_key.hpp"
-#include "store/sql/parked_ranges.hpp"
 #include "store/sql/parked_rows.hpp"
+#include "store/sql/parked_scan.hpp"
 #include "store/sql/sql_store.hpp"
+#include "support/text.hpp"
 
 namespace outferry::sql {
 namespace {
@@ -11,11 +13,12 @@ namespace {
 constexpr std::int64_t max_shown_name_bytes = 1 << 20;
 constexpr std::int64_t max_searched_per_state = 100'000;
 constexpr std::int64_t max_matches_per_state = 50;
+constexpr std::size_t events_per_detailed_read = 50;
+constexpr std::size_t events_per_write = 2048;
+constexpr auto any_number = std::numeric_limits<std::int64_t>::max();
 
-// The action of the intent that waits for the row of `{parked} p`, or null.
-Statement waiting_intent() {
-  return R"((SELECT action FROM {intents} i
-             WHERE i.pipeline = p.pipeline AND i.shard = p.shard AND i.ordinal = p.ordinal))";
+Statement rows_among(const ParkedSet::key_type& lease, std::span<const Ordinal> ordinals) {
+  return {"pipeline = ? AND shard = ? AND ordinal IN (?)", lease.first, lease.second, list(ordinals)};
 }
 
 // What follows a SELECT's columns to read a pipeline's rows in one state, by an index.
@@ -33,40 +36,53 @@ class SqlParkedEvents final : public ParkedEvents {
  public:
   explicit SqlParkedEvents(Connection& connection) : connection_(connection) {}
 
-  void visit(const ParkedFilter& filter, Content content, std::int64_t limit,
-             const std::function<void(const ParkedEvent&)>& use) override {
-    const auto found = connection_.run({R"(
-        SELECT pipeline, shard, ordinal, state, attempts, ?, parked_us, bytes, ? AS intent, ?,
-               CASE WHEN lane > 0 AND state <> 'held' THEN (
-                 SELECT count(*) FROM {parked} h
-                 WHERE h.pipeline = p.pipeline AND h.shard = p.shard AND h.lane = p.lane AND h.ordinal > p.ordinal
-               ) ELSE 0 END AS held_behind
-        FROM {parked} p WHERE ? ORDER BY pipeline, shard, ordinal LIMIT ?)",
-                                        bounded_error_column(), waiting_intent(),
-                                        record_columns(connection_, max_shown_name_bytes, std::nullopt),
-                                        matching(filter), limit});
-    for (const Row row : found.rows) {
-      // Payloads can be large, so they are read one at a time.
-      const Result whole = content == Content::omit
-                               ? Result()
-                               : connection_.run({"SELECT ? FROM {parked} WHERE ?",
-                                                  record_columns(connection_, max_shown_name_bytes,
-                                                                 max_shown_content_bytes(row)),
-                                                  same_event_as(row)});
-      if (content == Content::include && whole.rows.empty()) continue;
-      use({.pipeline = row["pipeline"].text,
-           .state = row["state"].text,
-           .attempts = row["attempts"].number,
-           .last_error = row["last_error"].text,
-           .parked_at = row["parked_us"].time(),
-           .held_behind = row["held_behind"].number,
-           .intent = row["intent"].text,
-           .record = record_from(whole.rows.empty() ? row : whole.rows[0])});
+  std::optional<ParkedRef> visit(const ParkedFilter& filter, Content content, const ParkedPage& page,
+                                 const std::function<void(const ParkedEvent&)>& use) override {
+    ParkedSet events;
+    std::int64_t taken = 0;
+    ParkedRef last;
+    scan_parked(connection_, filter, page.after, Detail::reference, page.limit + 1,
+                [&](const ParkedEvent& event) {
+                  if (++taken > page.limit) return false;
+                  last = event.ref;
+                  events[{last.pipeline, last.lease}].push_back(last.ordinal);
+                  return true;
+                });
+    for (const auto& of_lease : events) {
+      in_chunks(of_lease.second, events_per_detailed_read, [&](auto chunk) {
+        visit_rows({"? AND CASE WHEN ? THEN 1 ELSE 0 END > 0", rows_among(of_lease.first, chunk),
+                    matching(connection_, {.states = filter.states})},
+                   content, use);
+      });
     }
+    return taken > page.limit ? std::optional(last) : std::nullopt;
+  }
+
+  void skim(const ParkedFilter& filter, const std::function<void(const ParkedEvent&)>& use) override {
+    scan_parked(connection_, filter, std::nullopt, Detail::outline, any_number,
+                [&](const ParkedEvent& event) {
+                  use(event);
+                  return true;
+                });
+  }
+
+  ParkedSet select(const ParkedFilter& filter) override {
+    ParkedSet events;
+    scan_parked(connection_, filter, std::nullopt, Detail::reference, any_number,
+                [&](const ParkedEvent& event) {
+                  events[{event.ref.pipeline, event.ref.lease}].push_back(event.ref.ordinal);
+                  return true;
+                });
+    return events;
   }
 
   std::int64_t count(const ParkedFilter& filter) override {
-    return connection_.select_number({"SELECT count(*) FROM {parked} p WHERE ?", matching(filter)});
+    if (is_decided_by_sql(filter))
+      return connection_.select_number(
+          {"SELECT count(*) FROM {parked} p WHERE ?", matching(connection_, filter)});
+    std::int64_t events = 0;
+    skim(filter, [&](const ParkedEvent& /*event*/) { ++events; });
+    return events;
   }
 
   // The states are counted in the order in which events move, so that an event on its way is counted twice
@@ -96,16 +112,17 @@ class SqlParkedEvents final : public ParkedEvents {
     ParkedMatches matches;
     for (const ParkedState state : {ParkedState::dead, ParkedState::retrying, ParkedState::held}) {
       const Statement rows = oldest_first(pipeline, state);
-      const auto found =
-          connection_.run({R"(
-          SELECT * FROM (SELECT ?, ?, ?, created_us, attempts, ? ? LIMIT ?) AS oldest
+      const auto found = connection_.run({R"(
+          SELECT * FROM (SELECT pipeline, shard, ordinal, ?, ?, ?, ?, created_us, attempts, ? ? LIMIT ?) AS oldest
           WHERE id = ? OR event_key = ? ORDER BY CASE WHEN id IN (?) THEN 0 ELSE 1 END, created_us LIMIT ?)",
-                           name("id"), name("topic"), name("event_key"), bounded_error_column(), rows,
-                           max_searched_per_state, text, text, list(preferred_ids), max_matches_per_state});
+                                          name("id"), name("topic"), name("type"), name("event_key"),
+                                          bounded_error_column(), rows, max_searched_per_state, text, text,
+                                          list(preferred_ids), max_matches_per_state});
       for (const Row row : found.rows) {
-        matches.events.push_back({row["id"].string(), row["topic"].string(), row["event_key"].maybe_string(),
+        matches.events.push_back({ref_of(row), row["id"].string(), row["topic"].string(),
+                                  row["type"].string(), row["event_key"].maybe_string(),
                                   row["created_us"].time(), state, row["attempts"].number,
-                                  row["last_error"].string()});
+                                  restore_unicode(row["last_error"].text)});
       }
       matches.is_complete &=
           !connection_.has_rows({"SELECT 1 ? LIMIT 1 OFFSET ?", rows, max_searched_per_state});
@@ -125,37 +142,91 @@ class SqlParkedEvents final : public ParkedEvents {
   // Retries are written oldest first, which keeps a key's order, because the relay applies the first intents
   // while the last are being written. Discards are written newest first, so that no later event of the key is
   // sent, dies, and is discarded unseen.
-  void add_intents(const ParkedFilter& filter, Intent::Action action) override {
+  std::int64_t add_intents(const ParkedSet& events, const std::vector<ParkedState>& states,
+                           Intent::Action action) override {
     const bool discards = action == Intent::Action::discard;
-    const Direction direction = discards ? Direction::newest_first : Direction::oldest_first;
-    for_each_parked_range(connection_, matching(filter), direction, [&](const Statement& range) {
-      // The CASE keeps the planner to the range's index.
-      const Statement rows("FROM {parked} p WHERE ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0", range,
-                           matching(filter));
-      // Retries are replaced before the insert. The relay clears only retries, so in this order no discard is
-      // lost between the two statements.
-      if (discards) {
-        connection_.run(
-            {"UPDATE {intents} SET action = 'discard' WHERE ? AND ordinal IN (SELECT p.ordinal ?)", range,
-             rows});
-      }
-      connection_.run({R"(
-          INSERT INTO {intents} (pipeline, shard, ordinal, action)
-          SELECT p.pipeline, p.shard, p.ordinal, ? ? {or_nothing})",
-                       discards ? "discard" : "retry", rows});
-    });
+    std::int64_t queued = 0;
+    for (const auto& of_lease : events) {
+      auto ordinals = of_lease.second;
+      if (discards) std::ranges::reverse(ordinals);
+      in_chunks(ordinals, events_per_write, [&](auto chunk) {
+        const Statement among = rows_among(of_lease.first, chunk);
+        // The CASE keeps the planner to the primary key.
+        const Statement rows("FROM {parked} p WHERE ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0", among,
+                             matching(connection_, {.states = states}));
+        // Rows are counted first, because the relay may apply an intent as soon as it is written.
+        queued += connection_.select_number({"SELECT count(*) ?", rows});
+        // Retries are replaced before the insert. The relay clears only retries, so in this order no discard
+        // is lost between the two statements.
+        if (discards)
+          connection_.run(
+              {"UPDATE {intents} SET action = 'discard' WHERE ? AND ordinal IN (SELECT p.ordinal ?)", among,
+               rows});
+        connection_.run({R"(
+            INSERT INTO {intents} (pipeline, shard, ordinal, action)
+            SELECT p.pipeline, p.shard, p.ordinal, ? ? {or_nothing})",
+                         discards ? "discard" : "retry", rows});
+      });
+    }
+    return queued;
   }
 
   std::int64_t count_intents(const std::string& pipeline) override {
     return connection_.select_number({"SELECT count(*) FROM {intents} WHERE pipeline = ?", pipeline});
   }
 
-  std::int64_t count_discarding(const ParkedFilter& filter) override {
-    return connection_.select_number(
-        {"SELECT count(*) FROM {parked} p WHERE ? AND ? = 'discard'", matching(filter), waiting_intent()});
+  bool awaits_dead_letters(const std::string& pipeline) override {
+    return connection_.has_rows(
+        {"SELECT 1 FROM {parked} p WHERE ? LIMIT 1",
+         matching(connection_, {.pipelines = {pipeline}, .awaits_dead_letter = true})});
+  }
+
+  // A dead row has no next try, so that column is set to -1 to say that this death has been reported. A relay
+  // of any release overwrites the column when it retries the event.
+  void note_dead_letters(const std::vector<Death>& sent) override {
+    const auto is_same = [](const Death& death) {
+      return Statement("(? AND next_try_us = ?)", is_event(death.ref), death.at_us);
+    };
+    in_chunks(sent, events_per_detailed_read, [&](auto chunk) {
+      connection_.run({"UPDATE {parked} SET next_try_us = -1 WHERE ?", join(chunk, " OR ", is_same)});
+    });
   }
 
  private:
+  void visit_rows(const Statement& condition, Content content,
+                  const std::function<void(const ParkedEvent&)>& use) {
+    const auto found =
+        connection_.run({R"(
+        SELECT pipeline, shard, ordinal, state, attempts, ?, parked_us, next_try_us, bytes, ? AS intent, ?,
+               CASE WHEN lane > 0 AND state <> 'held' THEN (
+                 SELECT count(*) FROM {parked} h
+                 WHERE h.pipeline = p.pipeline AND h.shard = p.shard AND h.lane = p.lane AND h.ordinal > p.ordinal
+               ) ELSE 0 END AS held_behind
+        FROM {parked} p WHERE ? ORDER BY ordinal)",
+                         bounded_error_column(), waiting_intent(),
+                         record_columns(connection_, max_shown_name_bytes, std::nullopt), condition});
+    for (const Row row : found.rows) {
+      // Payloads can be large, so they are read one at a time.
+      const Result whole = content == Content::omit
+                               ? Result()
+                               : connection_.run({"SELECT ? FROM {parked} WHERE ?",
+                                                  record_columns(connection_, max_shown_name_bytes,
+                                                                 max_shown_content_bytes(row)),
+                                                  same_event_as(row)});
+      if (content == Content::include && whole.rows.empty()) continue;
+      const auto error = restore_unicode(row["last_error"].text);
+      use({.ref = ref_of(row),
+           .state = row["state"].text,
+           .attempts = row["attempts"].number,
+           .last_error = error,
+           .parked_at = row["parked_us"].time(),
+           .next_try_us = row["next_try_us"].number,
+           .held_behind = row["held_behind"].number,
+           .intent = row["intent"].text,
+           .record = record_from(whole.rows.empty() ? row : whole.rows[0])});
+    }
+  }
+
   Connection& connection_;
 };
 

@@ -66,20 +66,16 @@ Statement bounded_error_column() {
   return {"substr(last_error, 1, ?) AS last_error", literal(max_error_bytes)};
 }
 
-std::string storable_error(const Parked& row) { return printable_ascii(row.last_error, max_error_bytes); }
-
-Statement matching(const ParkedFilter& filter) {
-  Statement condition("1 = 1");
-  if (filter.pipeline) condition.add(" AND p.pipeline = ?", *filter.pipeline);
-  if (!filter.states.empty()) condition.add(" AND p.state IN (?)", join(filter.states, ", ", name_of));
-  if (!filter.ids.empty()) condition.add(" AND p.id IN (?)", list(filter.ids));
-  if (filter.key) condition.add(" AND p.event_key = ?", *filter.key);
-  return condition;
+std::string storable_error(std::string_view error, bool in_unicode) {
+  return in_unicode ? printable(error, max_error_bytes) : printable_ascii(error, max_error_bytes);
 }
 
-Statement same_event_as(Row row) {
-  return {"pipeline = ? AND shard = ? AND ordinal = ?", row["pipeline"].text, row["shard"].number,
-          row["ordinal"].number};
+ParkedRef ref_of(Row row) { return {row["pipeline"].string(), row["shard"].number, row["ordinal"].number}; }
+
+Statement is_event(const ParkedRef& ref) {
+  return {"pipeline = ? AND shard = ? AND ordinal = ?", ref.pipeline, ref.lease, ref.ordinal};
 }
+
+Statement same_event_as(Row row) { return is_event(ref_of(row)); }
 
 }  // namespace outferry::sql

@@ -20,10 +20,13 @@ Record record_from(Row row);
 
 // Selects `last_error`, cut to the length that a relay stores.
 Statement bounded_error_column();
-std::string storable_error(const Parked& row);
+// The error as a line of UTF-8, or of ASCII for where that is all that can be stored. restore_unicode() reads
+// both.
+std::string storable_error(std::string_view error, bool in_unicode);
 
-// The filter as a condition on `{parked} p`.
-Statement matching(const ParkedFilter& filter);
+ParkedRef ref_of(Row row);
+// A condition for the row that the reference names.
+Statement is_event(const ParkedRef& ref);
 
 // A condition for the rows with this row's pipeline, shard and ordinal, which together name one parked event.
 Statement same_event_as(Row row);

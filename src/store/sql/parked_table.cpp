@@ -27,13 +27,13 @@ ParkedState state_named(std::string_view name) {
 
 std::pair<Lane, Ordinal> lane_and_ordinal(Row row) { return {row["lane"].number, row["ordinal"].number}; }
 
-Statement values_of(const LeaseKey& key, const Commit::NewRow& parked) {
+Statement values_of(const LeaseKey& key, const Commit::NewRow& parked, bool in_unicode) {
   const Parked& row = parked.row;
   const Record& record = *parked.record;
   const auto payload = record.payload ? std::optional(Blob{*record.payload}) : std::nullopt;
   Statement values("(?, ?, ?, ?, ?, ?, {now} + ?, {now}, ?, ", key.values(), row.ordinal, row.lane,
-                   name_of(row.state), row.attempts, storable_error(row), row.next_try_in.count(),
-                   record.bytes());
+                   name_of(row.state), row.attempts, storable_error(row.last_error, in_unicode),
+                   row.next_try_in.count(), record.bytes());
   return values.add("?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", record.id, record.topic, record.key, payload,
                     record.type, record.content_type, record.headers,
                     record.created_at.time_since_epoch().count(), record.seq, record.row_id, record.oversize,
@@ -160,7 +160,9 @@ void ParkedTable::insert(const std::vector<Commit::NewRow>& rows) {
                               bytes, id, topic, event_key, payload, type, content_type, headers, created_us, seq,
                               row_id, oversize, resend, partition_number)
         VALUES ?)",
-                     join(chunk, ", ", [&](const auto& row) { return values_of(key_, row); })});
+                     join(chunk, ", ", [&](const auto& row) {
+                       return values_of(key_, row, connection_.stores_unicode());
+                     })});
   });
 }
 
@@ -179,7 +181,9 @@ void ParkedTable::update(const std::vector<Parked>& rows) {
         WHERE ?)",
                      each([](const Parked& row) { return row.lane; }),
                      each([](const Parked& row) { return name_of(row.state); }),
-                     each([](const Parked& row) { return row.attempts; }), each(storable_error),
+                     each([](const Parked& row) { return row.attempts; }), each([&](const Parked& row) {
+                       return storable_error(row.last_error, connection_.stores_unicode());
+                     }),
                      each([](const Parked& row) { return row.next_try_in.count(); }), among(ordinals)});
   });
 }
@@ -193,6 +197,17 @@ void ParkedTable::revive(const std::vector<Ordinal>& ordinals) {
     connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", among(chunk)});
     apply_repairs(connection_, among(chunk));
   });
+}
+
+std::vector<Ordinal> ParkedTable::ordinals_of(const std::string& key) {
+  return connection_
+      .run({"SELECT ordinal FROM {parked} WHERE ? AND event_key = ? ORDER BY ordinal DESC", of_lease_, key})
+      .numbers();
+}
+
+void ParkedTable::note_discarded(const std::vector<Ordinal>& ordinals, SqlDrops& drops) {
+  in_chunks(ordinals, ordinals_per_statement,
+            [&](auto chunk) { drops.add_discarded(pipeline(), among(chunk)); });
 }
 
 void ParkedTable::remove(const std::vector<Ordinal>& ordinals) {

@@ -6,6 +6,7 @@
 
 #include "core/ledger.hpp"
 #include "sql/connection.hpp"
+#include "store/sql/drops.hpp"
 #include "store/sql/lease_key.hpp"
 
 namespace outferry::sql {
@@ -25,9 +26,13 @@ class ParkedTable {
   // Whether an operator has replaced the row's payload.
   bool is_repaired(Ordinal ordinal);
 
+  // The key's rows, newest first.
+  std::vector<Ordinal> ordinals_of(const std::string& key);
+
   void insert(const std::vector<Commit::NewRow>& rows);
   void update(const std::vector<Parked>& rows);
   void revive(const std::vector<Ordinal>& ordinals);
+  void note_discarded(const std::vector<Ordinal>& ordinals, SqlDrops& drops);
   void remove(const std::vector<Ordinal>& ordinals);
 
  private:

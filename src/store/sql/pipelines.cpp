@@ -111,6 +111,7 @@ class SqlPipelines final : public Pipelines {
 
   void remove(const std::string& name, bool force) override {
     delete_bulk_of(name, force);
+    const bool has_drops = !hooks_.find_table_remedy(connection_, "drops", {"SELECT", "DELETE"});
     transaction(connection_, [&] {
       // The start of a position is enough to name its log slot.
       const auto positions =
@@ -124,6 +125,7 @@ class SqlPipelines final : public Pipelines {
         connection_.run({"DELETE FROM ? WHERE pipeline = ?", table, name});
       }
       connection_.run({"DELETE FROM {repairs} WHERE pipeline = ? AND applied_us IS NULL", name});
+      if (has_drops) connection_.run({"DELETE FROM {drops} WHERE pipeline = ?", name});
       connection_.run({"DELETE FROM {pipelines} WHERE name = ?", name});
       if (const SlotCleanup* slots = hooks_.slot_cleanup()) {
         slots->drop(connection_, name, positions, connection_.run("SELECT name FROM {pipelines}").texts());
@@ -185,8 +187,9 @@ class SqlPipelines final : public Pipelines {
     }
   }
 
-  // Empty unless the pipeline marks the rows of exactly one table.
+  // Empty unless the pipeline marks the rows of exactly one table. An operator's role may not read {tables}.
   std::string only_table_marked_by(const std::string& name) {
+    if (hooks_.find_table_remedy(connection_, "tables", {"SELECT"})) return "";
     auto tables = connection_.run({"SELECT name FROM {tables} WHERE pipeline = ?", name}).texts();
     if (tables.size() != 1) return "";
     const auto suffix = share_of("", name);

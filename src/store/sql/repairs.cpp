@@ -1,6 +1,7 @@
 #include "store/sql/repairs.hpp"
 
 #include "store/sql/parked_rows.hpp"
+#include "store/sql/parked_scan.hpp"
 #include "store/sql/sql_store.hpp"
 
 namespace outferry::sql {
@@ -25,15 +26,17 @@ void require_whole_repairs(Connection& connection, const Statement& rows) {
 
 class SqlRepairs final : public Repairs {
  public:
-  explicit SqlRepairs(Connection& connection) : connection_(connection) {}
+  SqlRepairs(Connection& connection, const StoreHooks& hooks) : connection_(connection), hooks_(hooks) {}
 
   void add(const ParkedFilter& filter, std::string_view payload) override {
+    const bool keeps_keys = !hooks_.find_table_remedy(connection_, "repair_keys", {"INSERT"});
     transaction(connection_, [&] {
       const auto found = connection_.run({"SELECT pipeline, shard, ordinal, id, ? FROM {parked} p WHERE ?",
-                                          bounded_error_column(), matching(filter)});
+                                          bounded_error_column(), matching(connection_, filter)});
       if (found.rows.size() != 1)
         throw Error("the event is no longer dead; `outferry dead list` shows those that are");
       const Row event = found.rows[0];
+      const std::int64_t now = connection_.select_number("SELECT {now}");
       const Statement key("?, ?, ?", event["pipeline"].text, event["shard"].number, event["ordinal"].number);
       // A waiting retry is replaced, since a relay that does not see the repair yet could apply it.
       connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", same_event_as(event)});
@@ -44,18 +47,23 @@ class SqlRepairs final : public Repairs {
       connection_.run({"DELETE FROM {repairs} WHERE ? AND applied_us IS NULL", same_event_as(event)});
       connection_.run({R"(
           INSERT INTO {repairs} (pipeline, shard, ordinal, requested_us, id, error, new_payload)
-          VALUES (?, {now}, ?, ?, ?))",
-                       key, event["id"].text, event["last_error"].text, Blob{payload}});
+          VALUES (?, ?, ?, ?, ?))",
+                       key, now, event["id"].text, event["last_error"].text, Blob{payload}});
+      if (!keeps_keys) return;
+      connection_.run({R"(
+          INSERT INTO {repair_keys} (pipeline, shard, ordinal, requested_us, event_key)
+          SELECT pipeline, shard, ordinal, ?, event_key FROM {parked} WHERE ?)",
+                       literal(now), same_event_as(event)});
     });
   }
 
   void visit(const ParkedFilter& filter, std::int64_t limit,
              const std::function<void(const Repair&)>& use) override {
-    Statement chosen = filter.ids.empty()
+    Statement chosen = filter.events.ids.empty()
                            ? Statement("(pipeline, id) IN (SELECT p.pipeline, p.id FROM {parked} p WHERE ?)",
-                                       matching(filter))
-                           : Statement("id IN (?)", list(filter.ids));
-    if (filter.pipeline) chosen.add(" AND pipeline = ?", *filter.pipeline);
+                                       matching(connection_, filter))
+                           : Statement("id IN (?)", list(filter.events.ids));
+    if (!filter.pipelines.empty()) chosen.add(" AND pipeline IN (?)", list(filter.pipelines));
     const auto found = connection_.run(
         {"SELECT pipeline, shard, ordinal, requested_us FROM {repairs} WHERE ? ORDER BY requested_us LIMIT ?",
          chosen, limit});
@@ -73,14 +81,42 @@ class SqlRepairs final : public Repairs {
     }
   }
 
+  std::vector<RepairOutline> outlines(const std::string& key) override {
+    const auto found = connection_.run({R"(
+        SELECT r.pipeline AS pipeline, r.shard AS shard, r.ordinal AS ordinal, r.requested_us AS requested_us,
+               substr(r.id, 1, 65535) AS id,
+               CASE WHEN k.ordinal IS NOT NULL OR p.ordinal IS NOT NULL THEN 1 ELSE 0 END AS knows_key,
+               CASE WHEN k.event_key = ? OR p.event_key = ? THEN 1 ELSE 0 END AS has_key
+        FROM {repairs} r
+        LEFT JOIN {repair_keys} k ON k.pipeline = r.pipeline AND k.shard = r.shard AND k.ordinal = r.ordinal
+                                     AND k.requested_us = r.requested_us
+        LEFT JOIN {parked} p ON p.pipeline = r.pipeline AND p.shard = r.shard AND p.ordinal = r.ordinal AND p.id = r.id)",
+                                        key, key});
+    std::vector<RepairOutline> repairs;
+    for (const Row row : found.rows) {
+      repairs.push_back({ref_of(row), row["requested_us"].time(), row["id"].string(),
+                         row["knows_key"].is_true(), row["has_key"].is_true()});
+    }
+    return repairs;
+  }
+
+  // The key goes last, so that a repair can still be found after a crash between the two.
+  void remove(const RepairOutline& repair) override {
+    const Statement row("? AND requested_us = ?", is_event(repair.event),
+                        repair.requested_at.time_since_epoch().count());
+    connection_.run({"DELETE FROM {repairs} WHERE ?", row});
+    connection_.run({"DELETE FROM {repair_keys} WHERE ?", row});
+  }
+
  private:
   Connection& connection_;
+  const StoreHooks& hooks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Repairs> make_repairs(Connection& connection) {
-  return std::make_unique<SqlRepairs>(connection);
+std::unique_ptr<Repairs> make_repairs(Connection& connection, const StoreHooks& hooks) {
+  return std::make_unique<SqlRepairs>(connection, hooks);
 }
 
 void apply_repairs(Connection& connection, const Statement& rows) {

@@ -25,7 +25,16 @@ std::string selection_json(const history::Selection& selection) {
                         {"last_seq", selection.last_seq}};
   if (filter.since) fields["since_us"] = filter.since->time_since_epoch().count();
   if (filter.until) fields["until_us"] = filter.until->time_since_epoch().count();
-  if (filter.key) fields["key"] = *filter.key;
+  // Release 0.1.0 knows one key and no types, and ignores other members. Given more, it would send too much,
+  // so it gets a key that matches nothing, and reports that it did not find the events.
+  if (filter.keys.size() > 1 || !filter.key_patterns.empty() || !filter.types.empty()) {
+    fields.update({{"key", "(this replay needs a later release)"},
+                   {"keys", filter.keys},
+                   {"key_patterns", filter.key_patterns},
+                   {"types", filter.types}});
+  } else if (!filter.keys.empty()) {
+    fields["key"] = *filter.keys.begin();
+  }
   return fields.dump(-1, ' ', true);
 }
 
@@ -43,7 +52,13 @@ history::Selection parse_selection(std::string_view json) try {
   history::Selection selection{.filter = {time("since_us"), time("until_us")}};
   fields.at("topics").get_to(selection.filter.topics);
   fields.at("ids").get_to(selection.filter.ids);
-  if (fields.contains("key")) fields.at("key").get_to(selection.filter.key.emplace());
+  if (fields.contains("keys")) {
+    fields.at("keys").get_to(selection.filter.keys);
+    fields.at("key_patterns").get_to(selection.filter.key_patterns);
+    fields.at("types").get_to(selection.filter.types);
+  } else if (fields.contains("key")) {
+    selection.filter.keys = {fields.at("key").get<std::string>()};
+  }
   fields.at("archive").get_to(selection.archive.place);
   fields.at("positions").get_to(selection.positions);
   fields.at("first_seq").get_to(selection.first_seq);

@@ -1,5 +1,6 @@
 #include "store/sql/sql_store.hpp"
 
+#include "store/sql/drops.hpp"
 #include "store/sql/pruning.hpp"
 
 namespace outferry::sql {
@@ -16,6 +17,8 @@ class SqlStore final : public Store {
   Repairs& repairs() override { return *repairs_; }
   Replays& replays() override { return *replays_; }
   SinkRecords& sinks() override { return *sinks_; }
+  Actions& actions() override { return *actions_; }
+  Drops& drops() override { return drops_; }
 
   Timestamp now() override { return server_time(connection_); }
   std::string outbox_id() override { return sql::outbox_id(connection_); }
@@ -31,9 +34,11 @@ class SqlStore final : public Store {
   std::unique_ptr<Leases> leases_ = make_leases(connection_, hooks_);
   std::unique_ptr<Relays> relays_ = make_relays(connection_);
   std::unique_ptr<ParkedEvents> parked_ = make_parked_events(connection_);
-  std::unique_ptr<Repairs> repairs_ = make_repairs(connection_);
+  std::unique_ptr<Repairs> repairs_ = make_repairs(connection_, hooks_);
   std::unique_ptr<Replays> replays_ = make_replays(connection_);
   std::unique_ptr<SinkRecords> sinks_ = make_sink_records(connection_, hooks_);
+  std::unique_ptr<Actions> actions_ = make_actions(connection_, hooks_);
+  SqlDrops drops_{connection_, hooks_};
 };
 
 }  // namespace

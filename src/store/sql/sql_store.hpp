@@ -21,7 +21,8 @@ std::unique_ptr<Pipelines> make_pipelines(Connection& connection, const StoreHoo
 std::unique_ptr<Leases> make_leases(Connection& connection, const StoreHooks& hooks);
 std::unique_ptr<Relays> make_relays(Connection& connection);
 std::unique_ptr<ParkedEvents> make_parked_events(Connection& connection);
-std::unique_ptr<Repairs> make_repairs(Connection& connection);
+std::unique_ptr<Repairs> make_repairs(Connection& connection, const StoreHooks& hooks);
+std::unique_ptr<Actions> make_actions(Connection& connection, const StoreHooks& hooks);
 std::unique_ptr<Replays> make_replays(Connection& connection);
 std::unique_ptr<SinkRecords> make_sink_records(Connection& connection, const StoreHooks& hooks);
 

@@ -14,7 +14,7 @@ namespace outferry::sql {
 struct ColumnUse {
   std::string_view table;  // one of outferry's, without its prefix
   std::string_view column;
-  std::string_view privilege;  // SELECT, INSERT or UPDATE
+  std::string_view privilege;  // SELECT, INSERT, UPDATE or DELETE
 };
 
 // Gives up the log slots of pipelines that no longer read the log. A position that names no slot is left
@@ -44,6 +44,16 @@ class StoreHooks {
 
   // Empty if this connection can use the column. Otherwise what to run: `outferry init`, or a GRANT.
   virtual std::optional<std::string> find_remedy(Connection& connection, const ColumnUse& use) const = 0;
+
+  // The remedy for the first of these privileges that the connection lacks on a table with a column
+  // `pipeline`.
+  std::optional<std::string> find_table_remedy(Connection& connection, std::string_view table,
+                                               std::initializer_list<std::string_view> privileges) const {
+    for (const auto privilege : privileges) {
+      if (auto remedy = find_remedy(connection, {table, "pipeline", privilege})) return remedy;
+    }
+    return std::nullopt;
+  }
 
   // Whether the schema keeps each pipeline's sink in a table of its own, rather than in the pipeline's row.
   virtual bool has_table_of_sinks() const { return false; }

@@ -54,7 +54,7 @@ def test_an_operator_finds_and_fixes_dead_events(outbox, endpoint):
         arrived = [request.id for request in endpoint.accepted("t")]
         assert set(arrived) == {fine.id, dead.id, held.id, freed.id, waiting.id}
         assert arrived.index(dead.id) < arrived.index(held.id)
-        assert "discard queued for 1 of the parked events (key=b), through the API" in relay.log()
+        assert "discard queued for 1 event (dead, key b), through the API" in relay.log()
 
 
 def test_an_action_needs_one_clear_choice(sqlite, endpoint):
@@ -67,7 +67,7 @@ def test_an_action_needs_one_clear_choice(sqlite, endpoint):
     with listening(sqlite, endpoint.url()) as relay:
         for choice in ({}, {"all": "false"}, {"all": "true", "key": "a"}, {"all": "true", "topic": "x"}):
             relay.post("discard", expect=400, **choice)
-        relay.post("discard", expect=400, key=["a", "b"])
+        relay.post("discard", expect=400, since=["1h", "2h"])
         relay.post("discard", expect=404, id="' OR 1=1 --")
         relay.post("discard", expect=404, pipeline="other", all="true")
         assert sqlite.status()["queued_requests"] == 0
@@ -186,7 +186,7 @@ def test_search_finds_a_users_rows_by_the_ids_that_their_events_carry(request, d
     with listening(outbox, endpoint.url()) as relay:
         assert places(relay, "a") == {
             str(delivered): "passed",
-            str(discarded): "passed",
+            str(discarded): "discarded",
             str(waiting): "pending",
         }
         [found] = relay.get("search", q=str(waiting))["events"]

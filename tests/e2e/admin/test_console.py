@@ -2,53 +2,15 @@
 
 import re
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness.admin import TOKEN, listening, listening_to_all
+from harness.admin import listening, listening_to_all
 from harness.brokers.webhook import POISON, Answer
+from harness.console import find, press, row_of, unlock
 from harness.outbox import Event, numbered
-from harness.process import program
 from harness.proxy import Proxy
 
 HTML = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script><b>bold</b>"
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test for a script error, a breach of the page's policy, or a request beyond loopback."""
-    faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-        yield page
-    assert faults == []
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def unlock(page, token=TOKEN):
-    press(page, "Unlock")
-    page.get_by_label("Admin token", exact=True).fill(token)
-    press(page, "Use token")
-
-
-def find(page, text):
-    page.get_by_role("searchbox").fill(text)
-    press(page, "Find")
-    return page.locator("#search-results")
 
 
 def test_it_shows_an_outage_its_cause_and_the_drain_live(page, sqlite, endpoint):
@@ -101,8 +63,8 @@ def test_html_in_an_event_stays_text(page, sqlite, endpoint):
         unlock(page)
         expect(page.locator(".payload pre")).to_have_text(HTML)
         expect(find(page, HTML).locator(".pill")).to_have_text(["Dead", "Held"])
-        press(page, "Discard")
-        expect(page.locator("#confirm-title")).to_contain_text(hostile.id)
+        press(page.locator("#event"), "Discard")
+        expect(page.locator("#confirm-title")).to_have_text("Discard 1 event?")
 
         assert page.locator("body b, body script, img[src=x]").count() == 0
         assert page.title() == "default · outferry"
@@ -122,9 +84,9 @@ def test_an_operator_retries_discards_pauses_and_resumes(page, sqlite, endpoint)
         unlock(page)
 
         endpoint.respond = lambda _: Answer()
-        rows = [page.get_by_role("row").filter(has_text=event.id) for event in dead]
+        rows = [row_of(page, event) for event in dead]
         press(rows[2], "Discard")
-        press(page, "Cancel")
+        press(page.locator("#confirm"), "Cancel")
         press(rows[0], "Retry")
         expect(rows[0]).to_be_hidden()
         press(rows[1], "Discard")
@@ -161,7 +123,7 @@ def test_without_a_token_it_is_read_only_and_follows_the_colour_scheme(page, sql
         press(page, event.id)
         expect(page.locator(".payload")).to_contain_text("OUTFERRY_ADMIN_TOKEN")
         for name in ("Read-only", "Pause", "Retry", "Discard"):
-            expect(page.get_by_role("button", name=name, exact=True)).to_be_disabled()
+            expect(page.get_by_role("button", name=name, exact=True).first).to_be_disabled()
 
         for scheme, is_dark in (("light", False), ("dark", True)):
             page.emulate_media(color_scheme=scheme)
@@ -180,7 +142,9 @@ def test_it_switches_pipelines_and_marks_stale_figures(page, sqlite, postgres, e
             page.goto(relay.url)
             expect(page.locator("nav small")).to_have_text(["0 pending · 0 dead", "0 pending · 1 dead"])
             expect(find(page, "shared").locator(".pill")).to_have_text(["Done", "Dead"])
-            page.get_by_role("link", name="remote").click()
+            page.locator("nav").get_by_role("link", name="local").click()
+            expect(page.locator("#dead")).to_have_text("0")
+            page.locator("nav").get_by_role("link", name="remote").click()
             expect(page.locator("#dead")).to_have_text("1")
 
             proxy.refusing = True

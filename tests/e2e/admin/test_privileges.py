@@ -80,6 +80,8 @@ def test_each_role_can_do_its_work(roles, endpoint, tmp_path):
         relay.stop()
         assert "GRANT" not in relay.log()
 
+    actions = [action["action"] for action in operator.json("actions")["actions"]]
+    assert actions == ["replay", "resume", "discard", "repair", "pause"]
     operator.command("replay", "--key", "key-4")
     operator.command("replay", "--cancel", 2)
     roles.relay.command("prune", "--older-than", "0", "--archive", "table")

@@ -78,7 +78,7 @@ def test_tables_show_counts_and_escape_what_writers_wrote(sqlite):
     assert "No pipeline" in sqlite.command("status").stdout
     [bad, _] = sqlite.publish([Event("t", "\x1b[2Jkey\n", b"\x07", headers=[]), Event("t", "\x1b[2Jkey\n")])
     log = sqlite.run_once("stdout:", expect=3).stderr
-    heading, row = (line.split() for line in sqlite.command("status").stdout.splitlines())
+    heading, row, *_ = (line.split() for line in sqlite.command("status").stdout.splitlines())
     assert {"PIPELINE": "default", "HELD": "1", "DEAD": "1"}.items() <= dict(
         zip(heading, row, strict=False)
     ).items()

@@ -4,15 +4,9 @@ import threading
 
 import pytest
 
-from harness.brokers.webhook import Answer, Endpoint
+from harness.brokers.webhook import Answer
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.sinks import QUICK_RETRIES, ids, sink_options
-
-
-@pytest.fixture
-def endpoint():
-    with Endpoint() as endpoint:
-        yield endpoint
 
 
 @pytest.fixture

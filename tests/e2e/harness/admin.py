@@ -42,11 +42,11 @@ class ListeningRelay(Relay):
         self.url = f"http://127.0.0.1:{self.port}"
         return self
 
-    def request(self, method, path, headers=None, token=None, **parameters):
+    def request(self, method, path, headers=None, token=None, body=None, **parameters):
         headers = (headers or {}) | ({"Authorization": f"Bearer {token}"} if token else {})
         query = "?" + urlencode(parameters, doseq=True) if parameters else ""
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
-            connection.request(method, path + query, headers=headers)
+            connection.request(method, path + query, body, headers)
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read().decode())
 

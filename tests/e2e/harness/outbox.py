@@ -4,7 +4,7 @@ import json
 import uuid
 from dataclasses import dataclass, field
 
-from harness.relay import Relay, outferry, outferry_json
+from harness.relay import Relay, outferry, outferry_json, overridden
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Outbox:
 
     def run_once(self, to, *arguments, **options):
         command = ("run", "--once", "--db", self.url, "--to", to)
-        return outferry(*command, *self.run_arguments, *arguments, **options)
+        return outferry(*command, *overridden((*self.run_arguments, *arguments)), **options)
 
     def status(self, pipeline="default"):
         """The pipeline's entry in `status --json`, or an empty dict before its first run."""
@@ -100,6 +100,9 @@ class Outbox:
     def dead(self, *arguments):
         """Dead events, each with id, topic, key, attempts and last_error."""
         return outferry_json("dead", "list", "--db", self.url, *arguments)["events"]
+
+    def json(self, *arguments):
+        return outferry_json(*arguments, "--db", self.url)
 
     def command(self, *arguments, **options):
         return outferry(*arguments, "--db", self.url, **options)

@@ -1,7 +1,10 @@
 """Runs the program under test."""
 
+import contextlib
 import json
 import os
+import pty
+import re
 import resource
 import signal
 import subprocess
@@ -13,11 +16,27 @@ from harness.process import BUILD, wait_until
 OUTFERRY = os.environ.get("TEST_OUTFERRY", str(BUILD / "outferry"))
 
 
+# The flags of `run` that take one value, and for which helpers have defaults that a test may override.
+OVERRIDABLE = re.compile(
+    r"--(lease|table|mode|shards|ordering|sample-interval|log-level|.*-backoff|max-attempts|stall-timeout)"
+)
+
+
+def overridden(arguments):
+    """Leaves out each such flag that is given again later, since the program refuses a repeat."""
+    words = list(map(str, arguments))
+    for at in reversed(range(len(words))):
+        if OVERRIDABLE.fullmatch(words[at]) and words[at] in words[at + 2 :]:
+            del words[at : at + 2]
+    return words
+
+
 def outferry(*arguments, expect=0, env=None, timeout=120, program=OUTFERRY):
     """Runs a command to its end. `expect` is its exit status, or None for any."""
     done = subprocess.run(
         [program, *map(str, arguments)],
         env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         timeout=timeout,
@@ -38,6 +57,40 @@ def in_little_memory(*arguments, expect, megabytes=200):
     return done
 
 
+class Terminal(contextlib.AbstractContextManager):
+    """A command whose input and output are a terminal."""
+
+    def __init__(self, *arguments):
+        self._master, slave = pty.openpty()
+        self.process = subprocess.Popen(
+            [OUTFERRY, *map(str, arguments)], stdin=slave, stdout=slave, stderr=slave
+        )
+        os.close(slave)
+        os.set_blocking(self._master, False)
+        self._shown = b""
+
+    def screen(self):
+        # Reading fails when nothing has been written, and once the command has ended.
+        with contextlib.suppress(OSError):
+            while True:
+                self._shown += os.read(self._master, 1 << 16)
+        return self._shown.decode().replace("\r\n", "\n")
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.screen(), lambda: f"{text!r} on the screen:\n{self.screen()}")
+        return self.screen()
+
+    def answer(self, line):
+        """Types a line, and returns the exit status."""
+        os.write(self._master, f"{line}\n".encode())
+        return self.process.wait(60)
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._master)
+
+
 def outferry_json(*arguments):
     return json.loads(outferry(*arguments, "--json").stdout)
 
@@ -48,7 +101,7 @@ class Relay:
     def __init__(self, *arguments, env=None, stdout=subprocess.DEVNULL, program=OUTFERRY):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [program, "run", *map(str, arguments)],
+            [program, "run", *overridden(arguments)],
             env=os.environ | (env or {}),
             stdin=subprocess.DEVNULL,
             stdout=stdout,

@@ -29,7 +29,7 @@ def test_every_database_has_the_same_additions():
 
 def test_an_upgrade_records_its_additions_and_leaves_the_version_that_older_relays_check(empty):
     install_up_to(empty)
-    assert "001_sinks.sql applied" in empty.command("init").stderr
+    assert "001_sinks.sql, 002_actions.sql applied" in empty.command("init").stderr
     assert recorded(empty) == additions_of(engine_of(empty))
     assert version(empty) == (4 if engine_of(empty) == "postgres" else 3)
     assert "already" in empty.command("init").stderr
@@ -38,7 +38,7 @@ def test_an_upgrade_records_its_additions_and_leaves_the_version_that_older_rela
 def test_the_printed_upgrade_has_the_additions_and_may_run_twice(empty):
     install_up_to(empty)
     script = empty.command("init", "--print", "--from", version(empty)).stdout
-    assert "events" not in script
+    assert not re.search(r"outferry[._]events", script)
     run_script(empty, script)
     empty.run_once("stdout:")
     run_script(empty, script)

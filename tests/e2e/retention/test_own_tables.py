@@ -16,11 +16,6 @@ DONE = OLD | {"published_at": LONG_AGO}
 NO_TIMES = "id {serial}, aggregate_id text, topic text, payload {json}"
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mysql"])
-def database(request):
-    return request.getfixturevalue(request.param)
-
-
 @pytest.fixture
 def log_reader(postgres_server):
     with CdcOutbox.on(postgres_server) as outbox:

@@ -25,12 +25,6 @@ from harness.sinks import (
 from harness.snippets import snippets
 
 
-@pytest.fixture
-def endpoint():
-    with Endpoint() as endpoint:
-        yield endpoint
-
-
 def new_secret(size=32):
     return "whsec_" + base64.b64encode(os.urandom(size)).decode()
 

@@ -93,8 +93,13 @@ def test_a_leader_that_cannot_read_gives_way(postgres, stream, shards):
 def test_equally_broken_relays_keep_their_leases_and_repeat_nothing(sqlite, stream, unreachable, shards):
     arguments = (unreachable.url, *QUICK, "--shards", shards)
     with sqlite.relay(*arguments) as first, sqlite.relay(*arguments) as second:
-        second.wait_for(lambda: len(leaders(sqlite) - {None}) == min(shards, 2), "the leases to be shared")
-        wait_until(lambda: None not in leaders(sqlite), "every shard to be led")
+
+        def is_balanced():
+            # Of two relays, the one whose name sorts first leads the odd shard.
+            names = sqlite.status().get("shard_leaders", [None])
+            return None not in names and names.count(min(names)) == (shards + 1) // 2
+
+        second.wait_for(is_balanced, "the leases to be shared")
         epochs, _ = leases(sqlite)
         events = sqlite.publish(numbered(stream.topic, 60, keys=30))
         wait_for_offers(sqlite, 2)

@@ -274,7 +274,6 @@ def test_django_outbox_pattern(database):
 def test_a_mapping_by_hand_stays_as_it_is_and_a_named_layout_completes_one(sqlite):
     Table(sqlite, DJANGO).add(*django_rows(1, 7))
     by_hand = [
-        "topic=version",
         "key=",
         "payload=body",
         "order=added",

@@ -13,8 +13,13 @@ constexpr std::string_view emit_prefix = "outferry";
 
 }  // namespace
 
-Assembler::Assembler(Capture& capture, std::uint32_t table, LogPosition from, std::string pipeline)
-    : capture_(capture), table_(table), pipeline_(std::move(pipeline)), position_(std::move(from)) {}
+Assembler::Assembler(Capture& capture, std::uint32_t table, LogPosition from, std::string pipeline,
+                     Erasures erasures)
+    : capture_(capture),
+      table_(table),
+      pipeline_(std::move(pipeline)),
+      erasures_(std::move(erasures)),
+      position_(std::move(from)) {}
 
 void Assembler::add(const Frame& frame) {
   std::visit([this](const auto& content) { on(content); }, frame);
@@ -109,7 +114,8 @@ bool Assembler::count_event() {
 }
 
 void Assembler::append(const Record& record) {
-  batch_.events.push_back({record});
+  const bool is_erased = open_ && erasures_.covers(record.key, open_->commit, time_from(open_->committed_at));
+  batch_.events.push_back({.record = record, .skipped = is_erased});
   if (std::exchange(base_is_stale_, false)) bases_.push_back(position_);
   marks_.push_back({bases_.size() - 1, position_.lsn, position_.skip, position_.ahead});
 }

@@ -6,13 +6,15 @@
 #include <vector>
 
 #include "databases/postgres/cdc/capture.hpp"
+#include "databases/postgres/cdc/erasures.hpp"
 
 namespace outferry::postgres::cdc {
 
 // Turns frames into batches in which every event has a position, inside a transaction of any size too.
 class Assembler {
  public:
-  Assembler(Capture& capture, std::uint32_t table, LogPosition from, std::string pipeline);
+  Assembler(Capture& capture, std::uint32_t table, LogPosition from, std::string pipeline,
+            Erasures erasures = {});
 
   void add(const Frame& frame);
   // Remembers a sample of the table, which the log position adopts on reaching the sample's LSN.
@@ -51,6 +53,7 @@ class Assembler {
   Capture& capture_;
   std::uint32_t table_;
   std::string pipeline_;
+  Erasures erasures_;
   LogPosition position_;
   std::deque<Sample> samples_;
   std::size_t columns_ = 0;

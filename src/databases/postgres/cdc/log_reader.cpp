@@ -65,7 +65,8 @@ void LogReader::start_stream() {
   // beyond the position, the server would have started from there without an error.
   slot_manager_.require_unbroken(passed_on_);
   const auto table = connection_.select_number({"SELECT to_regclass(?)::oid::bigint", capture_->table()});
-  assembler_.emplace(*capture_, static_cast<std::uint32_t>(table), passed_on_, start_.shard.pipeline);
+  assembler_.emplace(*capture_, static_cast<std::uint32_t>(table), passed_on_, start_.shard.pipeline,
+                     Erasures(connection_, passed_on_.lsn));
   assembler_->expect(at_start_);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "databases/postgres/cdc/erasures.hpp"
 #include "databases/postgres/cdc/log_reader.hpp"
 #include "databases/postgres/cdc/managed_capture.hpp"
 #include "databases/postgres/cdc/table_capture.hpp"
@@ -102,6 +103,11 @@ class LogSource : public Source, protected LogSlot {
     status.log_end = connection_.select_number("SELECT (pg_current_wal_lsn() - '0/0')::bigint");
     status.lag_bytes = std::max<std::int64_t>(status.log_end - static_cast<std::int64_t>(position.lsn), 0);
     return status;
+  }
+
+  std::int64_t erase(const std::string& key, const std::string& /*position*/, bool dry_run) override {
+    if (!dry_run) Erasures::add(connection_, key);
+    return 0;
   }
 
   sql::Connection& connection() const { return connection_; }
@@ -232,6 +238,11 @@ class TableLogSource final : public LogSource, TableFacts {
     SlotStatus status = LogSource::slot_status(stored);
     status.backlog_misses_log = !capture().marks_rows();
     return status;
+  }
+
+  std::int64_t erase(const std::string& key, const std::string& position, bool dry_run) override {
+    return LogSource::erase(key, position, dry_run) +
+           capture().erase_copies(position_of(position).slot, key, dry_run);
   }
 
   // The name that was found is kept, so that the reader's own connection cannot find a table in another

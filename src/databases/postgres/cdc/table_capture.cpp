@@ -42,6 +42,9 @@ struct Remaining {
   }
 };
 
+// An erased row stays in {handover} with these cells, so that a reader can still tell a row that was lost.
+constexpr std::string_view erased_cells = "{}";
+
 sql::Raw identifier(const std::string& name) { return {table::sql_name(name)}; }
 
 // A type that has been dropped, and was no domain over a built-in one, printed its values as plain text.
@@ -202,6 +205,7 @@ Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limi
   std::vector<std::int64_t> ordinals;
   std::vector<LoggedColumn> bound;
   for (const sql::Row row : found.rows) {
+    if (row["cells"].text == erased_cells) continue;
     const CopiedRow copied(row["cells"].text);
     if (ordinals.empty() || copied.columns() != bound) decoder_.bind(bound = copied.columns());
     batch.events.push_back({map_row(copied.values(), row["copied_at"].time(), batch)});
@@ -209,14 +213,41 @@ Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limi
   }
   complete(batch);
   batch.more = true;
-  batch.position_after = [base = position, ordinals, last = remaining.last](const Batch& /*batch*/,
-                                                                            std::size_t done) {
+  const std::int64_t end = found.rows.back()["ordinal"].number;
+  batch.position_after = [base = position, ordinals, end, last = remaining.last](const Batch& /*batch*/,
+                                                                                 std::size_t done) {
     LogPosition after = base;
-    after.handover = Remaining{ordinals[done - 1], last}.text();
+    after.handover = Remaining{done == ordinals.size() ? end : ordinals[done - 1], last}.text();
     return after.text();
   };
-  position.handover = Remaining{ordinals.back(), remaining.last}.text();
+  position.handover = Remaining{end, remaining.last}.text();
   return batch;
+}
+
+std::int64_t TableCapture::erase_copies(const std::string& slot, const std::string& key, bool dry_run) {
+  constexpr std::int64_t rows_per_read = 200;
+  std::int64_t erased = 0;
+  std::vector<LoggedColumn> bound;
+  for (std::int64_t after = 0;;) {
+    const auto found = connection_.run({R"(
+        SELECT ordinal, copied_at, cells::text AS cells FROM {handover}
+        WHERE slot = ? AND ordinal > ? AND bytes > 0 ORDER BY ordinal LIMIT ?)",
+                                        slot, after, rows_per_read});
+    if (found.rows.empty()) return erased;
+    Batch owner;
+    std::vector<std::int64_t> ordinals;
+    for (const sql::Row row : found.rows) {
+      const CopiedRow copied(row["cells"].text);
+      if (copied.columns() != bound) decoder_.bind(bound = copied.columns());
+      after = row["ordinal"].number;
+      if (decoder_.record_of(copied.values(), row["copied_at"].time(), owner).key == key)
+        ordinals.push_back(after);
+    }
+    erased += std::ssize(ordinals);
+    if (dry_run || ordinals.empty()) continue;
+    connection_.run({"UPDATE {handover} SET cells = ?::jsonb, bytes = 0 WHERE slot = ? AND ordinal IN (?)",
+                     erased_cells, slot, sql::list(ordinals)});
+  }
 }
 
 void TableCapture::release(const LogPosition& position) {

@@ -38,6 +38,9 @@ class TableCapture final : public Capture {
   // The rows that the position has yet to hand over.
   static Backlog backlog(sql::Connection& connection, const LogPosition& position);
 
+  // Empties the copies of the key's rows that wait to be handed over, and returns their number.
+  std::int64_t erase_copies(const std::string& slot, const std::string& key, bool dry_run);
+
   std::string table() const override;
   bool is_managed() const override { return false; }
   void check() override;

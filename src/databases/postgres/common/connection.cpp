@@ -362,6 +362,11 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
   return changed;
 }
 
+bool Connection::stores_unicode() const {
+  const char* encoding = PQparameterStatus(socket_.get(), "server_encoding");
+  return encoding != nullptr && std::string_view(encoding) == "UTF8";
+}
+
 std::string Connection::identify_server() {
   if (const auto known = run("SELECT {server}"); !known.value().is_null) return known.value().string();
   run("INSERT INTO {incarnation} DEFAULT VALUES {or_nothing}");

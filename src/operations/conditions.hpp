@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operations/status.hpp"
+
+namespace outferry::operations {
+
+// Trouble that a pipeline's state does not show, since the pipeline goes on with other events.
+struct Condition {
+  std::string name;     // dead, held or retrying
+  std::string message;  // a sentence without its full stop
+  std::string command;  // what to type next
+};
+
+// The worst comes first.
+std::vector<Condition> find_conditions(const PipelineReport& pipeline);
+
+}  // namespace outferry::operations

@@ -1,0 +1,10 @@
+outferry_folder(USES sinks)
+
+option(OUTFERRY_WITH_TRACES "Export OpenTelemetry spans" ${OUTFERRY_ALL_ADAPTERS})
+if(OUTFERRY_WITH_TRACES)
+  find_package(CURL 7.87 REQUIRED)
+  target_sources(outferry_tracing PRIVATE transport/curl.cpp)
+  target_link_libraries(outferry_tracing PRIVATE CURL::libcurl)
+else()
+  target_sources(outferry_tracing PRIVATE transport/absent.cpp)
+endif()

@@ -1,6 +1,6 @@
 const browserGlobals = [
-  "AbortSignal", "ResizeObserver", "URLSearchParams", "addEventListener", "clearTimeout", "document", "fetch",
-  "location", "performance", "sessionStorage", "setTimeout",
+  "AbortSignal", "FormData", "ResizeObserver", "URLSearchParams", "addEventListener", "clearTimeout", "crypto",
+  "document", "fetch", "history", "location", "performance", "sessionStorage", "setTimeout",
 ];
 const parsesHtml = ["innerHTML", "outerHTML", "insertAdjacentHTML", "srcdoc"];
 const mistakes = [

@@ -171,3 +171,14 @@ def test_the_first_release_still_shows_a_pipeline_with_newer_settings(tmp_path):
     table.add(minimal_row())
     [status] = json.loads(outbox.command("status", "--json", program=OLD).stdout)["pipelines"]
     assert status["pending"] == 1
+
+
+def test_erase_refuses_while_the_first_release_leads(tmp_path):
+    outbox = SqliteOutbox(tmp_path / "app.db").init()
+    outbox.publish([Event(TOPIC, "person")])
+    erase = ("erase", "--key", "person", "--yes")
+    with outbox.relay("stdout:", program=OLD) as relay:
+        relay.wait_for(lambda: outbox.status().get("published") == 1, "the event")
+        assert "release 0.1.0" in outbox.command(*erase, expect=2).stderr
+        relay.stop()
+    assert outbox.json(*erase)["outbox"] == 1

@@ -1,4 +1,4 @@
-"""The README's first steps, as written but for the addresses."""
+"""The README's first steps, as written but for the addresses and the topic."""
 
 import dataclasses
 import re
@@ -10,17 +10,18 @@ from harness.snippets import run_shell, snippets
 def test_the_readme_takes_an_event_from_postgres_to_kafka(postgres_server, brokers, tmp_path):
     outbox, kafka = postgres_server.new_outbox(), brokers("kafka")
     outbox.sql("CREATE TABLE orders AS SELECT 'ORD-1' AS id, 'new' AS status")
-    kafka.new_topic(name="orders")
+    # The broker is shared, and another README's consumer has the topic "orders".
+    topic = kafka.new_topic()
     for snippet in snippets("README.md", heading="Use"):
         code = snippet.code.replace("postgres://app@localhost/shop", outbox.url)
         code = code.replace("localhost:9092", f"127.0.0.1:{kafka.port}")
+        code = code.replace("publish('orders'", f"publish('{topic}'")
         if snippet.language == "sql":
             outbox.sql(code)
         else:
             run_shell(dataclasses.replace(snippet, code=code), tmp_path)
-    [message] = kafka.received("orders")
+    [message] = kafka.received(topic)
     assert (message.key, message.type, message.payload) == ("ORD-1", "order.paid", b'{"total": "149.95"}')
-    kafka.delete_topic("orders")
 
 
 def test_every_link_between_pages_leads_to_a_file():

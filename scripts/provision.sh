@@ -145,7 +145,11 @@ for group in "$@"; do
       install_node
       once_per_manifest tests/kafka/pom.xml install_jars tests/kafka/pom.xml kafka
       once_per_manifest tests/java/jdbc/pom.xml install_jars tests/java/jdbc/pom.xml java-jdbc
-      install_go_modules tests/e2e/clients/agents/go
+      once_per_manifest tests/elasticmq/pom.xml install_jars tests/elasticmq/pom.xml elasticmq
+      once_per_manifest tests/artemis/pom.xml install_jars tests/artemis/pom.xml artemis
+      javac -proc:none -cp "$tools/artemis/*" -d "$tools/artemis" tests/artemis/Broker.java
+      install_go_modules tests/e2e/clients/agents/go tests/pubsub
+      CGO_ENABLED=0 go -C tests/pubsub build -buildvcs=false -o "$tools/pubsub"
       ;;
     matrix) once_per_manifest tests/matrix/debezium/pom.xml install_jars tests/matrix/debezium/pom.xml debezium ;;
     python) once_per_manifest tests/matrix/python/requirements.txt install_python_libraries ;;

@@ -2,10 +2,12 @@
 add_subdirectory(core)
 add_subdirectory(support)
 add_subdirectory(network)
+add_subdirectory(auth)
 
 # Interfaces and plain structs, and the logic that needs nothing else.
 add_subdirectory(sinks/common)
 add_subdirectory(sinks)
+add_subdirectory(sinks/aws)
 add_subdirectory(tracing)
 add_subdirectory(history)
 add_subdirectory(sources)
@@ -40,5 +42,10 @@ outferry_adapter(sinks redis ${OUTFERRY_ALL_ADAPTERS})
 outferry_adapter(sinks rabbitmq ${OUTFERRY_ALL_ADAPTERS})
 outferry_adapter(sinks nats ${OUTFERRY_ALL_ADAPTERS})
 outferry_adapter(sinks webhook ${OUTFERRY_ALL_ADAPTERS})
+outferry_adapter(sinks sqs ${OUTFERRY_ALL_ADAPTERS})
+outferry_adapter(sinks sns ${OUTFERRY_ALL_ADAPTERS})
+outferry_adapter(sinks eventbridge ${OUTFERRY_ALL_ADAPTERS})
+outferry_adapter(sinks pubsub ${OUTFERRY_ALL_ADAPTERS})
+outferry_adapter(sinks amqp1 ${OUTFERRY_ALL_ADAPTERS})
 
 add_subdirectory(cli)

@@ -76,6 +76,16 @@ void check_database(Checklist& list, const Pipeline& pipeline, operations::ShowP
   if (table) print_report(*table);
 }
 
+void check_sink(Checklist& list, const Destination& destination) {
+  std::string login;
+  list.passes("sink", destination.describe(), [&] {
+    auto warnings = destination.check();
+    login = destination.describe_login();
+    return warnings;
+  });
+  if (!login.empty()) Checklist::print("ok", "login", login);
+}
+
 ExitStatus check(const Invocation& invocation) {
   Invocation rest = invocation;
   const auto show_payload =
@@ -86,7 +96,7 @@ ExitStatus check(const Invocation& invocation) {
     fmt::print("pipeline {}\n", pipeline.name);
     list.passes("config", "every setting is known and valid", [] { return Warnings{}; });
     check_database(list, pipeline, show_payload);
-    list.passes("sink", pipeline.destination->describe(), [&] { return pipeline.destination->check(); });
+    check_sink(list, *pipeline.destination);
   }
   return list.status();
 }

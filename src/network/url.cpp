@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/handle.hpp"
 #include "support/text.hpp"
@@ -30,14 +31,6 @@ std::optional<std::string> part(const CurlUrl& url, CURLUPart which) {
   char* value = nullptr;
   if (curl_url_get(url.get(), which, &value, 0) != CURLUE_OK) return std::nullopt;
   return Handle<char, curl_free>(value).get();
-}
-
-std::string decode(std::string_view text) {
-  if (text.empty()) return {};
-  int size = 0;
-  const Handle<char, curl_free> plain(
-      curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size));
-  return {plain.get(), static_cast<std::size_t>(size)};
 }
 
 HostPort host_of(const CurlUrl& url, int default_port) {
@@ -80,15 +73,16 @@ Url parse_url(std::string_view text, int default_port, Options& options) {
     result.hosts.push_back(host_of(url, default_port));
   }
   result.scheme = lowercase(text.substr(0, slashes));
-  if (const auto user = part(url, CURLUPART_USER); user && !user->empty()) result.user = decode(*user);
-  if (const auto password = part(url, CURLUPART_PASSWORD)) result.password = decode(*password);
-  result.path = decode(part(url, CURLUPART_PATH).value_or("/").substr(1));
+  if (const auto user = part(url, CURLUPART_USER); user && !user->empty())
+    result.user = percent_decode(*user);
+  if (const auto password = part(url, CURLUPART_PASSWORD)) result.password = percent_decode(*password);
+  result.path = percent_decode(part(url, CURLUPART_PATH).value_or("/").substr(1));
   const auto query = part(url, CURLUPART_QUERY).value_or("");
   for (const auto pair : split(query, '&')) {
     if (pair.empty()) continue;
     const auto equals = pair.find('=');
     if (equals == std::string_view::npos) refuse("a parameter with no value");
-    options.set(decode(pair.substr(0, equals)), decode(pair.substr(equals + 1)), "the URL");
+    options.set(percent_decode(pair.substr(0, equals)), percent_decode(pair.substr(equals + 1)), "the URL");
   }
   return result;
 }

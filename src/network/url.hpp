@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "support/options.hpp"
@@ -13,6 +14,10 @@ struct HostPort {
   std::string host;  // an IPv6 address has no brackets
   int port;
 
+  bool operator==(const HostPort&) const = default;
+  bool operator<(const HostPort& other) const {
+    return std::tie(port, host) < std::tie(other.port, other.host);
+  }
   std::string text() const;  // host:port, with brackets where they are needed
 };
 

@@ -3,20 +3,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <random>
 #include <vector>
 
+#include "support/encoding.hpp"
 #include "support/text.hpp"
 
 namespace outferry::operations {
 namespace {
 
 constexpr std::size_t max_request_bytes = 100;
-
-std::string random_request() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-}
 
 }  // namespace
 
@@ -62,7 +57,7 @@ std::optional<ActionResult> find_repeat(Store& store, const Actor& actor, std::s
 ActionResult carry_out(Session& session, const Actor& actor, const Plan& plan) {
   Actions& record = session.store().actions();
   const auto remedy = record.why_unwritable();
-  Action action{.request = actor.request.value_or(random_request()),
+  Action action{.request = actor.request.value_or(random_token()),
                 .who = actor.who,
                 .name = plan.action,
                 .selection = plan.selection,

@@ -18,8 +18,13 @@ struct PipelineContext {
   const std::string& relay_name;  // how leases name this relay
   bool once;                      // serving ends when the work that existed at its start is finished
 
-  // Opens a connection whose timeout is the lease, since a longer statement would lose the lease anyway.
-  OutboxConnection connect() const { return pipeline.connect({.timeout = pipeline.policy.lease}); }
+  // A statement gets two thirds of a long lease, since one that took longer could cost the lease anyway. So a
+  // leader leaves a frozen database within one lease.
+  OutboxConnection connect() const {
+    const Duration lease = pipeline.policy.lease;
+    return pipeline.connect(
+        {.timeout = std::min(lease, std::max<Duration>(lease * 2 / 3, std::chrono::seconds(5)))});
+  }
 
   LeaseTerms lease_terms() const {
     return {relay_name, pipeline.policy.lease, pipeline.max_event_bytes,

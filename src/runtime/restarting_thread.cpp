@@ -10,12 +10,16 @@ namespace outferry {
 
 using namespace std::chrono_literals;
 
+namespace {
+constexpr Duration longest_pause = 2s;
+}  // namespace
+
 RestartingThread::RestartingThread(const PipelineContext& context, std::string name, Work work)
     : monitor_(context.monitor),
       time_(context.time),
       name_(std::move(name)),
       work_(std::move(work)),
-      backoff_(50ms, 2s, std::random_device()()) {}
+      backoff_(50ms, longest_pause, std::random_device()()) {}
 
 RestartingThread::~RestartingThread() {
   stop();
@@ -49,7 +53,8 @@ void RestartingThread::run() noexcept {
 
 void RestartingThread::rest_after(const std::exception& error, Clock::duration worked_for) noexcept {
   report_failure(monitor_, error, name_);
-  failures_ = worked_for > 1min ? 1 : std::min(failures_ + 1, 64);
+  // Work that outlasted the longest pause cannot make a tight loop, so it is tried again at once.
+  failures_ = worked_for > longest_pause ? 1 : std::min(failures_ + 1, 64);
   rests_until_ = time_.now() + backoff_.after(failures_);
 }
 

@@ -14,6 +14,7 @@ class DecoratedDestination : public Destination {
 
   std::string describe() const override { return inner_->describe(); }
   std::string identity() const override { return inner_->identity(); }
+  std::string describe_login() const override { return inner_->describe_login(); }
   SinkTraits traits() const override { return inner_->traits(); }
   std::optional<std::string> find_topic_defect(std::string_view topic) const override {
     return inner_->find_topic_defect(topic);

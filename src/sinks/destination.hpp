@@ -42,6 +42,10 @@ class Destination {
   // A text that differs whenever events would go to another place, and stays the same when only credentials
   // or tuning change. It must hold no secret, because it is stored with the pipeline and shown by `status`.
   virtual std::string identity() const { return describe(); }
+  // Where the credentials came from, if the sink found them itself. Call it after check(), and it throws
+  // likewise.
+  virtual std::string describe_login() const { return {}; }
+
   virtual SinkTraits traits() const = 0;
 
   // Why no message could be sent to this topic, if so. Lets a topic template be refused at start.

@@ -20,6 +20,12 @@ std::optional<std::string> from_hex(std::string_view text);
 // Writes every byte that is not plain as %XX.
 std::string percent_encode(std::string_view bytes, bool (*is_plain)(unsigned char));
 
+// Undoes each %XX. A % without two hex digits stays as it is.
+std::string percent_decode(std::string_view text);
+
+// 24 random hex digits, which cannot be guessed.
+std::string random_token();
+
 // The 32 bytes of the digest.
 std::string sha256(std::string_view bytes);
 

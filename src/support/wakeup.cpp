@@ -6,10 +6,29 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <span>
 #include <system_error>
 #include <thread>
 
 namespace outferry {
+namespace {
+
+void poll_until(std::span<pollfd> watched, Instant deadline) {
+  using namespace std::chrono_literals;
+  while (true) {
+    const auto left = std::max(deadline - Clock::now(), Clock::duration::zero());
+    const timespec timeout{left / 1s, left % 1s / 1ns};
+    if (ppoll(watched.data(), watched.size(), &timeout, nullptr) >= 0) return;
+    if (errno == EINTR) continue;
+    // ppoll() failed: the kernel is short of memory, or the limit on descriptors is too low. The call waits
+    // for the shortage to pass instead of throwing, because threads wait where they could not handle an
+    // exception.
+    if (left == 0s) return;
+    std::this_thread::sleep_for(std::min<Clock::duration>(left, 10ms));
+  }
+}
+
+}  // namespace
 
 Wakeup::Wakeup() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "eventfd");
@@ -25,19 +44,17 @@ void Wakeup::clear() const {
 }
 
 Wakeup::Readiness Wakeup::wait_with(int socket, short events, Instant deadline) const {
-  using namespace std::chrono_literals;
   pollfd watched[] = {{descriptor_, POLLIN, 0}, {socket, events, 0}};
-  while (true) {
-    const auto left = std::max(deadline - Clock::now(), Clock::duration::zero());
-    const timespec timeout{left / 1s, left % 1s / 1ns};
-    if (ppoll(watched, 2, &timeout, nullptr) >= 0) return {watched[0].revents != 0, watched[1].revents};
-    if (errno == EINTR) continue;
-    // ppoll() failed: the kernel is short of memory, or the limit on descriptors is below two. The call waits
-    // for the shortage to pass instead of throwing, because threads wait where they could not handle an
-    // exception.
-    if (left == 0s) return {false, 0};
-    std::this_thread::sleep_for(std::min<Clock::duration>(left, 10ms));
-  }
+  poll_until(watched, deadline);
+  return {watched[0].revents != 0, watched[1].revents};
+}
+
+bool Wakeup::wait_with(std::vector<pollfd>& watched, Instant deadline) const {
+  watched.push_back({descriptor_, POLLIN, 0});
+  poll_until(watched, deadline);
+  const bool is_raised = watched.back().revents != 0;
+  watched.pop_back();
+  return is_raised;
 }
 
 }  // namespace outferry

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <poll.h>
+
+#include <vector>
+
 #include "core/time.hpp"
 
 namespace outferry {
@@ -26,6 +30,9 @@ class Wakeup {
   };
   // Waits for the flag, for poll() events on the socket, or for the deadline.
   Readiness wait_with(int socket, short events, Instant deadline) const;
+
+  // Waits for the flag, for any of the descriptors, or for the deadline. True if the flag was raised.
+  bool wait_with(std::vector<pollfd>& watched, Instant deadline) const;
 
  private:
   int descriptor_;

@@ -7,6 +7,7 @@
 
 #include "support/encoding.hpp"
 #include "support/json_object.hpp"
+#include "support/protobuf_writer.hpp"
 
 namespace outferry::tracing {
 namespace {
@@ -22,20 +23,16 @@ constexpr int error_status = 2;
 
 class ProtobufWriter {
  public:
-  void text(Field field, std::string_view bytes) {
-    start(field, length_delimited);
-    varint(bytes.size());
-    out_ += bytes;
-  }
+  void text(Field field, std::string_view bytes) { protobuf::append_bytes(out_, field.number, bytes); }
   void id(Field field, std::string_view bytes) { text(field, bytes); }
   void integer(Field field, std::int64_t number) {
-    start(field, variable_width);
-    varint(static_cast<std::uint64_t>(number));
+    protobuf::append_tag(out_, field.number, protobuf::variable_width);
+    protobuf::append_varint(out_, static_cast<std::uint64_t>(number));
   }
   void enumeration(Field field, int number) { integer(field, number); }
   void real(Field field, double number) { fixed(field, std::bit_cast<std::uint64_t>(number)); }
   void fixed(Field field, std::uint64_t bits) {
-    start(field, eight_bytes);
+    protobuf::append_tag(out_, field.number, protobuf::eight_bytes);
     for (int shift = 0; shift < 64; shift += 8) out_ += static_cast<char>(bits >> shift);
   }
   void message(Field field, ProtobufWriter inner) { text(field, std::move(inner).finish()); }
@@ -45,14 +42,6 @@ class ProtobufWriter {
   std::string finish() && { return std::move(out_); }
 
  private:
-  enum WireType : std::uint8_t { variable_width, eight_bytes, length_delimited };
-
-  void start(Field field, WireType type) { varint(field.number << 3U | type); }
-  void varint(std::uint64_t number) {
-    for (; number >= 0x80; number >>= 7U) out_ += static_cast<char>(number | 0x80U);
-    out_ += static_cast<char>(number);
-  }
-
   std::string out_;
 };
 

@@ -31,28 +31,18 @@ std::optional<std::int64_t> positive_number(const std::string& text, std::string
   return std::nullopt;
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    const auto byte = text.size() >= 3 && text[0] == '%' ? from_hex(text.substr(1, 2)) : std::nullopt;
-    decoded += byte.value_or(std::string(1, text[0]));
-    text.remove_prefix(byte ? 3 : 1);
-  }
-  return decoded;
-}
-
 // Reads "a=1,b=2".
 std::map<std::string, std::string> pairs_in(const std::string& text, std::string_view name) {
   std::map<std::string, std::string> pairs;
   for (const auto pair : split(text, ',')) {
     if (trim(pair).empty()) continue;
     const auto equals = pair.find('=');
-    const auto decoded = percent_decoded(pair);
+    const auto decoded = percent_decode(pair);
     if (equals == std::string_view::npos || printable(decoded, std::string::npos) != decoded) {
       log::warn("a part of OTEL_{} is ignored; each must be NAME=VALUE, on one line", name);
       continue;
     }
-    pairs[percent_decoded(trim(pair.substr(0, equals)))] = percent_decoded(trim(pair.substr(equals + 1)));
+    pairs[percent_decode(trim(pair.substr(0, equals)))] = percent_decode(trim(pair.substr(equals + 1)));
   }
   return pairs;
 }

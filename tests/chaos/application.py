@@ -40,9 +40,9 @@ class Application:
         outbox.sql("INSERT INTO accounts VALUES " + ", ".join(f"('{name}', 0)" for name in AGGREGATES))
         outbox.sql("CREATE TABLE record (digest char(64), id char(36), name varchar(40), version integer)")
 
-    def begin_round(self):
+    def begin_round(self, transactions=TRANSACTIONS_PER_ROUND):
         """Writing is rationed, or a slow restart would leave more on one key than a slow broker can take."""
-        self._transactions_left = TRANSACTIONS_PER_ROUND
+        self._transactions_left = transactions
 
     def committed(self):
         return [Committed(*row) for row in self._outbox.sql("SELECT digest, id, name, version FROM record")]

@@ -82,14 +82,14 @@ def freeze_database(rig, victim):
     server = rig.outbox.server
     server.signal(signal.SIGSTOP)
     try:
-        _signal_children(server.process.pid, signal.SIGSTOP)
+        signal_children(server.process.pid, signal.SIGSTOP)
         yield
     finally:
-        _signal_children(server.process.pid, signal.SIGCONT)
+        signal_children(server.process.pid, signal.SIGCONT)
         server.signal(signal.SIGCONT)
 
 
-def _signal_children(parent, number):
+def signal_children(parent, number):
     """Each of PostgreSQL's processes leads a group of its own."""
     for path in Path("/proc").glob("[0-9]*/status"):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):

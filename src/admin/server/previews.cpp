@@ -1,7 +1,8 @@
 #include "admin/server/previews.hpp"
 
 #include <algorithm>
-#include <random>
+
+#include "support/encoding.hpp"
 
 namespace outferry::admin {
 namespace {
@@ -13,9 +14,7 @@ constexpr auto preview_lifetime = std::chrono::minutes(15);
 }  // namespace
 
 std::string Previews::add(const std::string& pipeline, operations::Plan plan) {
-  std::random_device random;
-  Entry entry{fmt::format("{:08x}{:08x}{:08x}", random(), random(), random()),
-              Clock::now() + preview_lifetime, std::make_shared<Preview>()};
+  Entry entry{random_token(), Clock::now() + preview_lifetime, std::make_shared<Preview>()};
   entry.preview->pipeline = pipeline;
   entry.preview->plan = std::move(plan);
   const std::lock_guard lock(mutex_);

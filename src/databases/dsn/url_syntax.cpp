@@ -61,18 +61,13 @@ std::size_t find_login_mark(std::string_view text, const UrlStyle& style) {
 
 std::string unescape(std::string_view text, Escapes escapes) {
   if (escapes == Escapes::none) return std::string(text);
-  std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(text.substr(i + 1, 2)) : std::nullopt;
-    if (byte) {
-      plain += *byte;
-      i += 2;
-    } else if (text[i] == '%' && escapes == Escapes::strict) {
-      refuse_url("a % without two hex digits");
-    } else {
-      plain += text[i] == '+' && escapes == Escapes::form ? ' ' : text[i];
-    }
-  }
+  std::string typed(text);
+  if (escapes == Escapes::form) std::ranges::replace(typed, '+', ' ');
+  auto plain = percent_decode(typed);
+  // Each whole escape is two bytes longer than what it stands for.
+  if (escapes == Escapes::strict &&
+      std::ssize(typed) - std::ssize(plain) != 2 * std::ranges::count(typed, '%'))
+    refuse_url("a % without two hex digits");
   if (plain.find('\0') != nowhere) refuse_url("a zero byte");
   return plain;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "auth/aws_tokens.hpp"
 #include "databases/dsn/endpoints.hpp"
 #include "databases/mysql/dialect.hpp"
 #include "support/error.hpp"
@@ -56,6 +57,11 @@ Address::Address(const dsn::ConnectionString& given) : reread_(given.reread) {
                            return is_loopback(host.host);
                          });
   tls_ = Tls(parameters, is_remote, notes_);
+  uses_iam_ = parameters.find("aws_iam") != nullptr;
+  aws_region_ = parameters.text("aws_region");
+  // A token is a password in the clear.
+  if (uses_iam_ && is_remote && !tls_.is_required())
+    throw ConfigError("\"aws_iam\" needs TLS; remove what turns it off");
 }
 
 void Address::configure(MYSQL* connection) const {
@@ -74,10 +80,12 @@ MysqlConnection Address::connect(const HostPort& host) const {
   MysqlConnection connection(mysql_init(nullptr));
   if (!connection) throw std::bad_alloc();
   configure(connection.get());
+  const auto password =
+      uses_iam_ ? auth::rds_token(host, url_.user.value_or(""), aws_region_) : url_.password;
   if (mysql_real_connect(connection.get(), socket_.empty() ? host.host.c_str() : "localhost",
-                         url_.user ? url_.user->c_str() : nullptr,
-                         url_.password ? url_.password->c_str() : nullptr, url_.path.c_str(), host.port,
-                         socket_.empty() ? nullptr : socket_.c_str(), CLIENT_MULTI_STATEMENTS) == nullptr) {
+                         url_.user ? url_.user->c_str() : nullptr, password ? password->c_str() : nullptr,
+                         url_.path.c_str(), host.port, socket_.empty() ? nullptr : socket_.c_str(),
+                         CLIENT_MULTI_STATEMENTS) == nullptr) {
     fail(connection.get());
   }
   return connection;

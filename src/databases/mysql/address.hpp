@@ -35,6 +35,8 @@ class Address {
   std::function<dsn::ConnectionString()> reread_;
   Url url_;
   std::string socket_;
+  bool uses_iam_ = false;
+  std::string aws_region_;
   Tls tls_;
   std::vector<std::string> notes_;
 };

@@ -20,6 +20,9 @@ constexpr dsn::Rule parameter_rules[] = {
     honoured("database dbname db InitialCatalog", "database"),
     honoured("user Username UserId Uid", "user"),
     honoured("password passwd Pwd", "password"),
+    honoured("aws_iam", "aws_iam", "true false=-"),
+    honoured("wrapperPlugins", "aws_iam", "iam=true"),
+    honoured("aws_region iamRegion", "aws_region"),
     honoured("socket unix_socket socketPath localSocket", "socket"),
     honoured("Protocol ConnectionProtocol", "protocol", "tcp|socket|sockets=- unix|UnixSocket=-"),
 
@@ -62,7 +65,7 @@ constexpr dsn::Rule parameter_rules[] = {
             "allowOldPasswords enable-cleartext-plugin",
             "the server chooses how outferry logs in, so remove it and use verified TLS", "true"),
     refused("auth_plugin defaultAuthenticationPlugin authenticationPlugins disabledAuthenticationPlugins "
-            "restrictedAuth credentialType wrapperPlugins ServerSPN servicePrincipalName",
+            "restrictedAuth credentialType ServerSPN servicePrincipalName",
             "the server chooses how outferry logs in, so remove it and give a password",
             "mysql_native_password caching_sha2_password"),
     refused("socketFactory cloudSqlInstance enableIamAuth socksProxy* pipe PipeName",

@@ -16,6 +16,8 @@ class Tls {
   // Throws ConfigError. Adds to `notes` what the user may not expect.
   Tls(const dsn::Parameters& parameters, bool is_remote, std::vector<std::string>& notes);
 
+  bool is_required() const { return mode_ >= dsn::TlsMode::require; }
+
   // Sets a connection's options. The thread must then log in with that connection before any other.
   void configure(MYSQL* connection) const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/log.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
@@ -16,6 +17,10 @@ using namespace std::chrono_literals;
 // The longest that an unanswered send keeps the next from starting.
 constexpr Duration max_hold_up = 500ms;
 constexpr Duration min_stall_time = 5s;
+// A node of a cluster that stores nothing for this long may be frozen, or cut off from its peers. The time is
+// longer by what the oldest message takes on a slow link.
+constexpr Duration node_patience = 3s;
+constexpr std::int64_t slow_link_bytes_per_second = 250'000;
 constexpr Duration review_interval = 50ms;
 constexpr std::size_t max_stalled_topics = 1024;
 constexpr std::size_t put_off_keys_before_pruning = 32 * 1024;
@@ -26,6 +31,12 @@ std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>{}
 
 SendQueue::SendQueue(Duration timeout, std::function<void(Report)> report)
     : timeout_(timeout), stall_time_(std::max(min_stall_time, timeout / 6)), report_(std::move(report)) {}
+
+void SendQueue::note_node(std::string name, bool has_others) {
+  node_ = std::move(name);
+  has_other_nodes_ = has_others;
+  fruitless_since_.reset();
+}
 
 bool SendQueue::can_start(Instant now) {
   for (; !waiting_.empty(); waiting_.pop_front()) {
@@ -60,6 +71,7 @@ const SendQueue::Job& SendQueue::start(Instant now) {
   Job& job = in_flight_.emplace_hint(in_flight_.end(), waiting_.front().ticket, waiting_.front())->second;
   waiting_.pop_front();
   job.started = last_start_ = now;
+  if (!fruitless_since_) fruitless_since_ = now;
   if (const auto stalled = stalled_topics_.find(job.message->topic); stalled != stalled_topics_.end()) {
     stalled->second = job.ticket;
   }
@@ -100,6 +112,9 @@ void SendQueue::finish_if(const std::function<bool(const Message&)>& selects, Ou
 
 void SendQueue::report(const Job& job, Outcome outcome, std::string error) {
   ++reports_;
+  // A refusal shows a working node too. A missing route does not: the node's own view may be at fault.
+  if (outcome > Outcome::failed) fruitless_since_.reset();
+  if (outcome <= Outcome::unavailable && has_other_nodes_) error += fmt::format(" (node {})", node_);
   if (outcome <= Outcome::unavailable && job.message->key)
     put_off_keys_[hash_of(*job.message->key)] = reports_;
   report_({job.ticket, outcome, std::move(error)});
@@ -126,8 +141,18 @@ bool SendQueue::review(Instant now, std::string_view silence) {
   while (!in_flight_.empty() && expires(in_flight_.begin()->second)) in_flight_.erase(in_flight_.begin());
   while (!waiting_.empty() && expires(waiting_.front())) waiting_.pop_front();
 
-  if (is_silent) requeue();
-  return !is_silent;
+  if (!fruitless_since_ && !in_flight_.empty()) fruitless_since_ = now;
+  if (!is_silent && !is_fruitless(now)) return true;
+  if (has_other_nodes_) log::warn("node {} is not storing messages; trying the next", node_);
+  requeue();
+  return false;
+}
+
+bool SendQueue::is_fruitless(Instant now) const {
+  if (!has_other_nodes_ || !fruitless_since_) return false;
+  const auto bytes =
+      in_flight_.empty() ? 0 : std::ssize(in_flight_.begin()->second.message->payload.value_or(""));
+  return now >= *fruitless_since_ + node_patience + Duration(1s) * bytes / slow_link_bytes_per_second;
 }
 
 // Whether the connection has long been silent since a job started whose topic is not known to stall, and a

@@ -31,6 +31,10 @@ class SendQueue {
 
   SendQueue(Duration timeout, std::function<void(Report)> report);
 
+  // Names the node of a new connection, for the errors. If the cluster has others to try, review() gives the
+  // connection up once the node has stored nothing for a few seconds.
+  void note_node(std::string name, bool has_others);
+
   void add(const Job& job) { waiting_.push_back(job); }
   bool empty() const { return waiting_.empty() && in_flight_.empty(); }
   bool has_waiting() const { return !waiting_.empty(); }
@@ -51,7 +55,8 @@ class SendQueue {
                  const std::string& error);
 
   // Reports the jobs that have timed out, with `silence` as the explanation. False if the connection has
-  // fallen silent and must be replaced, in which case the jobs in flight are waiting again.
+  // fallen silent or its node stores nothing, and it must be replaced, in which case the jobs in flight are
+  // waiting again.
   [[nodiscard]] bool review(Instant now, std::string_view silence);
 
   // Handles a channel or a connection that ended without naming a message. The jobs in flight start again,
@@ -65,6 +70,7 @@ class SendQueue {
   bool follows_put_off_job(const Job& job);
   bool is_stalled(Instant now) const;
   bool times_out_in_silence(Instant now) const;
+  bool is_fruitless(Instant now) const;
   void requeue();
 
   Duration timeout_;
@@ -76,6 +82,9 @@ class SendQueue {
   std::map<Ticket, Job> in_flight_;
   std::size_t window_ = std::numeric_limits<std::size_t>::max() / 2;  // the most that may be in flight
   std::size_t interruptions_in_a_row_ = 0;
+  std::string node_;
+  bool has_other_nodes_ = false;
+  std::optional<Instant> fruitless_since_;  // the first start since this node last stored a message
   Instant last_start_;
   Instant last_answer_;
   Instant next_review_;

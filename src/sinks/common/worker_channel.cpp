@@ -37,7 +37,8 @@ WorkerChannel::Borrowed::~Borrowed() {
   if (wakes) channel_.answers_.raise();
 }
 
-void WorkerChannel::note_connected(int socket) {
+void WorkerChannel::note_connected(std::string node, bool has_other_nodes, int socket) {
+  borrow()->note_node(std::move(node), has_other_nodes);
   const std::lock_guard lock(mutex_);
   if (socket >= 0) {
     socket_ = fcntl(socket, F_DUPFD_CLOEXEC, 0);

@@ -49,8 +49,9 @@ class WorkerChannel {
   [[nodiscard]] Borrowed take_jobs() { return {*this, true}; }
   // Raised by new jobs and by the close.
   const Wakeup& news() const { return news_; }
-  // Call this after the login. Given the socket, abandon() can end a call that blocks on it.
-  void note_connected(int socket = -1);
+  // Call this after the login, with what SendQueue::note_node() takes. Given the socket, abandon() can end a
+  // call that blocks on it.
+  void note_connected(std::string node, bool has_other_nodes, int socket = -1);
   void note_disconnected();
   // Declares the sink down. Every unreported job is reported as `down`, with the first reason that was given.
   void close(std::string reason);

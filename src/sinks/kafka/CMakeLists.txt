@@ -1,3 +1,3 @@
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=2.0)
 
-outferry_folder(USES sinks network LIBRARIES PkgConfig::rdkafka)
+outferry_folder(USES sinks auth LIBRARIES PkgConfig::rdkafka)

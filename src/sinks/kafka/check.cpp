@@ -34,18 +34,20 @@ bool is_login_verdict(std::string_view text) {
 }
 
 // Reads the producer's errors into `trouble`. Throws ConfigError for what a person must fix.
-void read_errors(Producer& producer, Trouble& trouble) {
+void read_errors(Producer& producer, const Settings& settings, Trouble& trouble) {
   while (const auto event = producer.next_event()) {
     // librdkafka asks the application for a token only if it has no way to get one itself.
-    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH) {
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH &&
+        !settings.token_login.tokens) {
       throw ConfigError(
-          "OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method=oidc and its settings, "
-          "which need a librdkafka built with libcurl, or use another sasl.mechanism");
+          "OAUTHBEARER has no source of tokens; set token_url, client_id and client_secret, or token_file");
     }
     if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_ERROR) continue;
     const auto code = rd_kafka_event_error(event.get());
     const auto text = printable(rd_kafka_event_error_string(event.get()), 400);
     if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && is_login_verdict(text)) {
+      if (const auto& tokens = settings.token_login.tokens)
+        throw ConfigError("Kafka refuses the login with a token from {} ({})", tokens->wait()->origin, text);
       throw ConfigError("Kafka refuses the login; check the user, password and sasl.mechanism{} ({})",
                         scram_hint(producer), text);
     }
@@ -65,6 +67,7 @@ void read_errors(Producer& producer, Trouble& trouble) {
 }  // namespace
 
 std::vector<std::string> check_cluster(const Settings& settings) {
+  if (settings.token_login.tokens) settings.token_login.tokens->wait();
   const Wakeup unused;
   Producer producer(settings, unused);
   Trouble trouble;
@@ -79,7 +82,7 @@ std::vector<std::string> check_cluster(const Settings& settings) {
       }
       return warnings;
     }
-    read_errors(producer, trouble);
+    read_errors(producer, settings, trouble);
     if (trouble.is_every_broker_down && timeout_ms > 500) break;
   }
   throw Error("cannot reach {}: {}", settings.description, trouble.cause);

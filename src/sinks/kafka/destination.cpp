@@ -13,6 +13,9 @@ class KafkaDestination final : public Destination {
   explicit KafkaDestination(Settings settings) : settings_(std::move(settings)) {}
 
   std::string describe() const override { return settings_.description; }
+  std::string describe_login() const override {
+    return settings_.token_login.tokens ? settings_.token_login.tokens->wait()->origin : "";
+  }
   SinkTraits traits() const override {
     return {.max_in_flight = max_in_flight,
             .cloudevents = {.prefix = "ce_"},

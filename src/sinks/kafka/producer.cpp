@@ -25,7 +25,8 @@ constexpr Duration error_lifetime = 1min;
 
 }  // namespace
 
-Producer::Producer(const Settings& settings, const Wakeup& wakeup) : files_(settings) {
+Producer::Producer(const Settings& settings, const Wakeup& wakeup)
+    : token_login_(settings.token_login), files_(settings) {
   require_room_for_client(settings.bootstrap_brokers);
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
   char problem[512];
@@ -55,6 +56,7 @@ Producer::Producer(const Settings& settings, const Wakeup& wakeup) : files_(sett
   handles_->events.reset(rd_kafka_queue_get_main(client()));
   const std::uint64_t one = 1;  // what an eventfd takes
   rd_kafka_queue_io_event_enable(handles_->events.get(), wakeup.descriptor(), &one, sizeof one);
+  refresh_token();
 }
 
 // The handles are destroyed on another thread, because librdkafka waits for its own threads, and one may be
@@ -83,6 +85,19 @@ rd_kafka_topic_t* Producer::open_topic(const std::string& name) {
   return handles_->topics.emplace_back(topic).get();
 }
 
+// Without a token, open connections go on working, so the failure only explains one that follows.
+void Producer::refresh_token() try {
+  if (token_login_.tokens) token_login_.refresh(client(), token_);
+} catch (const Error& error) {
+  last_error_ = error.what();
+  last_error_at_ = Clock::now();
+}
+
+Event Producer::next_event() {
+  refresh_token();
+  return Event(rd_kafka_queue_poll(handles_->events.get(), 0));
+}
+
 Event Producer::next_batch() {
   while (auto event = next_event()) {
     if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
@@ -103,6 +118,8 @@ void Producer::note_error(rd_kafka_event_t* event) {
     if (!all_down_at_) all_down_at_ = Clock::now();
     return;
   }
+  if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__AUTHENTICATION && token_login_.tokens)
+    token_login_.tokens->renew_early();
   last_error_ = printable(rd_kafka_event_error_string(event), 400);
   last_error_at_ = Clock::now();
 }

@@ -33,7 +33,7 @@ class Producer {
   // Returns a handle that is valid while the producer lives. Throws Error on failure.
   rd_kafka_topic_t* open_topic(const std::string& name);
   // A batch of delivery reports or an error, or null if there is none. No event may outlive the producer.
-  Event next_event() { return Event(rd_kafka_queue_poll(handles_->events.get(), 0)); }
+  Event next_event();
 
   // The next batch of delivery reports, or null. Errors on the way are noted for the calls below. After a
   // reconnection it first brings cluster_id() up to date, waiting up to a second.
@@ -55,6 +55,7 @@ class Producer {
   std::string cluster_id() const;
 
  private:
+  void refresh_token();
   void note_error(rd_kafka_event_t* event);
   bool confirm_cluster();
 
@@ -66,6 +67,8 @@ class Producer {
     std::vector<Handle<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics;
   };
   std::unique_ptr<Handles> handles_ = std::make_unique<Handles>();
+  TokenLogin token_login_;
+  auth::TokenSource::Held token_;  // the one that the client has
   CredentialFiles files_;
   int seen_attempts_ = 0;
   std::deque<Event> batches_;

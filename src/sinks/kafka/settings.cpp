@@ -118,9 +118,9 @@ Duration take_timeout(Options& options) {
   return timeout;
 }
 
-void take_security(Options& options, const Url& url, Properties& properties) {
+void take_security(Options& options, const Url& url, Settings& settings) {
   const auto add = [&](const char* name, const std::string& value) {
-    if (!value.empty()) properties.emplace_back(name, value);
+    if (!value.empty()) settings.properties.emplace_back(name, value);
   };
   const bool uses_tls = url.scheme == "kafkas";
   const auto files = TlsFiles::take(options, uses_tls);
@@ -132,10 +132,13 @@ void take_security(Options& options, const Url& url, Properties& properties) {
   const auto password = options.text(password_setting).value_or(url.password.value_or(""));
   add("sasl.username", user);
   add("sasl.password", password);
-  const bool uses_sasl =
+  bool uses_sasl =
       !user.empty() || !password.empty() ||
       std::ranges::any_of(options.remaining(), [](const auto& name) { return name.starts_with("sasl."); });
-  if (uses_sasl) add("sasl.mechanism", mechanism_setting.take(options));
+  const auto mechanism = mechanism_setting.take(options);
+  settings.token_login = TokenLogin::take(options, mechanism, url.hosts.front());
+  if (settings.token_login.tokens) uses_sasl = true;
+  if (uses_sasl) add("sasl.mechanism", settings.token_login.tokens ? "OAUTHBEARER" : mechanism);
   add("security.protocol", std::string(uses_sasl ? "sasl_" : "") + (uses_tls ? "ssl" : "plaintext"));
 }
 
@@ -144,6 +147,7 @@ void take_security(Options& options, const Url& url, Properties& properties) {
 SettingList Settings::declared_settings() {
   return concatenate({{timeout_setting, timeout_aliases[0], timeout_aliases[1], timestamp_setting,
                        user_setting, password_setting, mechanism_setting},
+                      TokenLogin::declared_settings(),
                       TlsFiles::declared_settings()});
 }
 
@@ -159,20 +163,26 @@ Settings Settings::parse(std::string_view text, Options options) {
                     .stamps_send_time = timestamp_setting.take(options) == RecordTime::sent};
   // The wait for a topic is short, so that a missing topic fails its events before they look as if they hung.
   const auto wait_for_topic = std::min<Duration>(settings.timeout / 3, 1s);
-  settings.properties = {{"bootstrap.servers", brokers},
-                         {"client.id", "outferry"},
-                         {"enable.idempotence", "true"},
-                         {"acks", "all"},
-                         {"partitioner", "murmur2_random"},
-                         {"message.timeout.ms", "0"},
-                         {"linger.ms", "0"},
-                         {"message.max.bytes", default_broker_limit},
-                         {"socket.nagle.disable", "true"},
-                         {"socket.keepalive.enable", "true"},
-                         {"reconnect.backoff.max.ms", "1000"},
-                         {"ssl.endpoint.identification.algorithm", "https"},
-                         {"topic.metadata.propagation.max.ms", std::to_string(wait_for_topic / 1ms)}};
-  take_security(options, url, settings.properties);
+  settings.properties = {
+      {"bootstrap.servers", brokers},
+      {"client.id", "outferry"},
+      {"enable.idempotence", "true"},
+      {"acks", "all"},
+      {"partitioner", "murmur2_random"},
+      {"message.timeout.ms", "0"},
+      {"linger.ms", "0"},
+      {"message.max.bytes", default_broker_limit},
+      {"socket.nagle.disable", "true"},
+      {"socket.keepalive.enable", "true"},
+      // With librdkafka's 30 to 60 s, a frozen broker holds its former partitions that long.
+      {"socket.timeout.ms", "5000"},
+      {"request.timeout.ms", "4000"},
+      {"socket.connection.setup.timeout.ms", "5000"},
+      {"api.version.request.timeout.ms", "3000"},
+      {"reconnect.backoff.max.ms", "1000"},
+      {"ssl.endpoint.identification.algorithm", "https"},
+      {"topic.metadata.propagation.max.ms", std::to_string(wait_for_topic / 1ms)}};
+  take_security(options, url, settings);
   for (auto& property : take_passed_through(options, url.scheme == "kafkas")) {
     settings.properties.push_back(std::move(property));
   }

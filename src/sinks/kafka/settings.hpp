@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "sinks/kafka/token_login.hpp"
 #include "support/options.hpp"
 #include "support/setting.hpp"
 
@@ -17,6 +18,7 @@ struct Settings {
   std::size_t bootstrap_brokers = 0;
   Duration timeout;
   bool stamps_send_time = false;
+  TokenLogin token_login;
   // librdkafka's properties, in order: a later one replaces an earlier.
   std::vector<std::pair<std::string, std::string>> properties;
 

@@ -12,30 +12,7 @@ constexpr std::size_t max_sent = 128;
 // Limits the expected replies to the requests under way. A single reply may be larger.
 constexpr std::size_t max_sent_reply_bytes = 4 << 20;
 
-const Json& null_json() {
-  static const Json null;
-  return null;
-}
-
 }  // namespace
-
-Json parse_json(std::string_view text) { return Json::parse(text, nullptr, /*allow_exceptions=*/false); }
-
-const Json& member(const Json& object, const char* name) {
-  if (!object.is_object()) return null_json();
-  const auto found = object.find(name);
-  return found == object.end() ? null_json() : *found;
-}
-
-std::string_view text_member(const Json& object, const char* name) {
-  const Json& value = member(object, name);
-  return value.is_string() ? std::string_view(value.get_ref<const std::string&>()) : "";
-}
-
-std::int64_t number_member(const Json& object, const char* name) {
-  const Json& value = member(object, name);
-  return value.is_number_integer() ? value.get<std::int64_t>() : 0;
-}
 
 std::string Request::subject() const {
   return fmt::format("$JS.{}{}API.{}", domain, domain.empty() ? "" : ".", operation);
@@ -68,7 +45,7 @@ void ApiRequests::answer(std::uint64_t number, std::string_view body) {
   if (!sent) return;
   sent_reply_bytes_ -= sent.mapped()->second.reply_bytes;
   const auto parsed = parse_json(body);
-  finish(sent.mapped(), parsed.is_object() && !parsed.contains("error") ? parsed : null_json(), false);
+  finish(sent.mapped(), parsed.is_object() && !parsed.contains("error") ? parsed : Json(), false);
 }
 
 void ApiRequests::forbid(std::string_view complaint) {
@@ -96,7 +73,7 @@ void ApiRequests::give_up(const std::string& operation, bool is_forbidden) {
   std::erase_if(sent_, [&](const auto& sent) { return ends(sent.second); });
   for (const auto entry : ended) sent_reply_bytes_ -= entry->second.reply_bytes;
   std::erase_if(unsent_, ends);
-  for (const auto entry : ended) finish(entry, null_json(), is_forbidden);
+  for (const auto entry : ended) finish(entry, Json(), is_forbidden);
 }
 
 void ApiRequests::finish(Entries::iterator entry, const Json& body, bool is_forbidden) {

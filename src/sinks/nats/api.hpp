@@ -5,7 +5,6 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,17 +12,9 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "network/json_answer.hpp"
 
 namespace outferry::nats {
-
-using Json = nlohmann::json;
-
-// JSON accessors that give an empty value for a missing member or a wrong type, since any subscriber may have
-// written the reply.
-Json parse_json(std::string_view text);
-const Json& member(const Json& object, const char* name);
-std::string_view text_member(const Json& object, const char* name);
-std::int64_t number_member(const Json& object, const char* name);
 
 struct Request {
   std::string operation;  // such as STREAM.NAMES

@@ -20,7 +20,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration max_connect_time = 5s;
 constexpr Duration ping_interval = 20s;
 
 // Finds a connection's listener by a number, for as long as the connection lives. Callbacks get that number
@@ -173,10 +172,11 @@ std::string_view tls_hint(natsStatus status) {
 
 }  // namespace
 
-Connection::Connection(const Settings& settings, const std::shared_ptr<Listener>& listener)
+Connection::Connection(const Settings& settings, const HostRotation& hosts,
+                       const std::shared_ptr<Listener>& listener)
     : closure_(Listeners::all().add(listener)) {
   try {
-    connect(settings);
+    hosts.connect([&](const HostPort& host) { connect(settings, host, hosts.patience(settings.timeout)); });
     if (listener) subscribe_to_replies();
   } catch (...) {
     Listeners::all().remove(closure_);
@@ -186,31 +186,28 @@ Connection::Connection(const Settings& settings, const std::shared_ptr<Listener>
 
 Connection::~Connection() { Listeners::all().remove(closure_); }
 
-void Connection::connect(const Settings& settings) {
-  // The timeout is shared among the hosts, so that a silent one leaves time for the next.
-  const auto patience = std::min<Duration>(max_connect_time, settings.timeout / std::ssize(settings.hosts));
-  for (const auto& host : settings.hosts) {
-    natsOptions* options = nullptr;
-    require(natsOptions_Create(&options));
-    const Handle<natsOptions, natsOptions_Destroy> owned(options);
-    require(natsOptions_SetURL(options, ("nats://" + host.text()).c_str()));
-    require(natsOptions_SetName(options, "outferry"));
-    require(natsOptions_SetAllowReconnect(options, false));
-    require(natsOptions_SetTimeout(options, patience / 1ms));
-    require(natsOptions_SetWriteDeadline(options, settings.timeout / 1ms));
-    require(natsOptions_SetPingInterval(options, ping_interval / 1ms));
-    require(natsOptions_SetErrorHandler(options, on_error, closure_));
-    set_login(options, settings);
-    if (settings.uses_tls) set_tls(options, settings.tls, host);
-    require(natsOptions_SetClosedCB(options, on_close, closure_));
+void Connection::connect(const Settings& settings, const HostPort& host, Duration patience) {
+  natsOptions* options = nullptr;
+  require(natsOptions_Create(&options));
+  const Handle<natsOptions, natsOptions_Destroy> owned(options);
+  require(natsOptions_SetURL(options, ("nats://" + host.text()).c_str()));
+  require(natsOptions_SetName(options, "outferry"));
+  require(natsOptions_SetAllowReconnect(options, false));
+  require(natsOptions_SetTimeout(options, patience / 1ms));
+  require(natsOptions_SetWriteDeadline(options, settings.timeout / 1ms));
+  require(natsOptions_SetPingInterval(options, ping_interval / 1ms));
+  require(natsOptions_SetErrorHandler(options, on_error, closure_));
+  set_login(options, settings);
+  if (settings.uses_tls) set_tls(options, settings.tls, host);
+  require(natsOptions_SetClosedCB(options, on_close, closure_));
 
-    natsConnection* connection = nullptr;
-    const ServerNameScope server_name(host.host);
-    ERR_clear_error();
-    const auto status = natsConnection_Connect(&connection, options);
-    if (status == NATS_OK) return connection_.reset(connection);
-    if (&host == &settings.hosts.back()) throw_connect_failure(status, settings, host);
-  }
+  natsConnection* connection = nullptr;
+  const ServerNameScope server_name(host.host);
+  ERR_clear_error();
+  const auto status = natsConnection_Connect(&connection, options);
+  if (status != NATS_OK) throw_connect_failure(status, settings, host);
+  connection_.reset(connection);
+  node_ = host.text();
 }
 
 void Connection::subscribe_to_replies() {

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "network/host_rotation.hpp"
 #include "sinks/nats/api.hpp"
 #include "sinks/nats/envelope.hpp"
 #include "sinks/nats/settings.hpp"
@@ -42,10 +43,12 @@ class Listener {
 class Connection {
  public:
   // Throws ConfigError if a server refuses us or fails verification, and Error if none answers.
-  Connection(const Settings& settings, const std::shared_ptr<Listener>& listener);
+  Connection(const Settings& settings, const HostRotation& hosts, const std::shared_ptr<Listener>& listener);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
+
+  const std::string& node() const { return node_; }
 
   // Makes a message with a copy of the body, whose replies go to the listener.
   NatsMessage address(std::string_view subject, std::string_view body, ReplyTo reply_to);
@@ -61,11 +64,12 @@ class Connection {
   Json ask(const Request& request, Duration timeout);
 
  private:
-  void connect(const Settings& settings);
+  void connect(const Settings& settings, const HostPort& host, Duration patience);
   void subscribe_to_replies();
   void require_unless_closed(natsStatus status);
 
   void* closure_;
+  std::string node_;
   Handle<natsConnection, natsConnection_Destroy> connection_;
   Handle<natsSubscription, natsSubscription_Destroy> replies_;
   std::string inbox_;

@@ -33,7 +33,7 @@ class JetStream final : public Destination {
   }
 
   std::vector<std::string> check() const override {
-    Connection connection(settings_, nullptr);
+    Connection connection(settings_, HostRotation(settings_.hosts), nullptr);
     const auto account = connection.ask({"INFO"}, settings_.request_timeout());
     if (account.is_null()) {
       return {

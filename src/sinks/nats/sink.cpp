@@ -25,13 +25,13 @@ constexpr Duration idle_interval = 1s;
 // WorkerChannel::borrow(), since nothing can end a write that blocks inside the library.
 class Publisher {
  public:
-  Publisher(const Settings& settings, std::string_view source, const std::shared_ptr<WorkerChannel>& channel,
-            std::shared_ptr<Findings> findings)
+  Publisher(const Settings& settings, const HostRotation& hosts, std::string_view source,
+            const std::shared_ptr<WorkerChannel>& channel, std::shared_ptr<Findings> findings)
       : channel_(*channel),
         answers_(std::make_shared<Answers>(channel, std::move(findings), settings.request_timeout())),
-        connection_(settings, answers_),
+        connection_(settings, hosts, answers_),
         envelope_(source) {
-    channel_.note_connected();
+    channel_.note_connected(connection_.node(), hosts.has_several());
   }
 
   void run() {
@@ -112,8 +112,9 @@ class Publisher {
 std::unique_ptr<Sink> make_sink(const Settings& settings, std::string_view source,
                                 std::shared_ptr<Findings> findings) {
   return make_threaded_sink(
-      [settings, source = std::string(source), findings = std::move(findings)](const auto& channel) {
-        Publisher(settings, source, channel, findings).run();
+      [settings, hosts = HostRotation(settings.hosts), source = std::string(source),
+       findings = std::move(findings)](const auto& channel) {
+        Publisher(settings, hosts, source, channel, findings).run();
       },
       settings.timeout);
 }

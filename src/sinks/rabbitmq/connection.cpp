@@ -21,7 +21,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr amqp_channel_t channel = 1;
-constexpr Duration max_connect_time = 5s;
 constexpr Duration alert_time = 500ms;
 
 timeval timeval_of(Duration duration) { return {duration / 1s, duration % 1s / 1us}; }
@@ -55,17 +54,9 @@ template <typename Close>
 
 }  // namespace
 
-Connection::Connection(const Settings& settings) : settings_(settings) {
-  for (const auto& host : settings.hosts) {
-    try {
-      connect(host);
-      return;
-    } catch (const ConfigError&) {
-      throw;
-    } catch (const Error&) {
-      if (&host == &settings.hosts.back()) throw;
-    }
-  }
+Connection::Connection(const Settings& settings, const HostRotation& hosts)
+    : settings_(settings), patience_(hosts.patience(settings.timeout)) {
+  hosts.connect([&](const HostPort& host) { connect(host); });
 }
 
 void Connection::connect(const HostPort& host) {
@@ -92,15 +83,14 @@ void Connection::listen_for_alert(const HostPort& host) {
 }
 
 void Connection::open_socket(const HostPort& host) {
-  peer_ = "RabbitMQ at " + host.text();
+  node_ = host.text();
+  peer_ = "RabbitMQ at " + node_;
   state_.reset(amqp_new_connection());
   if (!state_) throw std::bad_alloc();
   auto* transport = settings_.uses_tls ? make_tls_socket(host) : amqp_tcp_socket_new(state_.get());
   if (transport == nullptr) throw std::bad_alloc();
 
-  // The timeout is shared among the hosts, so that a silent one leaves time for the next.
-  auto patience =
-      timeval_of(std::min<Duration>(max_connect_time, settings_.timeout / std::ssize(settings_.hosts)));
+  auto patience = timeval_of(patience_);
   amqp_set_handshake_timeout(state_.get(), &patience);
   amqp_set_rpc_timeout(state_.get(), &patience);
   ERR_clear_error();

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/message.hpp"
+#include "network/host_rotation.hpp"
 #include "sinks/rabbitmq/amqp.hpp"
 #include "sinks/rabbitmq/envelope.hpp"
 #include "sinks/rabbitmq/settings.hpp"
@@ -18,7 +19,9 @@ class Connection {
  public:
   // Tries each host in turn. Throws ConfigError if one refuses us or fails verification, and Error if
   // none answers. The settings must outlive the connection.
-  explicit Connection(const Settings& settings);
+  Connection(const Settings& settings, const HostRotation& hosts);
+
+  const std::string& node() const { return node_; }
 
   int socket() const { return amqp_get_sockfd(state_.get()); }
   std::size_t frame_bytes() const { return amqp_get_frame_max(state_.get()); }
@@ -48,6 +51,8 @@ class Connection {
   void require(int status) const;
 
   const Settings& settings_;
+  Duration patience_;
+  std::string node_;
   std::string peer_;
   Handle<amqp_connection_state_t_, amqp_destroy_connection> state_;
   Envelope envelope_;

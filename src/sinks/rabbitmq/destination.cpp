@@ -28,7 +28,7 @@ class RabbitMq final : public Destination {
   }
 
   std::vector<std::string> check() const override {
-    Connection connection(settings_);
+    Connection connection(settings_, HostRotation(settings_.hosts));
     connection.require_exchange();
     connection.say_goodbye();
     if (settings_.mandatory) return {};

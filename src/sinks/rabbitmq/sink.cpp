@@ -34,9 +34,9 @@ constexpr std::string_view silence =
 // Publishes a WorkerChannel's jobs on one connection and matches the broker's answers to them.
 class Publisher {
  public:
-  Publisher(const Settings& settings, WorkerChannel& worker)
-      : settings_(settings), worker_(worker), connection_(settings) {
-    worker_.note_connected(connection_.socket());
+  Publisher(const Settings& settings, const HostRotation& hosts, WorkerChannel& worker)
+      : settings_(settings), worker_(worker), connection_(settings, hosts) {
+    worker_.note_connected(connection_.node(), hosts.has_several(), connection_.socket());
   }
 
   void run() {
@@ -226,8 +226,8 @@ class Publisher {
   // A close that was not forced interrupts the jobs, since a message that crashes its channel takes the
   // connection with it. Whether the broker is down shows when the next connection is made.
   void note_closed_connection(SendQueue& queue, const amqp_connection_close_t& close) {
-    const auto reason =
-        fmt::format("RabbitMQ closed the connection: {}", printable(text_of(close.reply_text)));
+    const auto reason = fmt::format("RabbitMQ at {} closed the connection: {}", connection_.node(),
+                                    printable(text_of(close.reply_text)));
     const bool is_forced = close.reply_code == AMQP_CONNECTION_FORCED;
     connection_.accept_close();
     if (is_forced) throw Error("{}", reason);
@@ -250,7 +250,8 @@ class Publisher {
 }  // namespace
 
 std::unique_ptr<Sink> make_sink(const Settings& settings) {
-  return make_threaded_sink([settings](const auto& worker) { Publisher(settings, *worker).run(); },
+  return make_threaded_sink([settings, hosts = HostRotation(settings.hosts)](
+                                const auto& worker) { Publisher(settings, hosts, *worker).run(); },
                             settings.timeout);
 }
 

@@ -3,33 +3,56 @@
 #include <algorithm>
 
 #include "sinks/redis/connection.hpp"
+#include "sinks/redis/layout.hpp"
 #include "support/error.hpp"
 #include "support/units.hpp"
 
 namespace outferry::redis {
 namespace {
 
-std::string read_info(Settings settings) {
-  using namespace std::chrono_literals;
-  settings.timeout = std::min<Duration>(settings.timeout, 5s);
-  const auto deadline = Clock::now() + settings.timeout;
-  const Wakeup never;
-  Connection connection(settings);
-  for (; Clock::now() < deadline; connection.wait(never, deadline)) {
-    connection.exchange();
-    if (connection.is_logged_in()) return connection.info();
+std::vector<std::string> check_primary(const Settings& settings, const HostPort& server) {
+  Connection connection(settings, server);
+  connection.log_in(Clock::now() + std::min<Duration>(settings.timeout, std::chrono::seconds(5)));
+  return find_risks(connection.info(), settings);
+}
+
+// The check passes if any primary takes entries, since the streams of the others wait without harm.
+std::vector<std::string> check_primaries(const Settings& settings) {
+  const Layout layout = find_layout(settings, settings.hosts);
+  std::vector<std::string> warnings;
+  if (layout.is_guess) {
+    warnings.emplace_back(
+        "the user may not ask the cluster for its slots, so a failover is followed late; allow "
+        "+cluster|info and +cluster|slots");
   }
-  throw Error("no answer for {}", format_duration(settings.timeout));
+  std::size_t failures = 0;
+  for (const auto& primary : layout.primaries()) {
+    try {
+      for (const auto& risk : check_primary(settings, primary))
+        warnings.push_back(fmt::format("node {}: {}", primary.text(), risk));
+    } catch (const ConfigError& error) {
+      throw ConfigError("node {}: {}", primary.text(), error.what());
+    } catch (const Error& error) {
+      warnings.push_back(fmt::format("node {}: {}", primary.text(), error.what()));
+      if (++failures == layout.primaries().size()) throw Error("{}", warnings.back());
+    }
+  }
+  return warnings;
+}
+
+std::vector<std::string> check_any(Settings settings) {
+  try {
+    if (!settings.finds_primaries()) return check_primary(settings, settings.hosts.front());
+  } catch (const IsCluster&) {
+    settings.is_cluster = true;
+  }
+  return check_primaries(settings);
 }
 
 }  // namespace
 
 std::vector<std::string> find_risks(std::string_view info, const Settings& settings) {
   std::vector<std::string> warnings;
-  if (info_field(info, "cluster_enabled") == "1") {
-    warnings.emplace_back(
-        "Redis runs as a cluster, and redirects are not followed; keep every stream on this node");
-  }
   if (info_field(info, "aof_enabled") == "0" && settings.replicas == 0) {
     warnings.emplace_back(
         "Redis keeps no append-only file, so its crash loses delivered events; set appendonly yes");
@@ -45,7 +68,7 @@ std::vector<std::string> find_risks(std::string_view info, const Settings& setti
 
 std::vector<std::string> check_server(const Settings& settings) {
   try {
-    return find_risks(read_info(settings), settings);
+    return check_any(settings);
   } catch (const ConfigError& error) {
     throw ConfigError("{}: {}", settings.description, error.what());
   } catch (const Error& error) {

@@ -11,8 +11,6 @@
 namespace outferry::redis {
 namespace {
 
-// The most that a TLS record holds, so that none is left half read where poll() cannot see it.
-constexpr std::size_t read_bytes = 16 << 10;
 constexpr int max_reads = 64;
 constexpr std::size_t max_kept_bytes = 1 << 20;
 
@@ -66,16 +64,18 @@ std::string_view info_field(std::string_view info, std::string_view name) {
   return value.substr(0, value.find('\r'));
 }
 
-Connection::Connection(const Settings& settings)
-    : settings_(settings), dialer_(settings.server, settings.timeout) {}
+Connection::Connection(const Settings& settings, const HostPort& server, Purpose purpose)
+    : settings_(settings), purpose_(purpose), stream_(server, settings.timeout, settings.tls) {
+  if (!reader_) throw std::bad_alloc();
+  start_login();
+}
+
+const Login& Connection::login() const {
+  return purpose_ == Purpose::layout && settings_.sentinel ? settings_.sentinel_login : settings_.login;
+}
 
 void Connection::exchange() {
-  if (!context_) {
-    context_ = dialer_.take();
-    if (!context_) return;
-    transport_.emplace(context_->fd, settings_);
-    start_login();
-  }
+  if (!stream_.is_connected()) return;
   try {
     write();
   } catch (const ConfigError&) {
@@ -93,10 +93,24 @@ void Connection::exchange() {
   }
 }
 
-bool Connection::wait(const Wakeup& wakeup, Instant deadline) const {
-  if (!transport_) return wakeup.wait_with(dialer_.descriptor(), POLLIN, deadline).raised;
-  const short events = !output_.empty() && transport_->can_write() ? POLLIN | POLLOUT : POLLIN;
-  return wakeup.wait_with(context_->fd, events, deadline).raised;
+void Connection::wait(Instant deadline) const {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+  if (left <= 0) throw Error("no answer in time");
+  auto watched = watch();
+  poll(&watched, 1, static_cast<int>(left));
+}
+
+void Connection::log_in(Instant deadline) {
+  for (; !is_logged_in(); exchange()) wait(deadline);
+}
+
+Reply Connection::ask(std::initializer_list<std::string_view> words, Instant deadline) {
+  log_in(deadline);
+  append_command(output_, words);
+  for (;; wait(deadline)) {
+    exchange();
+    if (auto reply = next_reply()) return reply;
+  }
 }
 
 // No entry is sent until every step of the login is answered. After a failed SELECT an entry would reach the
@@ -106,11 +120,12 @@ void Connection::start_login() {
     login_.push_back(step);
     append_command(output_, words);
   };
-  if (settings_.user) {
-    add(Step::authenticate, {"AUTH", *settings_.user, settings_.password.value_or("")});
-  } else if (settings_.password) {
-    add(Step::authenticate, {"AUTH", *settings_.password});
+  if (login().user) {
+    add(Step::authenticate, {"AUTH", *login().user, login().password.value_or("")});
+  } else if (login().password) {
+    add(Step::authenticate, {"AUTH", *login().password});
   }
+  if (purpose_ == Purpose::layout) return add(Step::ping, {"PING"});
   if (settings_.database != 0) add(Step::select, {"SELECT", std::to_string(settings_.database)});
   add(Step::ping, {"PING"});
   add(Step::read_info, {"INFO"});
@@ -144,10 +159,14 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
   const auto code = error_code(reply);
   if (step == Step::read_info) {
     if (code.empty()) info_ = text_of(reply);
-    if (info_field(info_, "role") == "slave") throw ConfigError("{}", not_a_primary("replica"));
+    if (info_field(info_, "cluster_enabled") == "1" && !settings_.finds_primaries()) throw IsCluster();
+    if (info_field(info_, "role") == "slave") {
+      if (settings_.finds_primaries()) throw Error("this server has become a replica");
+      throw ConfigError("{}", not_a_primary("replica"));
+    }
     // Valkey calls the field server_mode.
     if (info_field(info_, "redis_mode") == "sentinel" || info_field(info_, "server_mode") == "sentinel") {
-      throw ConfigError("{}", not_a_primary("sentinel"));
+      throw ConfigError("{}, or set the option sentinel to its name", not_a_primary("sentinel"));
     }
     return;
   }
@@ -161,7 +180,10 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
   }
   // A forbidden PING is no error: a user that may do nothing but XADD is enough.
   if (code.empty() || (step == Step::ping && code == "NOPERM")) return;
-  if (code == "NOAUTH") throw ConfigError("Redis wants a password; set the user and password");
+  if (code == "NOAUTH") {
+    throw ConfigError("Redis wants a password; set {}",
+                      &login() == &settings_.login ? "the user and password" : "sentinel_password");
+  }
   if (code == "WRONGPASS") throw ConfigError("Redis refuses the user name or password; check both");
   const auto answer = printable(text_of(reply));
   const bool is_lasting = code == "NOPERM" || (code == "ERR" && is_lasting_login_error(answer));
@@ -170,7 +192,7 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
     throw ConfigError("Redis refuses AUTH; check the password, or remove it if the server has none");
   }
   if (step == Step::authenticate) {
-    const auto password = settings_.password.value_or("");
+    const auto password = login().password.value_or("");
     const auto text = text_of(reply);
     const auto end =
         std::min(text.find_first_of("'\"`"), password.empty() ? text.size() : text.find(password));
@@ -184,7 +206,7 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
 
 void Connection::write() {
   while (written_ < output_.size()) {
-    const auto count = transport_->write(std::string_view(output_).substr(written_));
+    const auto count = stream_.write(std::string_view(output_).substr(written_));
     if (count == 0) return;
     written_ += count;
   }
@@ -194,19 +216,19 @@ void Connection::write() {
 }
 
 void Connection::read() {
-  char buffer[read_bytes];
+  char buffer[Stream::read_bytes];
   for (int reads = 0; reads < max_reads; ++reads) {
-    const auto count = transport_->read(buffer);
-    if (redisReaderFeed(context_->reader, buffer, count) != REDIS_OK) throw Error("out of memory");
-    if (count < read_bytes) return;
+    const auto count = stream_.read(buffer);
+    if (redisReaderFeed(reader_.get(), buffer, count) != REDIS_OK) throw Error("out of memory");
+    if (count < Stream::read_bytes) return;
   }
 }
 
-Reply Connection::next_reply() { return context_ && login_.empty() ? parse_reply() : nullptr; }
+Reply Connection::next_reply() { return login_.empty() ? parse_reply() : nullptr; }
 
 Reply Connection::parse_reply() {
   void* reply = nullptr;
-  if (redisReaderGetReply(context_->reader, &reply) != REDIS_OK) {
+  if (redisReaderGetReply(reader_.get(), &reply) != REDIS_OK) {
     throw Error("the server does not speak Redis's protocol; check the port, and whether it needs rediss://");
   }
   return Reply(static_cast<redisReply*>(reply));

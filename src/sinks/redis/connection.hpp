@@ -1,14 +1,15 @@
 #pragma once
 
+#include <hiredis/hiredis.h>
+
 #include <cstddef>
 #include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "sinks/redis/dialer.hpp"
+#include "network/stream.hpp"
 #include "sinks/redis/settings.hpp"
-#include "sinks/redis/transport.hpp"
 #include "support/error.hpp"
 
 namespace outferry::redis {
@@ -21,6 +22,12 @@ class TooFewReplicas : public Error {
   using Error::Error;
 };
 
+// The server is a node of a cluster, which the settings did not say.
+class IsCluster : public Error {
+ public:
+  IsCluster() : Error("the server is a node of a Redis Cluster") {}
+};
+
 std::string_view text_of(const redisReply& reply);
 // An error reply's first word, such as WRONGTYPE. Empty for any other reply.
 std::string_view error_code(const redisReply& reply);
@@ -30,18 +37,27 @@ std::optional<std::string> find_confirmation_problem(const redisReply& reply, co
 // A value from the answer to INFO. Empty if it is not there.
 std::string_view info_field(std::string_view info, std::string_view name);
 
-// One pipelined connection, which logs in by itself. Only wait() blocks. A call that throws Error, or
-// ConfigError for refused credentials, leaves the connection useless, but see await_replicas().
+// One pipelined connection, which logs in by itself. Only log_in() and ask() block. A call that throws Error,
+// or ConfigError for refused credentials, leaves the connection useless, but see await_replicas().
 class Connection {
  public:
-  explicit Connection(const Settings& settings);
+  // Entries go only to a primary. A layout can be had from a replica or a sentinel too.
+  enum class Purpose : std::uint8_t { entries, layout };
+
+  Connection(const Settings& settings, const HostPort& server, Purpose purpose = Purpose::entries);
 
   // Moves what bytes it can in both directions.
   void exchange();
-  // Waits until there is something to exchange, or the deadline. Returns true if `wakeup` ended the wait.
-  bool wait(const Wakeup& wakeup, Instant deadline) const;
+  // What to wait for before the next exchange().
+  pollfd watch() const { return stream_.watch(!output_.empty()); }
 
-  bool is_logged_in() const { return transport_ && login_.empty(); }
+  // Waits for the login to end.
+  void log_in(Instant deadline);
+
+  // Sends one command after the login, and waits for its reply.
+  Reply ask(std::initializer_list<std::string_view> words, Instant deadline);
+
+  bool is_logged_in() const { return login_.empty(); }
   // The answer to INFO at the login. Empty for a user who may not run it.
   const std::string& info() const { return info_; }
 
@@ -62,6 +78,8 @@ class Connection {
  private:
   enum class Step { authenticate, select, ping, read_info, try_wait, try_hello, discard };
 
+  const Login& login() const;
+  void wait(Instant deadline) const;
   void start_login();
   void check_login_step(Step step, const redisReply& reply);
   void write();
@@ -69,9 +87,9 @@ class Connection {
   Reply parse_reply();
 
   const Settings& settings_;
-  Dialer dialer_;
-  Context context_;
-  std::optional<Transport> transport_;
+  Purpose purpose_;
+  Stream stream_;
+  Handle<redisReader, redisReaderFree> reader_{redisReaderCreate()};
   std::deque<Step> login_;
   std::string info_;
   bool has_wait_ = false;

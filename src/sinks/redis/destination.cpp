@@ -15,9 +15,10 @@ class RedisDestination final : public Destination {
   std::string describe() const override { return settings_.description; }
   std::string identity() const override {
     return Url{.scheme = settings_.tls ? "rediss" : "redis",
-               .hosts = {settings_.server},
+               .hosts = settings_.hosts,
                .path = settings_.database == 0 ? "" : std::to_string(settings_.database)}
-        .describe();
+               .describe() +
+           (settings_.sentinel ? "?sentinel=" + *settings_.sentinel : "");
   }
   SinkTraits traits() const override {
     return {.cloudevents = {.prefix = "ce_"}, .header_rules = header_rules()};

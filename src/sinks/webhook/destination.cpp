@@ -22,6 +22,10 @@ class Webhook final : public Destination {
   std::string describe() const override { return settings_.origin; }
   std::string identity() const override { return identity_of(settings_); }
 
+  std::string describe_login() const override {
+    return settings_.tokens ? settings_.tokens->wait()->origin : "";
+  }
+
   SinkTraits traits() const override {
     return {.max_in_flight = settings_.concurrency,
             .max_overdue = settings_.max_overdue,
@@ -37,7 +41,8 @@ class Webhook final : public Destination {
   std::vector<std::string> check() const override {
     Transfer(settings_).probe();
     const auto& keys = settings_.signing_keys;
-    if (keys.empty() && settings_.authorization.empty() && settings_.tls.cert_file.empty()) {
+    if (keys.empty() && settings_.authorization.empty() && !settings_.tokens &&
+        settings_.tls.cert_file.empty()) {
       return {"the endpoint cannot tell these requests from forged ones; set the sink option secret"};
     }
     if (std::ranges::any_of(keys, [](const auto& key) { return key.size() < min_key_bytes; })) {

@@ -59,10 +59,11 @@ std::optional<std::string> find_defect(const Message& message, bool is_signed) {
   return fmt::format("the headers take {} bytes, and a request may have {}", bytes, max_header_bytes);
 }
 
-HeaderList::HeaderList(const Settings& settings) {
+HeaderList::HeaderList(const Settings& settings, std::string_view token) {
   // A name with nothing after the colon stops libcurl from adding that header.
   add_line("Expect:");
   if (!settings.authorization.empty()) add("Authorization", settings.authorization);
+  if (!token.empty()) add("Authorization", fmt::format("Bearer {}", token));
 }
 
 void HeaderList::describe(const Message& message, Signer& signer) {

@@ -22,7 +22,7 @@ std::optional<std::string> find_defect(const Message& message, bool is_signed);
 class HeaderList {
  public:
   // The headers that every request has.
-  explicit HeaderList(const Settings& settings);
+  HeaderList(const Settings& settings, std::string_view token);
 
   // Adds the message's headers, signed with the current time. The message must have no defect.
   void describe(const Message& message, Signer& signer);

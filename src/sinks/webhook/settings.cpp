@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include "auth/token_settings.hpp"
 #include "sinks/common/headers.hpp"
 #include "sinks/common/timeout.hpp"
 #include "sinks/webhook/signer.hpp"
@@ -71,6 +72,7 @@ void note_confidential(Settings& settings, CURLU* url) {
 SettingList Settings::declared_settings() {
   return concatenate({{secret_setting, concurrency_setting, keep_alive_setting, timeout_setting,
                        authorization_setting, user_setting, password_setting, proxy_setting},
+                      auth::token_settings(),
                       TlsFiles::declared_settings()});
 }
 
@@ -89,6 +91,9 @@ Settings Settings::parse(std::string_view url, Options& options) {
   settings.origin = fmt::format("{}://{}:{}", scheme, part(parts, CURLUPART_HOST).value_or(""),
                                 part(parts, CURLUPART_PORT, CURLU_DEFAULT_PORT).value_or(""));
   take_authorization(settings, parts, options);
+  settings.tokens = auth::take_token_source(options);
+  if (settings.tokens && !settings.authorization.empty())
+    throw ConfigError("token_file and token_url cannot go with authorization, a user or a password");
   note_confidential(settings, parts);
   curl_url_set(parts, CURLUPART_USER, nullptr, 0);
   curl_url_set(parts, CURLUPART_PASSWORD, nullptr, 0);

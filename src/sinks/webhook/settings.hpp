@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "auth/token.hpp"
 #include "network/tls_files.hpp"
 #include "support/setting.hpp"
 
@@ -17,7 +18,8 @@ struct Settings {
   bool uses_tls = false;
   TlsFiles tls;
   std::string proxy;
-  std::string authorization;  // the header's value, or empty
+  std::string authorization;                  // the header's value, or empty
+  std::shared_ptr<auth::TokenSource> tokens;  // may be null
   std::vector<std::string> signing_keys;
   // Text that an endpoint may quote in an answer and that no error may repeat.
   std::vector<std::string> confidential;

@@ -13,16 +13,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void require(CURLMcode result) {
-  if (result != CURLM_OK) throw Error("libcurl failed: {}", curl_multi_strerror(result));
-}
-
 class WebhookSink final : public Sink {
  public:
   explicit WebhookSink(Settings settings)
       : settings_(std::move(settings)), signer_(settings_.signing_keys), multi_(curl_multi_init()) {
-    require(curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS,
-                              static_cast<long>(settings_.concurrency + settings_.max_overdue)));
+    require_multi(curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS,
+                                    static_cast<long>(settings_.concurrency + settings_.max_overdue)));
   }
 
   ~WebhookSink() override {
@@ -30,24 +26,18 @@ class WebhookSink final : public Sink {
   }
 
   void send(std::span<const Delivery> deliveries) override {
-    for (const auto& delivery : deliveries) {
-      if (auto defect = find_defect(*delivery.message, signer_.has_keys())) {
-        finished_.push_back({delivery.ticket, Outcome::rejected, std::move(*defect)});
-        continue;
-      }
-      if (idle_.empty()) idle_.push_back(&transfers_.emplace_back(settings_));
-      idle_.back()->prepare(delivery, signer_, connections_);
-      require(curl_multi_add_handle(multi_.get(), idle_.back()->handle()));
-      idle_.pop_back();
-    }
+    waiting_.insert(waiting_.end(), deliveries.begin(), deliveries.end());
+    post_waiting();
   }
 
   void poll(Instant deadline, std::vector<Report>& reports) override {
+    post_waiting();
+    if (!waiting_.empty()) deadline = std::min(deadline, Clock::now() + auth::TokenSource::poll_interval);
     // libcurl cuts the wait short for a transfer that has just been added or is about to time out.
     if (finished_.empty()) {
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-      require(curl_multi_poll(multi_.get(), nullptr, 0,
-                              static_cast<int>(std::clamp(left, 0ms, 1000ms).count()), nullptr));
+      require_multi(curl_multi_poll(multi_.get(), nullptr, 0,
+                                    static_cast<int>(std::clamp(left, 0ms, 1000ms).count()), nullptr));
     }
     advance();
     reports.insert(reports.end(), std::move_iterator(finished_.begin()), std::move_iterator(finished_.end()));
@@ -57,13 +47,38 @@ class WebhookSink final : public Sink {
   void wake() override { curl_multi_wakeup(multi_.get()); }
 
  private:
+  // Deliveries wait only while a token is being fetched.
+  void post_waiting() {
+    if (waiting_.empty()) return;
+    auth::TokenSource::Held token;
+    try {
+      if (settings_.tokens) token = settings_.tokens->current();
+    } catch (const Error& error) {
+      for (const auto& delivery : waiting_)
+        finished_.push_back({delivery.ticket, Outcome::down, error.what()});
+      return waiting_.clear();
+    }
+    if (settings_.tokens && !token) return;
+    for (const auto& delivery : waiting_) post(delivery, token ? std::string_view(token->secret) : "");
+    waiting_.clear();
+  }
+
+  void post(const Delivery& delivery, std::string_view token) {
+    if (auto defect = find_defect(*delivery.message, signer_.has_keys()))
+      return finished_.push_back({delivery.ticket, Outcome::rejected, std::move(*defect)});
+    if (idle_.empty()) idle_.push_back(&transfers_.emplace_back(settings_));
+    idle_.back()->prepare(delivery, signer_, connections_, token);
+    require_multi(curl_multi_add_handle(multi_.get(), idle_.back()->handle()));
+    idle_.pop_back();
+  }
+
   void advance() {
     int count = 0;
-    require(curl_multi_perform(multi_.get(), &count));
+    require_multi(curl_multi_perform(multi_.get(), &count));
     while (const auto* done = curl_multi_info_read(multi_.get(), &count)) {
       auto& transfer = Transfer::of(done->easy_handle);
       finished_.push_back(transfer.judge(done->data.result));
-      require(curl_multi_remove_handle(multi_.get(), transfer.handle()));
+      require_multi(curl_multi_remove_handle(multi_.get(), transfer.handle()));
       idle_.push_back(&transfer);
     }
   }
@@ -74,6 +89,7 @@ class WebhookSink final : public Sink {
   Handle<CURLM, curl_multi_cleanup> multi_;
   std::deque<Transfer> transfers_;
   std::vector<Transfer*> idle_;
+  std::vector<Delivery> waiting_;
   std::vector<Report> finished_;
 };
 

@@ -48,32 +48,7 @@ Outcome outcome_of(long status) {
   }
 }
 
-// Advice for the error, or null unless a setting is at fault.
-const char* fix_for(CURLcode result) {
-  switch (result) {
-    case CURLE_PEER_FAILED_VERIFICATION:
-    case CURLE_SSL_CACERT_BADFILE:
-      return "check ca_file and the URL's host";
-    case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CLIENTCERT:
-      return "check cert_file and key_file";
-    default:
-      return nullptr;
-  }
-}
-
 }  // namespace
-
-void start_libcurl() {
-  static const auto result = curl_global_init(CURL_GLOBAL_DEFAULT);
-  if (result != CURLE_OK) throw Error("cannot start libcurl: {}", curl_easy_strerror(result));
-}
-
-template <typename Value>
-void Transfer::set(CURLoption option, Value value) {
-  const auto result = curl_easy_setopt(handle(), option, value);
-  if (result != CURLE_OK) throw Error("libcurl refused a setting: {}", curl_easy_strerror(result));
-}
 
 template <typename Value>
 Value Transfer::get(CURLINFO info) const {
@@ -85,32 +60,14 @@ Value Transfer::get(CURLINFO info) const {
 Transfer::Transfer(const Settings& settings) : settings_(settings), easy_(curl_easy_init()) {
   set(CURLOPT_PRIVATE, this);
   set(CURLOPT_URL, settings.url.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_FOLLOWLOCATION, 0L);
-  // HTTP/1.1 has one request per connection at a time, so a stalled request holds up no other.
-  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  configure_transfer(handle(), settings.tls);
   // Both proxy options are set, even to nothing, so that libcurl ignores the environment's.
   set(CURLOPT_PROXY, settings.proxy.c_str());
   set(CURLOPT_NOPROXY, "");
-  set(CURLOPT_USERAGENT, OUTFERRY_USER_AGENT);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(settings.timeout / 1ms));
-  set(CURLOPT_TCP_KEEPALIVE, 1L);
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_QUICK_EXIT, 1L);  // so that a timeout does not wait for the name server
   set(CURLOPT_ERRORBUFFER, error_);
   set(CURLOPT_WRITEFUNCTION, receive);
   set(CURLOPT_WRITEDATA, this);
-  set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
-  if (!settings.tls.ca_file.empty()) {
-    set(CURLOPT_CAINFO, settings.tls.ca_file.c_str());
-    set(CURLOPT_CAPATH, nullptr);
-    set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // libcurl would not read the file again for a day
-  }
-  if (!settings.tls.cert_file.empty()) {
-    set(CURLOPT_SSLCERT, settings.tls.cert_file.c_str());
-    set(CURLOPT_SSLKEY, settings.tls.key_file.c_str());
-    set(CURLOPT_SSL_SESSIONID_CACHE, 0L);  // a resumed session would keep the certificate that was replaced
-  }
 }
 
 Transfer& Transfer::of(CURL* handle) {
@@ -119,7 +76,8 @@ Transfer& Transfer::of(CURL* handle) {
   return *static_cast<Transfer*>(transfer);
 }
 
-void Transfer::prepare(const Delivery& delivery, Signer& signer, Connections& connections) {
+void Transfer::prepare(const Delivery& delivery, Signer& signer, Connections& connections,
+                       std::string_view token) {
   if (std::exchange(connections_, &connections) == nullptr) {
     connections.attach(handle());
     set(CURLOPT_PREREQFUNCTION, before_request);
@@ -136,7 +94,8 @@ void Transfer::prepare(const Delivery& delivery, Signer& signer, Connections& co
   ticket_ = delivery.ticket;
   answer_.clear();
   answer_bytes_ = 0;
-  headers_.emplace(settings_).describe(*delivery.message, signer);
+  token_ = token;
+  headers_.emplace(settings_, token_).describe(*delivery.message, signer);
   set(CURLOPT_HTTPHEADER, headers_->get());
   const auto body = delivery.message->payload.value_or("");
   body_bytes_ = static_cast<curl_off_t>(body.size());
@@ -199,6 +158,7 @@ Report Transfer::judge(CURLcode result) const {
                         settings_.origin, status)};
   }
   if (outcome == Outcome::delivered) return {ticket_, outcome};
+  if (status == 401 && settings_.tokens) settings_.tokens->renew_early();
   const std::chrono::seconds retry_after(get<curl_off_t>(CURLINFO_RETRY_AFTER));
   return {ticket_, outcome, describe_answer(status), std::clamp(retry_after, 0s, max_retry_after)};
 }
@@ -214,7 +174,9 @@ std::string Transfer::describe_answer(long status) const {
   const auto text = fmt::format("{} answered HTTP {}", settings_.origin, status);
   if (status / 100 == 3) return text + ", and redirects are not followed; use the final URL";
   auto body = answer_;
-  for (const auto& secret : settings_.confidential) {
+  auto secrets = settings_.confidential;
+  if (!token_.empty()) secrets.push_back(token_);
+  for (const auto& secret : secrets) {
     for (auto at = body.find(secret); at != std::string::npos; at = body.find(secret, at + 1)) {
       body.replace(at, secret.size(), "***");
     }
@@ -223,10 +185,11 @@ std::string Transfer::describe_answer(long status) const {
 }
 
 void Transfer::probe() {
-  const bool has_credentials = !settings_.authorization.empty();
+  if (settings_.tokens) token_ = settings_.tokens->wait()->secret;
+  const bool has_credentials = !settings_.authorization.empty() || settings_.tokens;
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(std::min(settings_.timeout, max_probe_time) / 1ms));
   set(has_credentials ? CURLOPT_NOBODY : CURLOPT_CONNECT_ONLY, 1L);
-  set(CURLOPT_HTTPHEADER, headers_.emplace(settings_).get());
+  set(CURLOPT_HTTPHEADER, headers_.emplace(settings_, token_).get());
   auto result = curl_easy_perform(handle());
   if (result == CURLE_OK && settings_.uses_tls && !has_credentials) result = await_tls_verdict();
   if (fix_for(result) != nullptr) throw ConfigError("{}", describe_failure(result));
@@ -236,8 +199,9 @@ void Transfer::probe() {
   curl_header* challenge = nullptr;
   if (get<long>(CURLINFO_RESPONSE_CODE) == 401 &&
       curl_easy_header(handle(), "WWW-Authenticate", 0, CURLH_HEADER, -1, &challenge) == CURLHE_OK) {
-    throw ConfigError("{} refused the credentials (HTTP 401); check user and password, or authorization",
-                      settings_.origin);
+    throw ConfigError(
+        "{} refused the credentials (HTTP 401); check {}", settings_.origin,
+        settings_.tokens ? "the token's scope and audience" : "user and password, or authorization");
   }
 }
 

@@ -8,15 +8,13 @@
 #include <string>
 
 #include "core/sink.hpp"
+#include "network/libcurl.hpp"
 #include "sinks/webhook/connections.hpp"
 #include "sinks/webhook/request.hpp"
 #include "sinks/webhook/settings.hpp"
 #include "support/handle.hpp"
 
 namespace outferry::webhook {
-
-// Sets libcurl up for the process, on the first call.
-void start_libcurl();
 
 // A libcurl handle for the endpoint, used for one request after another. The settings must outlive the
 // transfer.
@@ -29,8 +27,8 @@ class Transfer {
   CURL* handle() const { return easy_.get(); }
   static Transfer& of(CURL* handle);
 
-  // Readies a POST for a multi handle to run. The payload is not copied.
-  void prepare(const Delivery& delivery, Signer& signer, Connections& connections);
+  // Readies a POST for a multi handle to run. The payload is not copied. `token` may be empty.
+  void prepare(const Delivery& delivery, Signer& signer, Connections& connections, std::string_view token);
   // What the finished POST means.
   Report judge(CURLcode result) const;
 
@@ -41,7 +39,9 @@ class Transfer {
   enum class Stage : std::uint8_t { connecting, found_stray_answer, sending, answered_early, answered };
 
   template <typename Value>
-  void set(CURLoption option, Value value);
+  void set(CURLoption option, Value value) {
+    set_option(handle(), option, value);
+  }
   template <typename Value>
   Value get(CURLINFO info) const;
   static std::size_t receive(char* data, std::size_t, std::size_t size, void* transfer);
@@ -58,6 +58,7 @@ class Transfer {
   Connections::Socket socket_;
   Stage stage_ = Stage::connecting;
   std::optional<HeaderList> headers_;
+  std::string token_;
   std::string answer_;  // the start of the response's body
   std::size_t answer_bytes_ = 0;
   char error_[CURL_ERROR_SIZE] = "";

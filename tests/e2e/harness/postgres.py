@@ -23,7 +23,7 @@ class _Endpoint(Server):
     unprivileged = True
 
     def url(self, database="postgres", user="postgres", port=None):
-        return f"postgres://{user}@127.0.0.1:{port or self.port}/{database}"
+        return f"postgres://{user}@{self.host.address}:{port or self.port}/{database}"
 
     def is_ready(self):
         with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self.url(), connect_timeout=5):

@@ -58,6 +58,16 @@ def program(name, *folders):
     return found
 
 
+class Loopback:
+    """Where a server runs, unless it is given a host of a private network."""
+
+    address = "127.0.0.1"
+    entered = contextlib.nullcontext
+
+
+LOOPBACK = Loopback()
+
+
 class Server:
     """A server on a free loopback port with its files in a temporary folder. Use it in a `with`."""
 
@@ -65,8 +75,8 @@ class Server:
     unprivileged = False
     stop_signal = signal.SIGTERM
 
-    def __init__(self):
-        self.port = free_port()
+    def __init__(self, host=LOOPBACK):
+        self.host, self.port = host, free_port()
         prefix = f"outferry-{type(self).__name__.lower()}-"
         self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=os.environ.get("TEST_SERVER_FILES") or None))
         self.process = None
@@ -75,6 +85,10 @@ class Server:
             nobody = pwd.getpwnam("nobody")
             self.identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         self.own(self.folder)
+
+    @property
+    def address(self):
+        return f"{self.host.address}:{self.port}"
 
     def prepare(self):
         """Writes the files that the first start needs."""
@@ -86,7 +100,7 @@ class Server:
         return {}
 
     def is_ready(self):
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1):
+        with contextlib.suppress(OSError), socket.create_connection((self.host.address, self.port), 1):
             return True
         return False
 
@@ -119,7 +133,7 @@ class Server:
         return (self.folder / "server.log").read_text(errors="replace")
 
     def start(self):
-        with open(self.folder / "server.log", "ab") as log:
+        with open(self.folder / "server.log", "ab") as log, self.host.entered():
             self.process = subprocess.Popen(
                 list(map(str, self.command())),
                 cwd=self.folder,

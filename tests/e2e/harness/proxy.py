@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import select
 import socket
+import ssl
 import struct
 import threading
 
@@ -120,3 +122,58 @@ class Balancer(Proxy):
 
     def next_target(self):
         return next(self._turns)
+
+
+class TlsFront:
+    """Gives a plain server a TLS port that wants a client certificate, if asked to. Use it in a `with`."""
+
+    def __init__(self, target_port, certificates, verifies_clients=True):
+        self._target = ("127.0.0.1", target_port)
+        self._context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificates.ca)
+        self._context.load_cert_chain(certificates.server_cert, certificates.server_key)
+        self._context.verify_mode = ssl.CERT_REQUIRED if verifies_clients else ssl.CERT_NONE
+        self._context.set_alpn_protocols(["h2", "http/1.1"])
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
+
+    def _serve(self, plain):
+        with plain, contextlib.suppress(OSError):
+            client = self._context.wrap_socket(plain.dup(), server_side=True, do_handshake_on_connect=False)
+            with client, socket.create_connection(self._target) as server:
+                try:
+                    client.do_handshake()
+                except ssl.SSLError:
+                    # Closing with unread bytes would reset the link before the client has read the alert.
+                    plain.shutdown(socket.SHUT_WR)
+                    while plain.recv(65536):
+                        pass
+                    return
+                splice(client, server)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+
+def splice(one, other):
+    """Passes bytes both ways on one thread, as a TLS socket needs, until either end closes."""
+    for end in (one, other):
+        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with select.epoll() as watch:
+        for end in (one, other):
+            watch.register(end, select.EPOLLIN)
+        while True:
+            for descriptor, _ in watch.poll():
+                source, target = (one, other) if descriptor == one.fileno() else (other, one)
+                if not (data := source.recv(65536)):
+                    return
+                target.sendall(data)

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from harness.cloud import environment_with
 from harness.process import BUILD, wait_until
 
 OUTFERRY = os.environ.get("TEST_OUTFERRY", str(BUILD / "outferry"))
@@ -35,7 +36,7 @@ def outferry(*arguments, expect=0, env=None, timeout=120, program=OUTFERRY):
     """Runs a command to its end. `expect` is its exit status, or None for any."""
     done = subprocess.run(
         [program, *map(str, arguments)],
-        env=os.environ | (env or {}),
+        env=environment_with(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -102,7 +103,7 @@ class Relay:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             [program, "run", *overridden(arguments)],
-            env=os.environ | (env or {}),
+            env=environment_with(env),
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=self._log,

@@ -13,13 +13,17 @@ TRACE = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "tracestate": "a=b", "ba
 
 
 def decode(sink, message):
-    """NATS names and encodes attributes as HTTP does. Redis and JSON Lines follow Kafka."""
+    """NATS names and encodes attributes as HTTP does. Redis and JSON Lines follow Kafka.
+
+    The SDK has no binding for the others, whose attributes are plain text as on RabbitMQ.
+    """
     headers = message.headers | ({"content-type": message.content_type} if message.content_type else {})
     if sink in ("webhook", "nats"):
         return http.from_http_event(http.HTTPMessage(headers, message.payload))
-    if sink == "rabbitmq":
+    if sink in ("rabbitmq", "sqs", "sns", "eventbridge", "pubsub", "amqp1"):
+        headers = {name.replace("cloudEvents_", "ce-"): value for name, value in message.headers.items()}
         return rabbitmq.from_rabbitmq_event(
-            rabbitmq.RabbitMQMessage(message.headers, message.content_type, message.payload)
+            rabbitmq.RabbitMQMessage(headers, message.content_type, message.payload)
         )
     headers = {name: value.encode() for name, value in headers.items()}
     return kafka.from_kafka_event(kafka.KafkaMessage(headers, message.key, message.payload))

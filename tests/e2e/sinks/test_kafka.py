@@ -289,7 +289,7 @@ def test_oauthbearer_with_a_current_librdkafka_outlasts_an_outage_of_the_token_s
         options = sink_options(**{f"sasl.oauthbearer.{name}": value for name, value in oidc.items()})
         url = f"kafka://localhost:{kafka.ports['LOGIN']}?sasl.mechanism=OAUTHBEARER"
         with sqlite.relay(url, *options, *QUICK, env={"LD_PRELOAD": str(library)}) as relay:
-            relay.wait_for_log("Failed to acquire SASL OAUTHBEARER token")
+            relay.wait_for_log("cannot get a token")
             service.respond = lambda _: Answer(
                 200, {"Content-Type": "application/json"}, json.dumps({"access_token": token}).encode()
             )

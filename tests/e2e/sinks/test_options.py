@@ -20,7 +20,7 @@ def title_of(name):
 def declared_options(name):
     """The options that the help lists for the sink, each with its default or None."""
     text = outferry("run", "--help").stdout
-    section = re.search(rf"^{title_of(name)} \(.*\):\n((?:  .*\n)+)", text, re.MULTILINE)[1]
+    section = re.search(rf"^{re.escape(title_of(name))} \(.*\):\n((?:  .*\n)+)", text, re.MULTILINE)[1]
     options = re.findall(r"^  ([a-z_.]+)=\S+ +.*?(?: \((\S+)\))?$", section, re.MULTILINE)
     return {option: default or None for option, default in options}
 
@@ -49,7 +49,8 @@ def test_the_manual_page_has_every_declared_option(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_sink_reads_every_option_that_it_declares(sqlite, name):
-    url = re.search(r"--to '?(\w+:(?://)?)", page_of(name))[1].replace("//", "//127.0.0.1:1")
+    url = re.search(r"--to '?(\w+:(?://)?)", page_of(name))[1]
+    url = url.replace("//", "//eu-west-1" if name in ("sqs", "sns", "eventbridge") else "//127.0.0.1:1")
     for option in declared_options(name):
         # The misspelt option ends the command before it connects.
         done = outferry("check", "--db", sqlite.url, "--to", url, "--sink-option", f"{option}x=1", expect=2)

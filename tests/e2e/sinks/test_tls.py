@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness.brokers import NAMES
+from harness.brokers import NAMES, broker_class
 from harness.brokers.nats import nats_with_tls
 from harness.brokers.rabbitmq import PASSWORD, USER
 from harness.brokers.redis import redis_with_tls
 from harness.brokers.webhook import Endpoint
 from harness.certificates import Certificates
 from harness.outbox import Event, assert_complete_and_ordered
-from harness.proxy import Proxy
+from harness.proxy import Proxy, TlsFront
 from harness.sinks import ONE_ATTEMPT, assert_delivers, ids, sink_options, tls_options
 
 pytestmark = pytest.mark.parametrize("name", [name for name in NAMES if name != "jsonl"])
@@ -31,6 +31,11 @@ class Secured:
 def secured(name, brokers, tmp_path):
     """A broker that wants a client certificate."""
     with contextlib.ExitStack() as stack:
+        if hasattr(broker_class(name), "tls_url"):
+            broker, certificates = brokers(name), Certificates(tmp_path / "tls")
+            proxy = stack.enter_context(Proxy(stack.enter_context(TlsFront(broker.port, certificates)).port))
+            yield Secured(broker, certificates, proxy, broker.tls_url(proxy.port))
+            return
         if name in ("kafka", "rabbitmq"):
             broker = brokers(name)
             certificates = broker.certificates

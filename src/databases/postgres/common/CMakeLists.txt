@@ -1,1 +1,1 @@
-outferry_folder(USES databases/sql EXPORTS PkgConfig::libpq)
+outferry_folder(USES databases/sql auth EXPORTS PkgConfig::libpq)

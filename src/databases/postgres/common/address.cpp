@@ -6,11 +6,13 @@
 #include <cstdlib>
 #include <utility>
 
+#include "auth/aws_tokens.hpp"
 #include "databases/dsn/endpoints.hpp"
 #include "databases/dsn/tls_mode.hpp"
 #include "databases/postgres/common/authorities.hpp"
 #include "databases/postgres/common/credential_files.hpp"
 #include "databases/postgres/common/dialect.hpp"
+#include "databases/postgres/common/host_order.hpp"
 #include "databases/postgres/common/login_failure.hpp"
 #include "support/error.hpp"
 #include "support/host.hpp"
@@ -67,6 +69,17 @@ Address::Address(const dsn::ConnectionString& given) : reread_(given.reread) {
     keywords_["target_session_attrs"] = "primary";
   }
   choose_tls(parameters, given.syntax == dsn::Syntax::url && given.driver.empty());
+  if (uses_iam_) check_iam_login();
+}
+
+// A token is a password in the clear, and is good for one host.
+void Address::check_iam_login() const {
+  const auto host = effective(keywords_, "host", "PGHOST");
+  if (host.empty() || host.starts_with('/') || contains_any(host, {","}))
+    throw ConfigError("\"aws_iam\" needs one host, such as the cluster's endpoint");
+  const auto mode = effective(keywords_, "sslmode", "PGSSLMODE");
+  if (!is_local(host) && !mode.starts_with("verify") && mode != "require")
+    throw ConfigError("\"aws_iam\" needs TLS; remove sslmode, or set it to verify-full");
 }
 
 void Address::take_keywords(const dsn::Parameters& parameters) {
@@ -74,6 +87,10 @@ void Address::take_keywords(const dsn::Parameters& parameters) {
     if (parameter.target == dsn::tls_target || parameter.value.empty()) continue;
     if (parameter.target == "search_path" || parameter.target == "schema") {
       search_path_ = parameter.target == "schema" ? enclosed(parameter.value, '"') : parameter.value;
+    } else if (parameter.target == "aws_iam") {
+      uses_iam_ = true;
+    } else if (parameter.target == "aws_region") {
+      aws_region_ = parameter.value;
     } else if (parameter.target == "socket_file") {
       take_socket_file(parameter, keywords_);
     } else if (std::ranges::count(libpq_keywords(), parameter.target) > 0) {
@@ -162,13 +179,20 @@ PgConnection Address::connect_verbosely(const PGconn* failed, Keywords overrides
 
 PgConnection Address::connect(const Keywords& overrides) const {
   if (reread_) return Address(reread_()).connect(overrides);
-  PgConnection connection(call_with(PQconnectdbParams, overrides, keywords_));
+  Keywords ordered = overrides;
+  ordered.merge(hosts_in_order(keywords_));
+  if (uses_iam_) {
+    const auto port = parse_integer(effective(keywords_, "port", "PGPORT")).value_or(5432);
+    ordered["password"] = auth::rds_token({effective(keywords_, "host", "PGHOST"), static_cast<int>(port)},
+                                          effective(keywords_, "user", "PGUSER"), aws_region_);
+  }
+  PgConnection connection(call_with(PQconnectdbParams, ordered, keywords_));
   if (PQstatus(connection.get()) != CONNECTION_OK) {
     const auto cause = last_error(connection.get());
     // A second try is useless if libpq did not accept the keywords, or if the server was silent.
     if (contains_any(cause, {"connection to server "}) && !cause.ends_with("timeout expired") &&
         (*PQhostaddr(connection.get()) != '\0' || *PQhost(connection.get()) == '/')) {
-      connection = connect_verbosely(connection.get(), overrides);
+      connection = connect_verbosely(connection.get(), ordered);
     }
     if (PQstatus(connection.get()) != CONNECTION_OK) {
       if (!is_refusal(PQerrorMessage(connection.get())))
@@ -182,11 +206,18 @@ PgConnection Address::connect(const Keywords& overrides) const {
               : "");
     }
   }
+  prefer_host(keywords_, connection.get());
   PQsetNoticeProcessor(
       connection.get(), [](void*, const char* notice) { log::debug("postgres: {}", trim(notice)); }, nullptr);
   PQsetnonblocking(connection.get(), 1);
   return connection;
 }
+
+bool Address::has_several_hosts() const {
+  return contains_any(effective(keywords_, "host", "PGHOST"), {","});
+}
+
+void Address::note_silence(const PGconn* connection) const { avoid_host(keywords_, connection); }
 
 std::string last_error(const PGconn* connection) {
   std::string line;

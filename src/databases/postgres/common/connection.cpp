@@ -198,6 +198,7 @@ void Connection::require_no_hiding_policy(const PgResult& found) const {
 PgResult Connection::next_result_or_error() {
   while (socket_.flush() || PQisBusy(socket_.get()) != 0) {
     if (!socket_.wait_and_read(deadline_)) {
+      address_.note_silence(socket_.get());
       throw Timeout("{} gave no answer within {}", socket_.description(), format_duration(options_.timeout));
     }
   }

@@ -18,6 +18,9 @@ constexpr dsn::Rule parameter_rules[] = {
     honoured("dbname database DB PGDBNAME", "dbname"),
     honoured("user Username UserId UID", "user"),
     honoured("password PWD PSW", "password"),
+    honoured("aws_iam", "aws_iam", "true false=-"),
+    honoured("wrapperPlugins", "aws_iam", "iam=true"),
+    honoured("aws_region iamRegion", "aws_region"),
     honoured("application_name", "application_name"),
     honoured("search_path currentSchema schema_search_path", "search_path"),
     honoured("schema", "schema"),
@@ -51,7 +54,7 @@ constexpr dsn::Rule parameter_rules[] = {
     refused("sslinline", "put the certificates and the key in files", "false"),
     refused("CheckCertificateRevocation", "name a revocation list with sslcrl instead", "false"),
     refused("sslfactoryarg sslhostnameverifier sslpasswordcallback authenticationPluginClassName "
-            "wrapperPlugins jaasApplicationName",
+            "jaasApplicationName",
             "it needs Java, so use sslmode, sslrootcert, sslpassword and password instead"),
     refused("socketFactory socketFactoryArg cloudSqlInstance enableIamAuth",
             "it needs Java, so connect to the server's own address or through a local proxy"),

@@ -10,6 +10,7 @@ Socket::Socket(const Address& address, const Wakeup* cancel, const Keywords& ove
     : description_(address.describe()),
       cancel_(cancel != nullptr ? cancel : &never_raised_),
       connection_(address.connect(overrides)) {
+  if (address.has_several_hosts()) description_ += fmt::format(" (node {}:{})", PQhost(get()), PQport(get()));
   // A database in SQL_ASCII is read without conversion. It holds bytes of any encoding, and if we asked for
   // UTF-8 the server would fail every read that meets other bytes.
   const char* encoding = PQparameterStatus(get(), "server_encoding");

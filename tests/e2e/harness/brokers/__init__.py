@@ -22,3 +22,18 @@ class Received:
     content_type: str | None
     created_at: datetime | None
     headers: dict  # the event's own
+
+    @classmethod
+    def from_attributes(cls, topic, attributes, body):
+        """For the sinks that carry an event's fields as attributes, beside its headers."""
+        created_at = attributes.pop("created_at", None)
+        return cls(
+            id=attributes.pop("id"),
+            topic=topic,
+            key=attributes.pop("key", None),
+            payload=None if attributes.pop("outferry-body", None) == "null" else body,
+            type=attributes.pop("type", None),
+            content_type=attributes.pop("content-type", None),
+            created_at=created_at and datetime.fromisoformat(created_at),
+            headers=attributes,
+        )

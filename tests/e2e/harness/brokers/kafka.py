@@ -29,7 +29,12 @@ PROTOCOLS = {
     "LOGIN": "SASL_PLAINTEXT",
     "TLSLOGIN": "SASL_SSL",
 }
-PLAIN_LOGIN = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
+# Event Hubs takes this user, with a connection string as the password.
+EVENT_HUBS_PASSWORD = "Endpoint=sb://shop.example/;SharedAccessKeyName=relay;SharedAccessKey=a+b/c="
+PLAIN_LOGIN = (
+    "org.apache.kafka.common.security.plain.PlainLoginModule required "
+    f'user_{USER}="{PASSWORD}" user_$ConnectionString="{EVENT_HUBS_PASSWORD}";'
+)
 SCRAM_LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 # Takes any token that is not signed.
 TOKEN_LOGIN = (
@@ -92,6 +97,8 @@ class Kafka(Server):
             "listener.name.proxiedmutual.ssl.client.auth": "required",
             "listener.name.login.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
             "listener.name.login.oauthbearer.sasl.jaas.config": TOKEN_LOGIN,
+            # A connection then ends when its token expires.
+            "listener.name.login.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
@@ -207,25 +214,25 @@ class Kafka(Server):
         return records
 
     def received(self, topic):
-        return [self._read(record) for record in self.records(topic)]
-
-    @staticmethod
-    def _read(record):
-        headers = {name: value.decode() for name, value in record.headers()}
-        assert len(headers) == len(record.headers()), "a header is repeated"
-        return Received(
-            id=headers.pop("id"),
-            topic=record.topic(),
-            key=None if record.key() is None else record.key().decode(),
-            payload=record.value(),
-            type=headers.pop("type", None),
-            content_type=headers.pop("content-type", None),
-            created_at=EPOCH + timedelta(milliseconds=record.timestamp()[1]),
-            headers=headers,
-        )
+        return [as_received(record) for record in self.records(topic)]
 
     def poison(self, topic, key):
         return Event(topic, key, b"x" * 1_100_000)
+
+
+def as_received(record):
+    headers = {name: value.decode() for name, value in record.headers()}
+    assert len(headers) == len(record.headers()), "a header is repeated"
+    return Received(
+        id=headers.pop("id"),
+        topic=record.topic(),
+        key=None if record.key() is None else record.key().decode(),
+        payload=record.value(),
+        type=headers.pop("type", None),
+        content_type=headers.pop("content-type", None),
+        created_at=EPOCH + timedelta(milliseconds=record.timestamp()[1]),
+        headers=headers,
+    )
 
 
 BROKER = Kafka

@@ -11,7 +11,7 @@ import nats
 
 from harness.brokers import Received
 from harness.outbox import Event
-from harness.process import Server, program
+from harness.process import LOOPBACK, Server, program
 
 MAX_PAYLOAD_BYTES = 4 << 20
 RELAY_LOGIN = ("--sink-option", "user=relay", "--sink-option", "password=relay")
@@ -21,18 +21,17 @@ class Nats(Server):
     """`config` is added to the server's file, and `client` to the arguments of nats.connect()."""
 
     null_payload = b""
+    api_timeout = 30
 
-    def __init__(self, config="", jetstream=True, domain=None, **client):
-        super().__init__()
+    def __init__(self, config="", jetstream=True, domain=None, host=LOOPBACK, **client):
+        super().__init__(host)
         settings = {"store_dir": str(self.folder)} | ({"domain": domain} if domain else {})
         self._config = config + (f"\njetstream {json.dumps(settings)}" if jetstream else "")
         self._client = client
         self._read = {}
 
     def prepare(self):
-        self.write(
-            "nats.conf", f"listen: 127.0.0.1:{self.port}\nmax_payload: {MAX_PAYLOAD_BYTES}\n{self._config}"
-        )
+        self.write("nats.conf", f"listen: {self.address}\nmax_payload: {MAX_PAYLOAD_BYTES}\n{self._config}")
 
     def command(self):
         return [program("nats-server"), "--config", self.folder / "nats.conf"]
@@ -45,11 +44,13 @@ class Nats(Server):
         return f"nats://127.0.0.1:{port or self.port}?timeout={timeout}"
 
     async def connect(self):
-        return await nats.connect(f"nats://127.0.0.1:{self.port}", allow_reconnect=False, **self._client)
+        return await nats.connect(f"nats://{self.address}", allow_reconnect=False, **self._client)
 
     def api(self, subject, *requests):
         """The answers of JetStream's API to the requests."""
+        return self.request(f"$JS.API.{subject}", *requests)
 
+    def request(self, subject, *requests):
         async def ask():
             client = await self.connect()
             answers = []
@@ -58,7 +59,7 @@ class Nats(Server):
                     json.dumps(body).encode() if body else b"" for body in requests[start : start + 500]
                 ]
                 answers += await asyncio.gather(
-                    *(client.request(f"$JS.API.{subject}", b, 30) for b in bodies)
+                    *(client.request(subject, b, self.api_timeout) for b in bodies)
                 )
             await client.close()
             return [json.loads(answer.data) for answer in answers]

@@ -155,7 +155,7 @@ class RabbitMq(Server):
             self._taken.setdefault(topic, []).append(message)
 
     def received(self, topic):
-        return [_received(*message) for message in self.messages(topic)]
+        return [as_received(*message) for message in self.messages(topic)]
 
     def poison(self, topic, key):
         return Event(topic, key, b"x" * (MAX_MESSAGE_BYTES + 1), content_type="text/plain")
@@ -185,7 +185,7 @@ class RabbitMq(Server):
             self.control("set_vm_memory_high_watermark", "0.4")
 
 
-def _received(method, properties, body):
+def as_received(method, properties, body):
     headers = dict(properties.headers or {})
     headers.pop("x-delivery-count", None)  # added by quorum queues
     key, created_at = headers.pop("key", None), headers.pop("created_at", None)

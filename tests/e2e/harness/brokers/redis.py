@@ -7,22 +7,27 @@ from redis.retry import Retry
 
 from harness.brokers import Received
 from harness.outbox import Event
-from harness.process import Server, free_port, program
+from harness.process import LOOPBACK, Server, free_port, program
 
 
 class Redis(Server):
     """`settings` are further lines of redis.conf. An acknowledged entry survives a kill by default."""
 
-    def __init__(self, *settings):
-        super().__init__()
+    def __init__(self, *settings, host=LOOPBACK):
+        super().__init__(host)
         self.settings = settings
         self.client = self.connect()
 
     def connect(self, **options):
-        return redis.Redis("127.0.0.1", self.port, protocol=2, retry=Retry(NoBackoff(), 1), **options)
+        if self.host is not LOOPBACK:
+            options["socket_timeout"] = 2  # its network may drop packets
+        return redis.Redis(self.host.address, self.port, protocol=2, retry=Retry(NoBackoff(), 1), **options)
+
+    def _listening(self):
+        return f"port {self.port}", f"bind {self.host.address}", "protected-mode no"
 
     def prepare(self):
-        defaults = (f"port {self.port}", "bind 127.0.0.1", 'save ""', "appendonly yes", "appendfsync no")
+        defaults = (*self._listening(), 'save ""', "appendonly yes", "appendfsync no")
         self.write("redis.conf", "\n".join((*defaults, *self.settings)))
 
     def command(self):
@@ -31,7 +36,7 @@ class Redis(Server):
     def is_ready(self):
         try:
             return self.client.ping()
-        except redis.ConnectionError:
+        except (redis.ConnectionError, redis.TimeoutError):
             return False
 
     def url(self, port=None):
@@ -84,7 +89,7 @@ def redis_with_tls(certificates):
 
 class Sentinel(Redis):
     def prepare(self):
-        self.write("redis.conf", "\n".join((f"port {self.port}", "bind 127.0.0.1", *self.settings)))
+        self.write("redis.conf", "\n".join((*self._listening(), *self.settings)))
 
     def command(self):
         return [*super().command(), "--sentinel"]

@@ -61,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(answer.body)
 
-    do_POST = do_HEAD = do_GET = answer
+    do_POST = do_HEAD = do_GET = do_PUT = answer
 
     def log_message(self, *_):
         pass

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Puts real clusters through faults, each in a private network, which takes root.
+#   scripts/matrix/clusters.sh [CLUSTER [OPTIONS OF python -m chaos.clusters]]
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+tools=$(realpath build/tools)
+
+from_conda() { [[ -d $tools/$1/bin ]] || micromamba create -q -y -p "$tools/$1" -c conda-forge "$2"; }
+
+# Sets OUTFERRY_TEST_PATH for a server that is not Debian's, and runs the trial.
+run() {
+  local name=$1
+  shift
+  case $name in
+    nats)
+      [[ -x $tools/nats/nats-server ]] ||
+        GOBIN=$tools/nats PATH=$tools/go/bin:$PATH go install github.com/nats-io/nats-server/v2@v2.15.3
+      export OUTFERRY_TEST_PATH=$tools/nats
+      ;;
+    rabbitmq)
+      from_conda rabbitmq-4 rabbitmq-server=4
+      export OUTFERRY_TEST_PATH=$tools/rabbitmq-4/lib/rabbitmq/sbin PATH=$tools/rabbitmq-4/bin:$PATH
+      ;;
+    valkey-*)
+      from_conda valkey 'valkey-server>=8'
+      mkdir -p "$tools/valkey/as-redis"
+      ln -sf ../bin/valkey-server "$tools/valkey/as-redis/redis-server"
+      export OUTFERRY_TEST_PATH=$tools/valkey/as-redis
+      name=redis-${name#*-}
+      ;;
+    postgres-17)
+      from_conda postgres-17 postgresql=17
+      export OUTFERRY_TEST_PATH=$tools/postgres-17/bin
+      name=postgres
+      ;;
+  esac
+  PYTHONPATH=tests:tests/e2e "$tools/venv/bin/python" -m chaos.clusters "$name" "$@"
+}
+
+scripts/provision.sh clusters
+if (($#)); then
+  run "$@"
+else
+  for name in kafka rabbitmq nats {redis,valkey}-{sentinel,cluster} postgres postgres-17; do
+    echo "== $name"
+    (run "$name")
+  done
+fi

@@ -1,0 +1,128 @@
+#include "sinks/redis/layout.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "sinks/redis/connection.hpp"
+#include "support/text.hpp"
+#include "support/units.hpp"
+
+namespace outferry::redis {
+namespace {
+
+constexpr std::int64_t slot_count = 16384;
+constexpr int answers_to_compare = 3;
+constexpr Duration informant_patience = std::chrono::seconds(1);
+
+std::span<redisReply* const> elements_of(const redisReply& reply, std::size_t at_least) {
+  if (reply.type != REDIS_REPLY_ARRAY || reply.elements < at_least)
+    throw Error("an unexpected answer: {}", printable(text_of(reply)));
+  return {reply.element, reply.elements};
+}
+
+// A node that does not know its own address leaves the host out.
+HostPort node_in(const redisReply& reply, const HostPort& informant) {
+  const auto fields = elements_of(reply, 2);
+  const auto host = text_of(*fields[0]);
+  return {host.empty() ? informant.host : std::string(host), static_cast<int>(fields[1]->integer)};
+}
+
+Layout ask_cluster_node(Connection& connection, const HostPort& informant, Instant deadline) {
+  const auto info = connection.ask({"CLUSTER", "INFO"}, deadline);
+  const auto slots = connection.ask({"CLUSTER", "SLOTS"}, deadline);
+  if (error_code(*info) == "NOPERM" || error_code(*slots) == "NOPERM") {
+    Layout guess(informant);
+    guess.is_guess = true;
+    return guess;
+  }
+  if (contains_any(text_of(*info), {"cluster support disabled"}))
+    throw ConfigError(
+        "this is no Redis Cluster, so the URL takes one host; name the primary, or set sentinel");
+  const auto fields = fmt::format("\n{}", text_of(*info));
+  if (info_field(fields, "cluster_state") != "ok") throw Error("the cluster is down, as this node sees it");
+
+  const auto ranges = elements_of(*slots, 1);
+  Layout layout(node_in(*elements_of(*ranges[0], 3)[2], informant));
+  layout.epoch = parse_integer(info_field(fields, "cluster_current_epoch")).value_or(0);
+  for (const auto* range : ranges) {
+    const auto parts = elements_of(*range, 3);
+    layout.assign(parts[0]->integer, parts[1]->integer, node_in(*parts[2], informant));
+    for (const auto* replica : parts.subspan(3)) layout.replicas.push_back(node_in(*replica, informant));
+  }
+  return layout;
+}
+
+// The address comes from a command of its own, because SENTINEL MASTER names the former primary until a
+// failover has ended.
+Layout ask_sentinel(Connection& connection, const std::string& name, Instant deadline) {
+  const auto state = connection.ask({"SENTINEL", "MASTER", name}, deadline);
+  if (error_code(*state) == "ERR" || error_code(*state) == "NOPERM") {
+    throw ConfigError("{}; the URL must name sentinels that watch \"{}\"", printable(text_of(*state)),
+                      printable(name));
+  }
+  const auto address = connection.ask({"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name}, deadline);
+  const auto parts = elements_of(*address, 2);
+  Layout layout(
+      {std::string(text_of(*parts[0])), static_cast<int>(parse_integer(text_of(*parts[1])).value_or(0))});
+  const auto fields = elements_of(*state, 2);
+  for (std::size_t at = 0; at + 1 < fields.size(); at += 2) {
+    if (text_of(*fields[at]) == "config-epoch")
+      layout.epoch = parse_integer(text_of(*fields[at + 1])).value_or(0);
+  }
+  return layout;
+}
+
+}  // namespace
+
+const HostPort& Layout::primary_of(std::string_view stream) const {
+  return primaries_[owners_.empty() ? 0 : owners_[slot_of(stream)]];
+}
+
+bool Layout::is_primary(const HostPort& server) const { return std::ranges::count(primaries_, server) > 0; }
+
+void Layout::assign(std::int64_t first, std::int64_t last, const HostPort& primary) {
+  if (first < 0 || last < first || last >= slot_count)
+    throw Error("an answer names a slot that cannot exist");
+  const auto index = std::ranges::find(primaries_, primary) - primaries_.begin();
+  if (index == std::ssize(primaries_)) primaries_.push_back(primary);
+  owners_.resize(slot_count);
+  std::fill(owners_.begin() + first, owners_.begin() + last + 1, static_cast<std::uint16_t>(index));
+}
+
+std::uint16_t slot_of(std::string_view stream) {
+  const auto open = stream.find('{');
+  const auto close = stream.find('}', open);
+  if (close != std::string_view::npos && close > open + 1) stream = stream.substr(open + 1, close - open - 1);
+  // CRC-16/XMODEM.
+  unsigned crc = 0;
+  for (const char byte : stream) {
+    crc ^= static_cast<unsigned>(static_cast<unsigned char>(byte)) << 8U;
+    for (int bit = 0; bit < 8; ++bit) crc = (crc & 0x8000U) != 0 ? crc << 1U ^ 0x1021U : crc << 1U;
+  }
+  return static_cast<std::uint16_t>(crc % slot_count);
+}
+
+Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants) {
+  std::optional<Layout> newest;
+  std::string failures;
+  bool was_refused = false;
+  int answers = 0;
+  for (const auto& informant : informants) {
+    try {
+      const auto deadline = Clock::now() + informant_patience;
+      Connection connection(settings, informant, Connection::Purpose::layout);
+      auto layout = settings.sentinel ? ask_sentinel(connection, *settings.sentinel, deadline)
+                                      : ask_cluster_node(connection, informant, deadline);
+      if (!newest || layout.epoch > newest->epoch) newest = std::move(layout);
+      if (++answers == answers_to_compare) break;
+    } catch (const Error& error) {
+      was_refused = was_refused || dynamic_cast<const ConfigError*>(&error) != nullptr;
+      failures += fmt::format("{}{}: {}", failures.empty() ? "" : "; ", informant.text(), error.what());
+    }
+  }
+  if (newest) return std::move(*newest);
+  if (was_refused) throw ConfigError("{}", printable(failures, 1000));
+  throw Error("{}", printable(failures, 1000));
+}
+
+}  // namespace outferry::redis

@@ -1,0 +1,1 @@
+outferry_folder(USES sinks/aws)

@@ -1,0 +1,1 @@
+"""Real clusters under faults, each node on a host of its own in a private network."""

@@ -153,6 +153,7 @@ for group in "$@"; do
       ;;
     matrix) once_per_manifest tests/matrix/debezium/pom.xml install_jars tests/matrix/debezium/pom.xml debezium ;;
     python) once_per_manifest tests/matrix/python/requirements.txt install_python_libraries ;;
+    clouds) once_per_manifest bench/aws/pom.xml install_jars bench/aws/pom.xml aws-sdk ;;
     java) install_java_frameworks ;;
     migrations)
       once_per_manifest tests/matrix/sql/jdbc/pom.xml install_jars tests/matrix/sql/jdbc/pom.xml jdbc

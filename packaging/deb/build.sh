@@ -38,8 +38,9 @@ Section: database
 Priority: optional
 Description: transactional outbox relay
  Carries the events that a service commits to PostgreSQL, MySQL, MariaDB or
- SQLite on to Kafka, RabbitMQ, NATS JetStream, Redis Streams, webhooks or JSON
- Lines: at least once, and in order per key.
+ SQLite on to Kafka, RabbitMQ, NATS JetStream, Redis Streams, SQS, SNS,
+ EventBridge, Pub/Sub, AMQP 1.0, webhooks or JSON Lines:
+ at least once, and in order per key.
 CONTROL
 
 dpkg-deb --root-owner-group -Zgzip --build "$root" "$output" >/dev/null

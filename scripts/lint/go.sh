@@ -6,7 +6,7 @@ export CGO_ENABLED=1 CC=gcc GOFLAGS='-buildvcs=false -tags=libsqlite3'
 
 unformatted=$(git ls-files -z '*.go' | xargs -0 gofmt -d)
 [[ -z $unformatted ]] || { echo "$unformatted" && exit 1; }
-for module in clients/go{,/outferrypgx,/outferrygorm} tests/e2e/clients/agents/go bench/go; do
+for module in clients/go{,/outferrypgx,/outferrygorm} tests/e2e/clients/agents/go bench/go tests/pubsub; do
   go -C "$module" vet ./...
 done
 staticcheck=$PWD/build/tools/staticcheck/staticcheck

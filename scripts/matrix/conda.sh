@@ -8,17 +8,17 @@ prefix=$(realpath build/tools)/conda
 # Older packages of spdlog do not say which fmt they need, so the solver would pair them with any.
 # Debian 12's valijson 1.0 does not compile with GCC 15 (valijson issue 217).
 [[ -x $prefix/bin/g++ ]] || micromamba create -q -y -p "$prefix" -c conda-forge \
-  gxx=14 cmake ninja pkg-config cli11 fmt libcurl libhiredis libpq librdkafka libsqlite \
-  mariadb-connector-c nlohmann_json openssl pcre2 prometheus-cpp re2 simdjson 'spdlog>=1.15' tomlplusplus zlib
+  gxx=14 cmake ninja pkg-config cli11 fmt libcurl libhiredis libnghttp2 libpq librdkafka libsqlite \
+  mariadb-connector-c nlohmann_json openssl pcre2 prometheus-cpp pugixml re2 simdjson 'spdlog>=1.15' tomlplusplus zlib
 
-# conda-forge has no CivetWeb, nats.c, rabbitmq-c or valijson, so those are Debian's. They get a prefix of
+# conda-forge has no CivetWeb, nats.c, Proton, rabbitmq-c or valijson, so those are Debian's. They get a prefix of
 # their own, since /usr would shadow the C library that conda's compiler comes with.
 debian=$prefix/debian
 system=/usr/lib/$(/usr/bin/g++ -print-multiarch)
 mkdir -p "$debian"/{include,lib/pkgconfig,lib/cmake/civetweb}
-ln -sf /usr/include/{civetweb.h,nats,nats.h,valijson} "$debian/include"
+ln -sf /usr/include/{civetweb.h,nats,nats.h,proton,valijson} "$debian/include"
 find /usr/include -maxdepth 1 \( -name 'amqp*.h' -o -name rabbitmq-c \) -exec ln -sf -t "$debian/include" {} +
-ln -sf "$system"/lib{civetweb,nats,rabbitmq}.so* "$debian/lib"
+ln -sf "$system"/lib{civetweb,nats,qpid-proton,rabbitmq}.so* "$debian/lib"
 for name in nats rabbitmq; do
   sed -e "s|^prefix=.*|prefix=$debian|" -e "s|^libdir=.*|libdir=$debian/lib|" \
     "$system/pkgconfig/lib$name.pc" >"$debian/lib/pkgconfig/lib$name.pc"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests of refused messages on RabbitMQ 4, from conda-forge.
+# Runs the tests of refused messages, and of AMQP 1.0, on RabbitMQ 4, from conda-forge.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 prefix=$(realpath build/tools)/rabbitmq-4
@@ -7,6 +7,6 @@ prefix=$(realpath build/tools)/rabbitmq-4
 [[ -x $prefix/bin/rabbitmq-server ]] || micromamba create -q -y -p "$prefix" -c conda-forge rabbitmq-server=4
 # The programs in bin are wrappers that keep their files in the prefix, so the tests run those in sbin.
 export OUTFERRY_TEST_PATH=$prefix/lib/rabbitmq/sbin PATH=$prefix/bin:$PATH
-build/tools/venv/bin/pytest -q tests/matrix/test_rabbitmq_4.py
+build/tools/venv/bin/pytest -q tests/matrix/test_{rabbitmq_4,amqp1_rabbitmq}.py
 build/tools/venv/bin/pytest -q tests/e2e/sinks/test_{rabbitmq,shared_connection}.py \
   -k "queue or channel or forbidden or exchange or unroutable"

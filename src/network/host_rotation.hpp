@@ -24,21 +24,22 @@ class HostRotation {
     return std::min<Duration>(std::chrono::seconds(has_several() ? 3 : 5), timeout / std::ssize(hosts_));
   }
 
-  // Calls `connect` with each node in turn until a call returns. A ConfigError ends the search. If every
-  // node fails, the Error has what each call threw.
+  // Calls `connect` with each node in turn until a call returns. If every node fails, the error has what
+  // each call threw, and is a ConfigError if one of those was.
   template <typename Connect>
   void connect(const Connect& connect) const {
     std::string failures;
+    bool was_refused = false;
     for (std::size_t tried = 0, first = *turn_; tried < hosts_.size(); ++tried) {
       *turn_ = first + tried + 1;
       try {
         return connect(hosts_[(first + tried) % hosts_.size()]);
-      } catch (const ConfigError&) {
-        throw;
       } catch (const Error& error) {
+        was_refused = was_refused || dynamic_cast<const ConfigError*>(&error) != nullptr;
         failures.append(failures.empty() ? "" : "; ").append(error.what());
       }
     }
+    if (was_refused) throw ConfigError("{}", failures);
     throw Error("{}", failures);
   }
 

@@ -18,12 +18,12 @@ struct PipelineContext {
   const std::string& relay_name;  // how leases name this relay
   bool once;                      // serving ends when the work that existed at its start is finished
 
-  // A statement gets two thirds of a long lease, since one that took longer could cost the lease anyway. So a
-  // leader leaves a frozen database within one lease.
+  // A statement gets half of a long lease. The lease is renewed after a third of it, so even an idle leader
+  // leaves a frozen database within one lease.
   OutboxConnection connect() const {
     const Duration lease = pipeline.policy.lease;
     return pipeline.connect(
-        {.timeout = std::min(lease, std::max<Duration>(lease * 2 / 3, std::chrono::seconds(5)))});
+        {.timeout = std::min(lease, std::max<Duration>(lease / 2, std::chrono::seconds(5)))});
   }
 
   LeaseTerms lease_terms() const {

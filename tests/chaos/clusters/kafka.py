@@ -1,7 +1,6 @@
 """Three Kafka nodes, with three replicas of each partition and `min.insync.replicas=2`."""
 
 import contextlib
-import logging
 import uuid
 
 from confluent_kafka import Consumer, ElectionType, Producer, TopicPartition
@@ -39,7 +38,7 @@ class Node(Kafka):
 
 
 def settings_for(nodes):
-    return {"bootstrap.servers": ",".join(node.address for node in nodes), "logger": logging.getLogger()}
+    return {"bootstrap.servers": ",".join(node.address for node in nodes), "log_level": 0}
 
 
 class KafkaCluster(Cluster):
@@ -77,6 +76,8 @@ class KafkaCluster(Cluster):
             producer.produce(
                 topic, partition=partition, headers={"id": "probe"}, on_delivery=lambda e, _: errors.append(e)
             )
+        producer.flush(3)
+        producer.purge()
         producer.flush(3)
         return errors == [None] * PARTITIONS
 

@@ -18,7 +18,7 @@ class Node(Nats):
         super().__init__(f"server_name: node{host.number}\ncluster {json.dumps(cluster)}", host=host)
 
     def _messages(self, topic):
-        """Nothing is remembered, so that a message which the cluster drops later is missed. Probes have no headers."""
+        """Remembers nothing, so that a later loss shows. Leaves out the probes, which have no headers."""
         self._read = {}
         return [message for message in super()._messages(topic) if "hdrs" in message]
 

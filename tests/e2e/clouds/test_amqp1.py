@@ -31,7 +31,7 @@ def test_the_id_is_the_message_id_and_the_key_is_the_group(sqlite, artemis):
 
 
 @pytest.mark.parametrize(
-    ("prefix", "cause"), [("missing", "not-found"), ("forbidden", "unauthorized-access")]
+    ("prefix", "cause"), [("missing", "not-found"), ("forbidden", "does not have permission")]
 )
 def test_an_address_that_is_refused_does_not_stop_the_others(sqlite, artemis, prefix, cause):
     topic = artemis.new_topic()

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from hashlib import md5
 
 import pytest
 
@@ -93,7 +94,9 @@ def test_throttling_and_expired_keys_are_outages(sqlite, aws, code):
         ("sqs", '{"Successful": [{"Id": "0", "MessageId": "1", "MD5OfMessageBody": "of another body"}]}'),
         (
             "sqs",
-            '{"Successful": [{"Id": "1", "MessageId": "1", "MD5OfMessageBody": "99914b932bd37a50b983c5e7c90ae93b"}]}',
+            json.dumps(
+                {"Successful": [{"Id": "1", "MessageId": "1", "MD5OfMessageBody": md5(b"{}").hexdigest()}]}
+            ),
         ),
         ("sns", "<html>Welcome to the proxy</html>"),
         (

@@ -14,13 +14,14 @@ from pathlib import Path
 import boto3
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
+from botocore.config import Config
 from botocore.credentials import Credentials
 
 from harness.brokers import Received
 from harness.brokers.webhook import Answer, Endpoint
 from harness.cloud import KEY_ID, SECRET_KEY
 from harness.outbox import Event
-from harness.process import TOOLS, Server, program
+from harness.process import ROOT, TOOLS, JavaServer, Server
 from harness.tokens import form_of
 
 REGION, ACCOUNT = "eu-west-1", "123456789012"
@@ -35,7 +36,7 @@ class Moto(Server):
         return [sys.executable, "-P", Path(__file__).with_name("moto_server.py"), self.port]
 
 
-class ElasticMq(Server):
+class ElasticMq(JavaServer):
     def command(self):
         settings = {
             "rest-sqs.bind-hostname": "127.0.0.1",
@@ -43,13 +44,13 @@ class ElasticMq(Server):
             "node-address.port": self.port,
             "rest-stats.enabled": "false",
         }
-        options = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-        options += [f"-D{name}={value}" for name, value in settings.items()]
-        return [program("java"), *options, "-cp", f"{TOOLS}/elasticmq/*", "org.elasticmq.server.Main"]
+        options = [f"-D{name}={value}" for name, value in settings.items()]
+        return [*self.java, *options, "-cp", f"{TOOLS}/elasticmq/*", "org.elasticmq.server.Main"]
 
 
 def client_of(service, port):
-    return boto3.client(service, region_name=REGION, endpoint_url=f"http://127.0.0.1:{port}")
+    settings = Config(region_name=REGION, max_pool_connections=16)
+    return boto3.client(service, endpoint_url=f"http://127.0.0.1:{port}", config=settings)
 
 
 @dataclass
@@ -100,8 +101,8 @@ def xml_error(code, message="", status=400):
 class AwsFront(Endpoint):
     """Stopping it makes the service unreachable. What the stand-in has stored stays, as it would in AWS.
 
-    A subclass names its `scheme`, `service`, `stand_in_class` and `send_action`, and defines `entries(request)`,
-    `is_legal(request)` and `send_some(request, codes)`, which fails the entries whose code is not None.
+    A subclass names its `scheme`, `service`, `stand_in_class` and `send_action`. It defines `entries`,
+    `is_legal` and `send_some`, which takes a code for each entry of a request and fails those that have one.
     """
 
     null_payload = None
@@ -200,14 +201,14 @@ class AwsFront(Endpoint):
         return Event(topic, key, b"x" * (1 << 20), content_type="text/plain")
 
 
-def decode(message):
-    """The attributes and the payload of a message from SQS, as docs/sinks/sqs.md tells consumers to read it."""
-    attributes = {name: one["StringValue"] for name, one in message["MessageAttributes"].items()}
-    attributes |= json.loads(attributes.pop("outferry-attributes", "{}"))
-    form = attributes.pop("outferry-body", None)
-    if form == "base64":
-        return attributes, base64.b64decode(message["Body"])
-    return attributes, {"null": None, "empty": b""}.get(form, message["Body"].encode())
+def _documented_decoder():
+    """The function with which the manual tells consumers to get a message's attributes and payload."""
+    names = {"json": json, "base64": base64}
+    exec((ROOT / "docs/sinks/sqs.md").read_text().split("```python")[1].split("```")[0], names)
+    return names["decode"]
+
+
+decode = _documented_decoder()
 
 
 def as_received(topic, message):

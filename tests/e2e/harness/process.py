@@ -180,3 +180,12 @@ class Server:
     def __exit__(self, *_):
         self.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class JavaServer(Server):
+    """Tests want a JVM that starts quickly. Benchmarks ask for a `tuned` one, which runs quickly."""
+
+    def __init__(self, tuned=False):
+        super().__init__()
+        quick = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+        self.java = (program("java"), "-XX:-UsePerfData", *(("-Xms3g", "-Xmx3g") if tuned else quick))

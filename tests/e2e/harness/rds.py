@@ -1,4 +1,4 @@
-"""Stands in for RDS's IAM login: takes a token as a password in the clear, and then joins a trusting server."""
+"""Stands in for RDS's IAM login: takes a token as a clear password, and then joins a trusting server."""
 
 import contextlib
 import socket

@@ -9,7 +9,7 @@ from proton.utils import BlockingConnection
 
 from harness.brokers import Received
 from harness.outbox import Event
-from harness.process import TOOLS, Server, program
+from harness.process import TOOLS, JavaServer
 
 USER, PASSWORD = "relay", "amqp-s3cret"
 
@@ -45,8 +45,40 @@ class ToQueue(LinkOption):
         link.target.capabilities.put_object(symbol("queue"))
 
 
-class Amqp1Reader:
-    """For a server with a `port` and a `login`, whose `_taken` starts empty."""
+def as_received(topic, message):
+    content_type = None if message.content_type in (None, "None") else str(message.content_type)
+    attributes = message.properties | {"type": message.subject, "content-type": content_type}
+    return Received.from_attributes(topic, attributes, bytes(message.body or b""))
+
+
+class Artemis(JavaServer):
+    login = {"user": USER, "password": PASSWORD}
+
+    def prepare(self):
+        self._taken = {}
+        everything = "".join(f'<permission type="{name}" roles="all"/>' for name in PERMISSIONS)
+        self.write("broker.xml", CONFIGURATION.format(address=self.address, everything=everything))
+        self.write("login.config", LOGIN)
+        self.write("users", f"{USER}={PASSWORD}")
+        self.write("roles", f"all={USER}")
+
+    def command(self):
+        options = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+        options += [f"-Djava.security.auth.login.config={self.folder}/login.config"]
+        settings = (self.folder / "broker.xml").as_uri()
+        return [*self.java, *options, "-cp", f"{TOOLS}/artemis:{TOOLS}/artemis/*", "Broker", settings]
+
+    def url(self, port=None, timeout="5s"):
+        return f"amqp1://{USER}:{PASSWORD}@127.0.0.1:{port or self.port}?timeout={timeout}"
+
+    def tls_url(self, port):
+        return f"amqp1s://{USER}:{PASSWORD}@localhost:{port}"
+
+    def new_topic(self, prefix="topic"):
+        name = f"{prefix}.{uuid.uuid4().hex[:12]}"
+        with self.connect() as connection:
+            connection.create_sender(name, options=ToQueue())
+        return name
 
     def connect(self):
         connection = BlockingConnection(f"127.0.0.1:{self.port}", 60, allow_insecure_mechs=True, **self.login)
@@ -71,43 +103,6 @@ class Amqp1Reader:
 
     def count(self, topic):
         return len(self.messages(topic))
-
-
-def as_received(topic, message):
-    content_type = None if message.content_type in (None, "None") else str(message.content_type)
-    attributes = message.properties | {"type": message.subject, "content-type": content_type}
-    return Received.from_attributes(topic, attributes, bytes(message.body or b""))
-
-
-class Artemis(Amqp1Reader, Server):
-    login = {"user": USER, "password": PASSWORD}
-
-    def prepare(self):
-        self._taken = {}
-        everything = "".join(f'<permission type="{name}" roles="all"/>' for name in PERMISSIONS)
-        self.write("broker.xml", CONFIGURATION.format(address=self.address, everything=everything))
-        self.write("login.config", LOGIN)
-        self.write("users", f"{USER}={PASSWORD}")
-        self.write("roles", f"all={USER}")
-
-    def command(self):
-        options = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-        options += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-        options += [f"-Djava.security.auth.login.config={self.folder}/login.config"]
-        settings = (self.folder / "broker.xml").as_uri()
-        return [program("java"), *options, "-cp", f"{TOOLS}/artemis:{TOOLS}/artemis/*", "Broker", settings]
-
-    def url(self, port=None, timeout="5s"):
-        return f"amqp1://{USER}:{PASSWORD}@127.0.0.1:{port or self.port}?timeout={timeout}"
-
-    def tls_url(self, port):
-        return f"amqp1s://{USER}:{PASSWORD}@localhost:{port}"
-
-    def new_topic(self, prefix="topic"):
-        name = f"{prefix}.{uuid.uuid4().hex[:12]}"
-        with self.connect() as connection:
-            connection.create_sender(name, options=ToQueue())
-        return name
 
     def poison(self, topic, key):
         return Event(topic, key, headers={"_AMQ_DUPL_ID": "forged"})

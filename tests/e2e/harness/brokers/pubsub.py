@@ -1,4 +1,4 @@
-"""Google's own fake of Pub/Sub, behind a front that enforces the real limits, read back by Google's client."""
+"""Google's own fake of Pub/Sub, behind a front with the real limits, read back by Google's client."""
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor

@@ -1,5 +1,6 @@
 // Sends durable messages to an AMQP 1.0 queue with Proton alone, as fast as the broker gives credit.
 //   bare_amqp1 URL ADDRESS COUNT
+#include <poll.h>
 #include <proton/connection.h>
 #include <proton/connection_driver.h>
 #include <proton/delivery.h>

@@ -23,7 +23,10 @@ def eventually(question, what, timeout=180):
 
     def answer():
         try:
-            return question()
+            answered = question()
+            # Kafka's client can leave an error pending as it is freed, which the next built-in call raises.
+            time.monotonic()
+            return answered
         except Exception as error:
             errors.append(error)
 

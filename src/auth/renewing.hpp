@@ -69,7 +69,7 @@ class Renewing {
 
   void take_result() {
     using namespace std::chrono_literals;
-    fetched_at_ = Clock::now();
+    fetched_at_ = fetching_->finished_at();
     try {
       auto fresh = std::make_shared<const Expiring<Secret>>(fetching_->take());
       const auto life = fresh->expires_at ? *fresh->expires_at - wall_time() : Duration(2s);
@@ -77,13 +77,14 @@ class Renewing {
       // The margin is for the time that a request takes, and for a clock that is a little behind.
       usable_until_ =
           fresh->expires_at ? *fresh->expires_at - std::min<Duration>(life / 10, 30s) : Timestamp::max();
-      next_fetch_ = fetched_at_ + std::clamp<Duration>(life / 2, retry_interval, 12h);
+      next_fetch_ = Clock::now() + std::clamp<Duration>(life / 2, retry_interval, 12h);
       held_ = std::move(fresh);
       failure_ = nullptr;
     } catch (const std::exception& error) {
-      if (held_ && !failure_)
+      if (held_ && wall_time() < usable_until_ && !failure_)
         log::warn("cannot renew a login, so it is used until it expires: {}", error.what());
       failure_ = std::current_exception();
+      // A result that lay unused through a quiet time is thus replaced at once, and never thrown.
       next_fetch_ = fetched_at_ + retry_interval;
     }
     fetching_.reset();

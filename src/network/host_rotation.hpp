@@ -17,11 +17,11 @@ class HostRotation {
  public:
   explicit HostRotation(std::vector<HostPort> hosts) : hosts_(std::move(hosts)) {}
 
-  bool has_several() const { return hosts_.size() > 1; }
+  std::size_t size() const { return hosts_.size(); }
 
   // How long one node may take to accept us, so that a silent one leaves time for the others.
   Duration patience(Duration timeout) const {
-    return std::min<Duration>(std::chrono::seconds(has_several() ? 3 : 5), timeout / std::ssize(hosts_));
+    return std::min<Duration>(std::chrono::seconds(size() > 1 ? 3 : 5), timeout / std::ssize(hosts_));
   }
 
   // Calls `connect` with each node in turn until a call returns. If every node fails, the error has what

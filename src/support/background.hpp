@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <memory>
 #include <thread>
@@ -18,20 +19,27 @@ class Background {
   explicit Background(Work work) {
     std::packaged_task<Result()> task(std::move(work));
     result_ = task.get_future();
-    std::thread([task = std::move(task), finished = finished_]() mutable {
+    std::thread([task = std::move(task), end = end_]() mutable {
       task();
-      finished->raise();
+      end->at = Clock::now();
+      end->flag.raise();
     }).detach();
   }
 
   // Raised once the work has ended.
-  const Wakeup& finished() const { return *finished_; }
+  const Wakeup& finished() const { return end_->flag; }
+  Instant finished_at() const { return end_->at; }
 
   // Returns what the function returned, or throws what it threw. Call it once.
   Result take() { return result_.get(); }
 
  private:
-  std::shared_ptr<Wakeup> finished_ = std::make_shared<Wakeup>();
+  struct End {
+    Wakeup flag;
+    std::atomic<Instant> at;
+  };
+
+  std::shared_ptr<End> end_ = std::make_shared<End>();
   std::future<Result> result_;
 };
 

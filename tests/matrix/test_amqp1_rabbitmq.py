@@ -2,14 +2,21 @@
 
 import pytest
 
-from harness.brokers.rabbitmq import MAX_MESSAGE_BYTES, PASSWORD, USER
+from harness.brokers.rabbitmq import MAX_MESSAGE_BYTES, PASSWORD, USER, RabbitMq
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.sinks import QUICK_RETRIES, last_errors, refusal
+from harness.sqlite import SqliteOutbox
+
+
+@pytest.fixture(scope="module")
+def rabbitmq():
+    with RabbitMq() as broker:
+        yield broker
 
 
 @pytest.fixture
-def rabbitmq(brokers):
-    return brokers("rabbitmq")
+def sqlite(tmp_path):
+    return SqliteOutbox(tmp_path / "app.db").init()
 
 
 def url_of(rabbitmq, password=PASSWORD):
@@ -54,4 +61,4 @@ def test_more_queues_than_a_session_has_links(sqlite, rabbitmq):
 
 def test_a_wrong_password_and_a_forbidden_virtual_host_are_refused(sqlite, rabbitmq):
     assert "refuses the login" in refusal(sqlite, url_of(rabbitmq, "wrong"))
-    assert "refuses the login" in refusal(sqlite, url_of(rabbitmq) + "/forbidden")
+    assert "virtual host" in sqlite.command("check", "--to", url_of(rabbitmq) + "/forbidden", expect=1).stdout

@@ -58,6 +58,43 @@ TEST_F(SendQueueTest, ATimeoutFailsOnlyItsOwnSend) {
                 {hanging, Outcome::unavailable}, {passing, Outcome::delivered}, {slow, Outcome::delivered}}));
 }
 
+TEST_F(SendQueueTest, ANodeThatStoresNothingIsLeftOnlyIfThereAreOthers) {
+  for (const std::size_t nodes : {1, 3}) {
+    queue.note_node("a", nodes);
+    add("topic");
+    start_all();
+    EXPECT_TRUE(keeps_connection_after(2s));
+    EXPECT_EQ(keeps_connection_after(2s), nodes == 1);
+  }
+  EXPECT_TRUE(outcomes.empty());
+}
+
+TEST_F(SendQueueTest, AClusterWhoseNodesAreAllSlowGetsMoreTime) {
+  const auto slow = add("topic");
+  for (int node = 0; node < 4; ++node) {
+    queue.note_node("a", 3);
+    start_all();
+    EXPECT_EQ(keeps_connection_after(4s), node == 3);
+  }
+  deliver(slow);
+  EXPECT_EQ(outcomes.at(slow), Outcome::delivered);
+}
+
+TEST_F(SendQueueTest, ANodeIsLeftForFailuresThatGoOnButNotForOneBeforeAQuietTime) {
+  queue.note_node("a", 3);
+  const auto fail_one = [&] {
+    const auto ticket = add("topic");
+    start_all();
+    queue.finish({ticket, Outcome::unavailable});
+  };
+  fail_one();
+  EXPECT_TRUE(keeps_connection_after(1h));
+  fail_one();
+  EXPECT_TRUE(keeps_connection_after(4s));
+  fail_one();
+  EXPECT_FALSE(keeps_connection_after(1s));
+}
+
 TEST_F(SendQueueTest, ASilentConnectionIsReplacedAndItsYoungerSendsStartAgain) {
   const auto oldest = add("a");
   start_all();

@@ -65,7 +65,12 @@ void Connection::open(const Handler& handle, const std::function<bool()>& is_rea
 } catch (const ConfigError& error) {
   throw ConfigError("{}: {}", node_, error.what());
 } catch (const Error& error) {
-  throw Error("{}: {}", node_, error.what());
+  // RabbitMQ hangs up without a word on a user who may not use the virtual host.
+  const bool has_logged_in = pn_sasl_outcome(pn_sasl(driver_.transport)) == PN_SASL_OK;
+  throw Error("{}: {}{}", node_, error.what(),
+              has_logged_in && (pn_connection_state(driver_.connection) & PN_REMOTE_UNINIT) != 0
+                  ? "; check that the virtual host exists and that the user may use it"
+                  : "");
 }
 
 void Connection::exchange(const Handler& handle) {

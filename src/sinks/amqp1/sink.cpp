@@ -70,7 +70,7 @@ class Sender {
         channel_(channel),
         session_(settings, hosts),
         connection_(*session_.connection) {
-    channel_.note_connected(connection_.node(), hosts.has_several());
+    channel_.note_connected(connection_.node(), hosts.size());
   }
 
   void run() {

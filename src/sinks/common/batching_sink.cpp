@@ -69,10 +69,12 @@ class BatchingSink final : public Sink {
     for (std::size_t passed_over = 0; passed_over < topics_.size(); ++topic) {
       if (topic == topics_.end()) topic = topics_.begin();
       auto& waiting = topic->second.waiting;
-      for (; !waiting.empty() && waiting.front().deadline <= now; waiting.pop_front()) {
+      // A request gets at least half of the timeout. With less, it could fail to connect and pass for an
+      // outage.
+      for (; !waiting.empty() && waiting.front().deadline - limits_.timeout / 2 <= now; waiting.pop_front()) {
         reports.push_back({waiting.front().delivery.ticket, Outcome::unavailable,
                            fmt::format("not sent within {}, as earlier requests are unanswered",
-                                       format_duration(limits_.timeout))});
+                                       format_duration(limits_.timeout / 2))});
       }
       const bool starts = !waiting.empty() && has_room(topic->second);
       if (starts) start_batch(topic, reports);

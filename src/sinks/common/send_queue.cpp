@@ -21,6 +21,7 @@ constexpr Duration min_stall_time = 5s;
 // longer by what the oldest message takes on a slow link.
 constexpr Duration node_patience = 3s;
 constexpr std::int64_t slow_link_bytes_per_second = 250'000;
+constexpr Duration quiet_time = 10s;  // longer than the pauses between the core's probes
 constexpr Duration review_interval = 50ms;
 constexpr std::size_t max_stalled_topics = 1024;
 constexpr std::size_t put_off_keys_before_pruning = 32 * 1024;
@@ -32,9 +33,9 @@ std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>{}
 SendQueue::SendQueue(Duration timeout, std::function<void(Report)> report)
     : timeout_(timeout), stall_time_(std::max(min_stall_time, timeout / 6)), report_(std::move(report)) {}
 
-void SendQueue::note_node(std::string name, bool has_others) {
+void SendQueue::note_node(std::string name, std::size_t nodes_in_cluster) {
   node_ = std::move(name);
-  has_other_nodes_ = has_others;
+  nodes_ = nodes_in_cluster;
   fruitless_since_.reset();
 }
 
@@ -70,8 +71,10 @@ bool SendQueue::follows_put_off_job(const Job& job) {
 const SendQueue::Job& SendQueue::start(Instant now) {
   Job& job = in_flight_.emplace_hint(in_flight_.end(), waiting_.front().ticket, waiting_.front())->second;
   waiting_.pop_front();
+  // A failure before a quiet time says nothing about the node now.
+  if (!fruitless_since_ || (in_flight_.size() == 1 && now >= last_start_ + quiet_time))
+    fruitless_since_ = now;
   job.started = last_start_ = now;
-  if (!fruitless_since_) fruitless_since_ = now;
   if (const auto stalled = stalled_topics_.find(job.message->topic); stalled != stalled_topics_.end()) {
     stalled->second = job.ticket;
   }
@@ -85,8 +88,10 @@ const SendQueue::Job* SendQueue::find(Ticket ticket) const {
 
 void SendQueue::note_answer(Ticket ticket, Instant now) {
   last_answer_ = now;
-  if (stalled_topics_.empty()) return;
-  if (const Job* job = find(ticket)) stalled_topics_.erase(std::string(job->message->topic));
+  const Job* job = stalled_topics_.empty() && silent_nodes_ == 0 ? nullptr : find(ticket);
+  if (job == nullptr) return;
+  stalled_topics_.erase(std::string(job->message->topic));
+  if (now < job->started + node_patience) silent_nodes_ = 0;
 }
 
 void SendQueue::finish(Report report) {
@@ -114,7 +119,7 @@ void SendQueue::report(const Job& job, Outcome outcome, std::string error) {
   ++reports_;
   // A refusal shows a working node too. A missing route does not: the node's own view may be at fault.
   if (outcome > Outcome::failed) fruitless_since_.reset();
-  if (outcome <= Outcome::unavailable && has_other_nodes_) error += fmt::format(" (node {})", node_);
+  if (outcome <= Outcome::unavailable && nodes_ > 1) error += fmt::format(" (node {})", node_);
   if (outcome <= Outcome::unavailable && job.message->key)
     put_off_keys_[hash_of(*job.message->key)] = reports_;
   report_({job.ticket, outcome, std::move(error)});
@@ -143,16 +148,20 @@ bool SendQueue::review(Instant now, std::string_view silence) {
 
   if (!fruitless_since_ && !in_flight_.empty()) fruitless_since_ = now;
   if (!is_silent && !is_fruitless(now)) return true;
-  if (has_other_nodes_) log::warn("node {} is not storing messages; trying the next", node_);
+  if (!in_flight_.empty()) ++silent_nodes_;
+  if (nodes_ > 1) log::warn("node {} is not storing messages; trying the next", node_);
   requeue();
   return false;
 }
 
+// The patience doubles once every node has been left in silence, since the whole cluster may just be slow.
 bool SendQueue::is_fruitless(Instant now) const {
-  if (!has_other_nodes_ || !fruitless_since_) return false;
-  const auto bytes =
-      in_flight_.empty() ? 0 : std::ssize(in_flight_.begin()->second.message->payload.value_or(""));
-  return now >= *fruitless_since_ + node_patience + Duration(1s) * bytes / slow_link_bytes_per_second;
+  if (nodes_ == 1 || !fruitless_since_) return false;
+  const Instant limit =
+      *fruitless_since_ + node_patience * (1 << std::min<std::size_t>(silent_nodes_ / nodes_, 10));
+  if (in_flight_.empty()) return last_start_ >= limit;
+  const auto bytes = std::ssize(in_flight_.begin()->second.message->payload.value_or(""));
+  return now >= limit + Duration(1s) * bytes / slow_link_bytes_per_second;
 }
 
 // Whether the connection has long been silent since a job started whose topic is not known to stall, and a

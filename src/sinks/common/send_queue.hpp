@@ -33,7 +33,7 @@ class SendQueue {
 
   // Names the node of a new connection, for the errors. If the cluster has others to try, review() gives the
   // connection up once the node has stored nothing for a few seconds.
-  void note_node(std::string name, bool has_others);
+  void note_node(std::string name, std::size_t nodes_in_cluster);
 
   void add(const Job& job) { waiting_.push_back(job); }
   bool empty() const { return waiting_.empty() && in_flight_.empty(); }
@@ -83,7 +83,8 @@ class SendQueue {
   std::size_t window_ = std::numeric_limits<std::size_t>::max() / 2;  // the most that may be in flight
   std::size_t interruptions_in_a_row_ = 0;
   std::string node_;
-  bool has_other_nodes_ = false;
+  std::size_t nodes_ = 1;
+  std::size_t silent_nodes_ = 0;  // those that were left with sends unanswered, since the last prompt answer
   std::optional<Instant> fruitless_since_;  // the first start since this node last stored a message
   Instant last_start_;
   Instant last_answer_;

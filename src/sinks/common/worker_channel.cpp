@@ -37,8 +37,8 @@ WorkerChannel::Borrowed::~Borrowed() {
   if (wakes) channel_.answers_.raise();
 }
 
-void WorkerChannel::note_connected(std::string node, bool has_other_nodes, int socket) {
-  borrow()->note_node(std::move(node), has_other_nodes);
+void WorkerChannel::note_connected(std::string node, std::size_t nodes_in_cluster, int socket) {
+  borrow()->note_node(std::move(node), nodes_in_cluster);
   const std::lock_guard lock(mutex_);
   if (socket >= 0) {
     socket_ = fcntl(socket, F_DUPFD_CLOEXEC, 0);

@@ -51,7 +51,7 @@ class WorkerChannel {
   const Wakeup& news() const { return news_; }
   // Call this after the login, with what SendQueue::note_node() takes. Given the socket, abandon() can end a
   // call that blocks on it.
-  void note_connected(std::string node, bool has_other_nodes, int socket = -1);
+  void note_connected(std::string node, std::size_t nodes_in_cluster, int socket = -1);
   void note_disconnected();
   // Declares the sink down. Every unreported job is reported as `down`, with the first reason that was given.
   void close(std::string reason);

@@ -31,7 +31,7 @@ class Publisher {
         answers_(std::make_shared<Answers>(channel, std::move(findings), settings.request_timeout())),
         connection_(settings, hosts, answers_),
         envelope_(source) {
-    channel_.note_connected(connection_.node(), hosts.has_several());
+    channel_.note_connected(connection_.node(), hosts.size());
   }
 
   void run() {

@@ -187,7 +187,6 @@ void Channel::expire_calls() {
       earliest_deadline_ = std::min(earliest_deadline_, call.deadline);
       continue;
     }
-    // A call that started just before its deadline says nothing about the connection.
     if (!has_answered_ || now - std::max(last_read_, call.started) >= settings_.timeout / 2)
       throw Error("{}", silence);
     nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, stream, NGHTTP2_CANCEL);

@@ -36,7 +36,7 @@ class Publisher {
  public:
   Publisher(const Settings& settings, const HostRotation& hosts, WorkerChannel& worker)
       : settings_(settings), worker_(worker), connection_(settings, hosts) {
-    worker_.note_connected(connection_.node(), hosts.has_several(), connection_.socket());
+    worker_.note_connected(connection_.node(), hosts.size(), connection_.socket());
   }
 
   void run() {

@@ -18,7 +18,8 @@ std::vector<std::string> check_primary(const Settings& settings, const HostPort&
 
 // The check passes if any primary takes entries, since the streams of the others wait without harm.
 std::vector<std::string> check_primaries(const Settings& settings) {
-  const Layout layout = find_layout(settings, settings.hosts);
+  const Layout layout =
+      find_layout(settings, settings.hosts, std::min<Duration>(settings.timeout, std::chrono::seconds(3)));
   std::vector<std::string> warnings;
   if (layout.is_guess) {
     warnings.emplace_back(

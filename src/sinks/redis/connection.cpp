@@ -159,9 +159,9 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
   const auto code = error_code(reply);
   if (step == Step::read_info) {
     if (code.empty()) info_ = text_of(reply);
-    if (info_field(info_, "cluster_enabled") == "1" && !settings_.finds_primaries()) throw IsCluster();
     if (info_field(info_, "role") == "slave") {
       if (settings_.finds_primaries()) throw Error("this server has become a replica");
+      if (info_field(info_, "cluster_enabled") == "1") throw IsCluster();
       throw ConfigError("{}", not_a_primary("replica"));
     }
     // Valkey calls the field server_mode.

@@ -22,7 +22,7 @@ class TooFewReplicas : public Error {
   using Error::Error;
 };
 
-// The server is a node of a cluster, which the settings did not say.
+// The URL's one server is a replica in a cluster, whose primaries must be found.
 class IsCluster : public Error {
  public:
   IsCluster() : Error("the server is a node of a Redis Cluster") {}

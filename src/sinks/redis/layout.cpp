@@ -11,8 +11,7 @@ namespace outferry::redis {
 namespace {
 
 constexpr std::int64_t slot_count = 16384;
-constexpr int answers_to_compare = 3;
-constexpr Duration informant_patience = std::chrono::seconds(1);
+constexpr std::size_t answers_to_compare = 3;
 
 std::span<redisReply* const> elements_of(const redisReply& reply, std::size_t at_least) {
   if (reply.type != REDIS_REPLY_ARRAY || reply.elements < at_least)
@@ -30,7 +29,8 @@ HostPort node_in(const redisReply& reply, const HostPort& informant) {
 Layout ask_cluster_node(Connection& connection, const HostPort& informant, Instant deadline) {
   const auto info = connection.ask({"CLUSTER", "INFO"}, deadline);
   const auto slots = connection.ask({"CLUSTER", "SLOTS"}, deadline);
-  if (error_code(*info) == "NOPERM" || error_code(*slots) == "NOPERM") {
+  if (error_code(*info) == "NOPERM" || error_code(*slots) == "NOPERM" ||
+      contains_any(text_of(*info), {"unknown command"})) {
     Layout guess(informant);
     guess.is_guess = true;
     return guess;
@@ -102,25 +102,31 @@ std::uint16_t slot_of(std::string_view stream) {
   return static_cast<std::uint16_t>(crc % slot_count);
 }
 
-Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants) {
+Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants, Duration patience) {
   std::optional<Layout> newest;
   std::string failures;
   bool was_refused = false;
-  int answers = 0;
+  std::size_t answers = 0;
+  Duration slowest{};
   for (const auto& informant : informants) {
     try {
-      const auto deadline = Clock::now() + informant_patience;
+      const auto deadline = Clock::now() + patience;
       Connection connection(settings, informant, Connection::Purpose::layout);
       auto layout = settings.sentinel ? ask_sentinel(connection, *settings.sentinel, deadline)
                                       : ask_cluster_node(connection, informant, deadline);
       if (!newest || layout.epoch > newest->epoch) newest = std::move(layout);
+      slowest = std::max(slowest, patience - std::chrono::ceil<Duration>(deadline - Clock::now()));
       if (++answers == answers_to_compare) break;
     } catch (const Error& error) {
       was_refused = was_refused || dynamic_cast<const ConfigError*>(&error) != nullptr;
       failures += fmt::format("{}{}: {}", failures.empty() ? "" : "; ", informant.text(), error.what());
     }
   }
-  if (newest) return std::move(*newest);
+  if (newest) {
+    newest->has_majority = 2 * answers > std::min(informants.size(), answers_to_compare);
+    newest->slowest_answer = slowest;
+    return std::move(*newest);
+  }
   if (was_refused) throw ConfigError("{}", printable(failures, 1000));
   throw Error("{}", printable(failures, 1000));
 }

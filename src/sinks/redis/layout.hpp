@@ -22,7 +22,9 @@ class Layout {
 
   std::vector<HostPort> replicas;  // of a cluster, which can be asked for a later layout
   std::int64_t epoch = 0;          // rises with each failover
-  bool is_guess = false;           // the user may not ask a cluster for its slots, so only redirections tell
+  bool has_majority = false;       // most of those that were asked have answered
+  Duration slowest_answer{};
+  bool is_guess = false;  // the user may not ask a cluster for its slots, so only redirections tell
 
  private:
   std::vector<HostPort> primaries_;
@@ -33,8 +35,8 @@ class Layout {
 std::uint16_t slot_of(std::string_view stream);
 
 // Asks sentinels, or nodes of a cluster, in the given order until three have answered, and returns the layout
-// with the highest epoch: one that is cut off from its peers knows only an older one. Blocks for up to a
-// second on each. Throws ConfigError if none answers and one has refused us, and otherwise Error.
-Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants);
+// with the highest epoch: one that is cut off from its peers knows only an older one. Blocks for up to
+// `patience` on each. Throws ConfigError if none answers and one has refused us, and otherwise Error.
+Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants, Duration patience);
 
 }  // namespace outferry::redis

@@ -21,7 +21,7 @@ struct Settings {
   std::string description;
   std::vector<HostPort> hosts;          // the primary, the sentinels, or some nodes of a cluster
   std::optional<std::string> sentinel;  // the name under which the sentinels watch the primary
-  bool is_cluster = false;              // also set when the one host turns out to be a node of a cluster
+  bool is_cluster = false;              // also set once the one host has redirected, or is a replica
   std::int64_t database = 0;
   Login login;
   Login sentinel_login;

@@ -84,8 +84,9 @@ class RedisSink final : public Sink {
     const bool is_due = layout_ && !layout_->is_guess && now < doubts_until_ && now >= next_finding_;
     if (finding_ || (unrouted_.empty() && !is_due)) return;
     next_finding_ = now + layout_interval;
-    finding_.emplace(
-        [settings = settings_, informants = next_informants()] { return find_layout(settings, informants); });
+    finding_.emplace([settings = settings_, informants = next_informants(), patience = patience_] {
+      return find_layout(settings, informants, patience);
+    });
   }
 
   // Each search starts at another informant, so that the same few are not believed for ever.
@@ -103,10 +104,14 @@ class RedisSink final : public Sink {
 
   void take_layout(std::vector<Report>& reports) {
     try {
-      adopt(finding_->take());
+      auto found = finding_->take();
+      patience_ = std::max(layout_interval, 2 * found.slowest_answer);
+      // An older epoch comes from a node that is cut off, unless most agree, as after they were set up anew.
+      if (!layout_ || found.epoch >= layout_->epoch || found.has_majority) adopt(std::move(found));
       has_informant_ = true;
     } catch (const Error& error) {
       has_informant_ = false;
+      patience_ = std::max(layout_interval, std::min(2 * patience_, settings_.timeout / 3));
       for (const auto& entry : std::exchange(unrouted_, {})) {
         reports.push_back(
             {entry.delivery.ticket, Outcome::down,
@@ -188,7 +193,8 @@ class RedisSink final : public Sink {
   std::vector<Entry> unrouted_;  // these wait for a layout
   std::optional<Background<Layout>> finding_;
   std::ptrdiff_t findings_ = 0;
-  bool has_informant_ = false;  // whether the last search found a layout
+  bool has_informant_ = false;           // whether the last search found a layout
+  Duration patience_ = layout_interval;  // with each informant; longer on a slow link
   Instant next_finding_;
   Instant doubts_until_;
 };

@@ -91,12 +91,27 @@ def test_tokens_are_renewed_under_load_and_outlast_an_outage_of_their_service(
 
 
 def test_a_token_service_that_is_down_goes_unnoticed_while_the_token_lasts(sqlite, guarded, tokens):
-    topic, tokens.life = guarded.new_topic(), 20
+    topic, tokens.life = guarded.new_topic(), 36
     with sqlite.relay(guarded.url(), *client_of(tokens)) as relay:
         relay.wait_until_leading()
         tokens.stop()
         publish_until(relay, sqlite, topic, lambda: "cannot renew" in relay.log(), "a renewal to fail")
         assert "sink unavailable" not in relay.log()
+
+
+def test_a_token_that_was_renewed_and_expired_in_a_quiet_time_causes_no_outage(sqlite, guarded, tokens):
+    topic, tokens.life = guarded.new_topic(), 4
+    with sqlite.relay(guarded.url(), *client_of(tokens)) as relay:
+        relay.wait_until_leading()
+        first = min(tokens.expiries.values())
+        relay.wait_for(lambda: time.time() > first - 1.8, "half of the token's life")
+        sqlite.publish([Event(topic)])
+        relay.wait_for(lambda: guarded.count(topic) == 1 and len(tokens.expiries) > 1, "the renewal")
+        relay.wait_for(lambda: not any(map(tokens.is_valid, list(tokens.expiries))), "the tokens to expire")
+        tokens.life = 3600
+        sqlite.publish([Event(topic)])
+        relay.wait_for(lambda: guarded.count(topic) == 2, "the next event")
+        assert "has expired" not in relay.log()
 
 
 def test_a_revoked_token_is_replaced_before_its_time_and_never_shown(sqlite, guarded, tokens):

@@ -1,12 +1,14 @@
 """Redis Cluster and Sentinel on loopback. `python -m chaos.clusters` has the partitions."""
 
 import signal
+import time
 
 import pytest
 
 from harness.brokers.redis import Redis, Sentinel
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.process import LOOPBACK, wait_until
+from harness.proxy import Proxy
 from harness.redis_clusters import RedisCluster, WatchedRedis
 from harness.sinks import ONE_ATTEMPT, assert_delivers, ids, refusal
 from harness.tokens import publish_until
@@ -39,7 +41,8 @@ def test_each_stream_goes_straight_to_its_node(sqlite, cluster, seeds):
     events = sqlite.publish([event for topic in topics for event in numbered(topic, 20)])
     before = errors(cluster.servers, "MOVED")
     sqlite.run_once(cluster.url(seeds), *ONE_ATTEMPT)
-    assert errors(cluster.servers, "MOVED") == before
+    # With one node in the URL, its first redirection is what shows a cluster.
+    assert (errors(cluster.servers, "MOVED") == before) == (seeds > 1)
     for topic in topics:
         assert_complete_and_ordered([event for event in events if event.topic == topic], ids(cluster, topic))
 
@@ -90,7 +93,7 @@ def test_a_primary_that_is_down_stops_only_its_own_streams_and_is_named(sqlite):
 # Two replicas for each primary, since the promoted one needs one of its own to meet wait=1.
 @pytest.mark.parametrize(("kind", "size"), [(WatchedRedis, 3), (RedisCluster, 9)])
 def test_the_relay_leaves_a_frozen_primary_for_the_one_that_replaces_it(sqlite, kind, size):
-    with kind((LOOPBACK,) * size) as group, sqlite.relay(group.url(), *PATIENT) as relay:
+    with kind((LOOPBACK,) * size, patience_ms=5000) as group, sqlite.relay(group.url(), *PATIENT) as relay:
         topic = group.new_topic()
         events = publish_until(relay, sqlite, topic, lambda: ids(group, topic), "the first events")
         victim = group.primary(topic)
@@ -111,3 +114,39 @@ def test_sentinels_have_a_login_of_their_own_and_need_not_all_answer(sqlite):
         assert "set sentinel_password" in sqlite.command("check", "--to", url, expect=2).stdout
         assert_delivers(sqlite, redis, url + "&sentinel_password=s3cret")
         assert "must name sentinels" in refusal(sqlite, f"redis://{redis.address}?sentinel=shop")
+
+
+def test_one_node_that_has_the_streams_is_reached_at_the_urls_address(sqlite, cluster):
+    topic = cluster.new_topic()
+    [event] = sqlite.publish([Event(topic)])
+    with Proxy(cluster.primary(topic).port) as tunnel:
+        sent = []
+        tunnel.on_request = lambda link, data: sent.append(data)
+        sqlite.run_once(f"redis://127.0.0.1:{tunnel.port}")
+    assert event.id.encode() in b"".join(sent)
+
+
+def watching(redis, epoch):
+    return Sentinel(f"sentinel monitor shop 127.0.0.1 {redis.port} 2", f"sentinel config-epoch shop {epoch}")
+
+
+def test_a_sentinel_that_missed_the_failover_is_not_believed_when_the_others_fall_silent(sqlite):
+    with Redis() as old, Redis() as new, watching(old, 1) as cut_off, watching(new, 2) as informed:
+        topic = new.new_topic()
+        url = f"redis://{cut_off.address},{informed.address}?sentinel=shop"
+        with sqlite.relay(url) as relay:
+            events = publish_until(relay, sqlite, topic, lambda: new.count(topic), "the first events")
+            informed.kill()
+
+            def questions():
+                return cut_off.client.info("stats")["total_connections_received"]
+
+            asked = questions()
+            events += publish_until(relay, sqlite, topic, lambda: questions() > asked + 2, "further searches")
+        assert_complete_and_ordered(events, ids(new, topic))
+
+
+def test_sentinels_on_a_slow_link_are_waited_for(sqlite):
+    with Redis() as redis, watching(redis, 1) as sentinel, Proxy(sentinel.port) as link:
+        link.on_request = lambda link, data: time.sleep(0.5)
+        assert_delivers(sqlite, redis, f"redis://127.0.0.1:{link.port}?sentinel=shop")

@@ -68,7 +68,7 @@ class Artemis(JavaServer):
         settings = (self.folder / "broker.xml").as_uri()
         return [*self.java, *options, "-cp", f"{TOOLS}/artemis:{TOOLS}/artemis/*", "Broker", settings]
 
-    def url(self, port=None, timeout="5s"):
+    def url(self, port=None, timeout="10s"):
         return f"amqp1://{USER}:{PASSWORD}@127.0.0.1:{port or self.port}?timeout={timeout}"
 
     def tls_url(self, port):

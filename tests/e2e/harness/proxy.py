@@ -124,15 +124,10 @@ class Balancer(Proxy):
         return next(self._turns)
 
 
-class TlsFront:
-    """Gives a plain server a TLS port that wants a client certificate, if asked to. Use it in a `with`."""
+class Front:
+    """Calls a subclass's `serve` with each client of its port, on a thread of its own. Use it in a `with`."""
 
-    def __init__(self, target_port, certificates, verifies_clients=True):
-        self._target = ("127.0.0.1", target_port)
-        self._context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificates.ca)
-        self._context.load_cert_chain(certificates.server_cert, certificates.server_key)
-        self._context.verify_mode = ssl.CERT_REQUIRED if verifies_clients else ssl.CERT_NONE
-        self._context.set_alpn_protocols(["h2", "http/1.1"])
+    def __init__(self):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -140,9 +135,28 @@ class TlsFront:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                threading.Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
+                threading.Thread(target=self.serve, args=(self._listener.accept()[0],), daemon=True).start()
 
-    def _serve(self, plain):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+
+class TlsFront(Front):
+    """Gives a plain server a TLS port that wants a client certificate, if asked to."""
+
+    def __init__(self, target_port, certificates, verifies_clients=True):
+        self._target = ("127.0.0.1", target_port)
+        self._context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificates.ca)
+        self._context.load_cert_chain(certificates.server_cert, certificates.server_key)
+        self._context.verify_mode = ssl.CERT_REQUIRED if verifies_clients else ssl.CERT_NONE
+        self._context.set_alpn_protocols(["h2", "http/1.1"])
+        super().__init__()
+
+    def serve(self, plain):
         with plain, contextlib.suppress(OSError):
             client = self._context.wrap_socket(plain.dup(), server_side=True, do_handshake_on_connect=False)
             with client, socket.create_connection(self._target) as server:
@@ -155,13 +169,6 @@ class TlsFront:
                         pass
                     return
                 splice(client, server)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
 
 
 def splice(one, other):

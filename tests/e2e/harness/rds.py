@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import boto3
 
 from harness.aws import REGION
-from harness.proxy import splice
+from harness.proxy import Front, splice
 
 
 @contextlib.contextmanager
@@ -27,15 +27,13 @@ def query_of(url):
     return dict(parse_qsl(urlsplit(url).query))
 
 
-class IamFront:
-    """Use it in a `with`. `secrets` has the secret and the session token of each key that is valid."""
+class IamFront(Front):
+    """`secrets` has the secret and the session token of each key that is valid."""
 
     def __init__(self, server, secrets):
         self._server, self._secrets, self._lock = server, secrets, threading.Lock()
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.port = self._listener.getsockname()[1]
         self.used_keys = []
-        threading.Thread(target=self._accept, daemon=True).start()
+        super().__init__()
 
     def _is_genuine(self, token, user):
         """Whether boto3 would have made the same token."""
@@ -49,12 +47,7 @@ class IamFront:
         self.used_keys.append(key_id)
         return (token.partition("?")[0], query) == (genuine.partition("?")[0], query_of(genuine))
 
-    def _accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
-
-    def _serve(self, client):
+    def serve(self, client):
         with (
             client,
             contextlib.suppress(OSError),
@@ -62,13 +55,6 @@ class IamFront:
         ):
             if self.log_in(client, server):
                 splice(client, server)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
 
 
 def _read(link, size):

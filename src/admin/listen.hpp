@@ -27,6 +27,10 @@ struct ListenSettings {
 class Listener {
  public:
   virtual ~Listener() = default;
+
+  // Shows these pipelines from now on. Those that are new must not be running yet. `reload_error` says why
+  // the last reload failed, if it did.
+  virtual void watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error) = 0;
 };
 
 // The two functions below are in server/, or in no_server/ for a build that leaves the HTTP server out.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "cli/descriptor_limit.hpp"
 #include "cli/run_settings.hpp"
 #include "operations/check.hpp"
 #include "operations/table_preview.hpp"
@@ -98,6 +99,8 @@ ExitStatus check(const Invocation& invocation) {
     check_database(list, pipeline, show_payload);
     check_sink(list, *pipeline.destination);
   }
+  for (const auto& warning : check_descriptor_limit(settings.pipelines.size()))
+    Checklist::print("warn", "limits", warning);
   return list.status();
 }
 

@@ -59,12 +59,62 @@ void refuse_misspelt_keys(const Options& pipeline) {
   }
 }
 
-void take_process_settings(Options& options, RunSettings& settings) {
-  log::set_format(log_format_setting.take(options));
+void take_process_settings(Options& options, RunSettings& settings, bool sets_up_log) {
+  const auto format = log_format_setting.take(options);
+  if (sets_up_log) log::set_format(format);
   settings.once = is_set(options, once_setting);
   settings.stall_timeout = stall_setting.take(options);
   settings.listen = admin::ListenSettings::take(options, admin::has_server());
-  log::set_level(log_level_setting.take(options));
+  settings.fingerprint = options.fingerprint(options.asked_for());
+  settings.log_level = log_level_setting.take(options);
+  if (sets_up_log) log::set_level(settings.log_level);
+}
+
+RunSettings read_settings(const Invocation& invocation, bool sets_up_log) {
+  RunSettings settings;
+  Options given = invocation.options();
+  const auto path = given.text(config_setting);
+  if (!path) {
+    take_process_settings(given, settings, sets_up_log);
+    settings.pipelines.push_back(take_pipeline(given, settings.once));
+    given.refuse_unknown();
+    return settings;
+  }
+
+  settings.has_file = true;
+  ConfigFile file = read_config_file(*path);
+  const auto only = given.text(name_setting);
+  const auto layered = [&](const Options& own) {
+    Options options = invocation.environment;
+    options.override_with(file.top_level);
+    options.override_with(own);
+    options.override_with(invocation.flags);
+    options.text(config_setting);
+    return options;
+  };
+  Options process = layered({});
+  take_process_settings(process, settings, sets_up_log);
+  for (Options& own : file.pipelines) {
+    if (Options untaken = own; only && name_setting.take(untaken) != *only) continue;
+    Options options = layered(own);
+    for (const auto& name : process.asked_for()) {
+      if (own.has(name)) own.refuse(name, "is for the whole process; move it above the first table");
+      options.ignore(name);
+    }
+    refuse_misspelt_keys(own);
+    file.resolve_database(options);
+    auto fingerprint = options.fingerprint(options.remaining());
+    Pipeline pipeline = take_pipeline(options, settings.once, file.file_settings);
+    pipeline.fingerprint = std::move(fingerprint);
+    options.refuse_unknown();
+    if (std::ranges::count(settings.pipelines, pipeline.name, &Pipeline::name) > 0) {
+      options.refuse(name_setting, "repeats another pipeline's name; give each its own `name`");
+    }
+    settings.pipelines.push_back(std::move(pipeline));
+  }
+  if (settings.pipelines.empty())
+    given.refuse(name_setting, fmt::format("is not among the pipelines in {}", *path));
+  return settings;
 }
 
 }  // namespace
@@ -78,48 +128,8 @@ SettingList RunSettings::declared_settings() {
        {log_level_setting, log_format_setting}});
 }
 
-RunSettings RunSettings::read(const Invocation& invocation) {
-  RunSettings settings;
-  Options given = invocation.options();
-  const auto path = given.text(config_setting);
-  if (!path) {
-    take_process_settings(given, settings);
-    settings.pipelines.push_back(take_pipeline(given, settings.once));
-    given.refuse_unknown();
-    return settings;
-  }
+RunSettings RunSettings::read(const Invocation& invocation) { return read_settings(invocation, true); }
 
-  ConfigFile file = read_config_file(*path);
-  const auto only = given.text(name_setting);
-  const auto layered = [&](const Options& own) {
-    Options options = invocation.environment;
-    options.override_with(file.top_level);
-    options.override_with(own);
-    options.override_with(invocation.flags);
-    options.text(config_setting);
-    return options;
-  };
-  Options process = layered({});
-  take_process_settings(process, settings);
-  for (Options& own : file.pipelines) {
-    if (Options untaken = own; only && name_setting.take(untaken) != *only) continue;
-    Options options = layered(own);
-    for (const auto& name : process.asked_for()) {
-      if (own.has(name)) own.refuse(name, "is for the whole process; move it above the first table");
-      options.ignore(name);
-    }
-    refuse_misspelt_keys(own);
-    file.resolve_database(options);
-    Pipeline pipeline = take_pipeline(options, settings.once, file.file_settings);
-    options.refuse_unknown();
-    if (std::ranges::count(settings.pipelines, pipeline.name, &Pipeline::name) > 0) {
-      options.refuse(name_setting, "repeats another pipeline's name; give each its own `name`");
-    }
-    settings.pipelines.push_back(std::move(pipeline));
-  }
-  if (settings.pipelines.empty())
-    given.refuse(name_setting, fmt::format("is not among the pipelines in {}", *path));
-  return settings;
-}
+RunSettings RunSettings::reread(const Invocation& invocation) { return read_settings(invocation, false); }
 
 }  // namespace outferry::cli

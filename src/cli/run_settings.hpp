@@ -5,6 +5,7 @@
 #include "admin/listen.hpp"
 #include "cli/command.hpp"
 #include "config/pipeline.hpp"
+#include "support/log.hpp"
 
 namespace outferry::cli {
 
@@ -15,8 +16,15 @@ struct RunSettings {
   Duration stall_timeout{};
   std::optional<admin::ListenSettings> listen;
 
+  bool has_file = false;
+  log::Level log_level = log::Level::info;
+  std::string fingerprint;  // of the process's settings that a reload cannot change
+
   static SettingList declared_settings();
+  // Also sets up the log, before it reads the pipelines.
   static RunSettings read(const Invocation& invocation);
+  // Like read(), but changes nothing.
+  static RunSettings reread(const Invocation& invocation);
 };
 
 }  // namespace outferry::cli

@@ -18,4 +18,17 @@ void stop_on_signals() {
   sigaction(SIGINT, &action, nullptr);
 }
 
+const Wakeup& reload_signal() {
+  static const Wakeup reload;
+  return reload;
+}
+
+void reload_on_signal() {
+  reload_signal();
+  struct sigaction action = {};
+  action.sa_handler = [](int) { reload_signal().raise(); };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGHUP, &action, nullptr);
+}
+
 }  // namespace outferry::cli

@@ -9,4 +9,8 @@ const Wakeup& stop_signal();
 // From now on SIGTERM and SIGINT raise stop_signal(). A second signal ends the program at once.
 void stop_on_signals();
 
+// Raised by SIGHUP, once reload_on_signal() has been called.
+const Wakeup& reload_signal();
+void reload_on_signal();
+
 }  // namespace outferry::cli

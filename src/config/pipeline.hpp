@@ -28,6 +28,7 @@ struct Pipeline {
   std::optional<std::int64_t> shards;  // empty for as many as the database says
   RetentionSettings retention;
   std::optional<std::string> dead_letter_topic;
+  std::string fingerprint;  // of all its settings as they were given, by which a reload tells a change
 
   // All that take_settings() takes, apart from the source's settings, which each database declares.
   static SettingList declared_settings();
@@ -39,5 +40,7 @@ struct Pipeline {
     return {connect_current(*database, options), source};
   }
 };
+
+using SharedPipelines = std::vector<std::shared_ptr<const Pipeline>>;
 
 }  // namespace outferry

@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <random>
 #include <utility>
 
 #include "operations/status.hpp"
+#include "runtime/failure.hpp"
 #include "runtime/leader_session.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -20,6 +22,8 @@ constexpr auto shutdown_timeout = drain_timeout + 4s;
 constexpr auto retention_shutdown_timeout = 1s;
 // How often to try again to start a thread that the system has refused.
 constexpr auto thread_retry_interval = 1s;
+// How often to look whether a pipeline that a reload has stopped is finished.
+constexpr Duration handover_interval = 20ms;
 constexpr auto progress_interval = 100ms;
 
 operations::PipelineStatus status_of(const Pipeline& pipeline, Duration timeout) {
@@ -62,69 +66,122 @@ std::string unique_relay_name() {
                      holder_suffix);
 }
 
-Service::Supervised::Supervised(const Pipeline& pipeline, Service& service)
-    : runner(pipeline, service.options_, service.stop_, service.time_),
+Service::Supervised::Supervised(std::shared_ptr<const Pipeline> served, Service& service)
+    : pipeline(std::move(served)),
+      runner(*pipeline, service.options_, stop, service.time_),
       thread(
           [this, &service] {
             if (service.counts_work_) total_work = count_work(runner.pipeline());
             runner.run();
           },
-          service.stop_, service.thread_finished_) {}
+          stop, service.thread_finished_) {}
 
-Service::Service(const std::vector<Pipeline>& pipelines, RunOptions options, const Wakeup& stop,
+Service::Retention::Retention(Service& service)
+    : pipelines(service.pipelines_),
+      worker(service.runners(), service.options_.relay_name, stop, service.time_),
+      thread([this] { worker.run(); }, stop, service.thread_finished_) {}
+
+Service::Service(const SharedPipelines& pipelines, RunOptions options, const Wakeup& stop,
                  const TimeSource& time)
-    : options_(std::move(options)),
-      stop_(stop),
-      time_(time),
-      retention_thread_([this] { retention_->run(); }, stop, thread_finished_) {
-  for (const Pipeline& pipeline : pipelines) pipelines_.emplace_back(pipeline, *this);
+    : options_(std::move(options)), stop_(stop), time_(time) {
+  for (const auto& pipeline : pipelines) pipelines_.push_back(std::make_shared<Supervised>(pipeline, *this));
 }
 
 void Service::check_lone_pipeline() {
-  if (pipelines_.size() == 1) pipelines_.front().runner.prepare();
+  if (pipelines_.size() == 1) pipelines_.front()->runner.prepare();
 }
 
 std::vector<MonitoredPipeline> Service::pipelines() {
   std::vector<MonitoredPipeline> monitored;
-  for (Supervised& each : pipelines_) monitored.push_back({each.runner.pipeline(), each.runner.monitor()});
+  for (const auto& each : pipelines_)
+    monitored.push_back({each->runner.pipeline(), each->runner.monitor(), each});
   return monitored;
 }
 
 std::vector<const PipelineRunner*> Service::runners() const {
   std::vector<const PipelineRunner*> all;
-  for (const Supervised& each : pipelines_) all.push_back(&each.runner);
+  for (const auto& each : pipelines_) all.push_back(&each->runner);
   return all;
 }
 
 void Service::start_pipelines() {
-  for (Supervised& each : pipelines_) each.thread.try_start(each.runner.monitor());
+  for (const auto& each : pipelines_) {
+    const bool awaits_former_self = std::ranges::any_of(leaving_, [&](const auto& former) {
+      return former->pipeline->name == each->pipeline->name && former->thread.is_running();
+    });
+    if (!awaits_former_self) each->thread.try_start(each->runner.monitor());
+  }
 }
 
-void Service::run_until_stopped() {
-  retention_.emplace(runners(), options_.relay_name, stop_, time_);
-  do {
+// Drops only what can be destroyed without a wait.
+void Service::drop_finished() {
+  std::erase_if(leaving_,
+                [](const auto& each) { return !each->thread.is_running() && !each->runner.is_checking(); });
+  if (retention_ && retention_->stop.is_raised() && !retention_->thread.is_running()) retention_.reset();
+}
+
+bool Service::run_until_stopped(const Wakeup* interrupt) {
+  while (true) {
+    drop_finished();
     start_pipelines();
-    retention_thread_.try_start(pipelines_.front().runner.monitor(), "retention");
-  } while (!time_.wait_for(thread_retry_interval, stop_));
+    Monitor& first = pipelines_.front()->runner.monitor();
+    try {
+      if (!retention_) retention_.emplace(*this);
+      retention_->thread.try_start(first, "retention");
+    } catch (const std::exception& error) {
+      report_failure(first, error, "retention");
+    }
+    const Duration pause = leaving_.empty() ? Duration(thread_retry_interval) : handover_interval;
+    if (time_.wait_for(pause, stop_, interrupt)) break;
+    if (interrupt != nullptr && interrupt->is_raised()) return false;
+  }
   log::info("stopping");
+  return true;
+}
+
+Service::Changes Service::replace_pipelines(const SharedPipelines& pipelines) {
+  std::map<std::string_view, std::shared_ptr<Supervised>> former;
+  for (const auto& each : pipelines_) former.emplace(each->pipeline->name, each);
+  Changes changes;
+  std::vector<std::shared_ptr<Supervised>> next;
+  for (const auto& pipeline : pipelines) {
+    const auto found = former.find(pipeline->name);
+    if (found != former.end() && found->second->pipeline->fingerprint == pipeline->fingerprint) {
+      next.push_back(former.extract(found).mapped());
+      ++changes.kept;
+    } else {
+      next.push_back(std::make_shared<Supervised>(pipeline, *this));
+      ++(found == former.end() ? changes.added : changes.changed);
+    }
+  }
+  changes.removed = static_cast<int>(former.size()) - changes.changed;
+
+  leaving_.reserve(leaving_.size() + former.size());
+  for (const auto& [name, each] : former) {
+    each->stop.raise();
+    leaving_.push_back(each);
+  }
+  if (retention_ && next != pipelines_) retention_->stop.raise();
+  pipelines_ = std::move(next);
+  return changes;
 }
 
 void Service::run_until_done(const ShowProgress& show_progress) {
   counts_work_ = static_cast<bool>(show_progress);
-  for (Supervised& each : pipelines_) each.progressed_at = time_.now();
+  for (const auto& each : pipelines_) each->progressed_at = time_.now();
   do {
     thread_finished_.clear();
     start_pipelines();
     std::int64_t done = 0;
     std::int64_t total = 0;
     bool is_any_working = false;
-    for (Supervised& each : pipelines_) {
-      const auto progress = each.runner.monitor().progress();
-      if (std::exchange(each.progress, progress) != progress) each.progressed_at = time_.now();
+    for (const auto& each : pipelines_) {
+      const auto progress = each->runner.monitor().progress();
+      if (std::exchange(each->progress, progress) != progress) each->progressed_at = time_.now();
       done += progress;
-      total += each.total_work;
+      total += each->total_work;
       is_any_working |=
-          !each.thread.is_finished() && time_.now() - each.progressed_at < options_.stall_timeout;
+          !each->thread.is_finished() && time_.now() - each->progressed_at < options_.stall_timeout;
     }
     if (!is_any_working) return;
     if (show_progress) show_progress(done, total);
@@ -134,15 +191,15 @@ void Service::run_until_done(const ShowProgress& show_progress) {
 RunSummary Service::summarize() {
   RunSummary summary;
   std::vector<const PipelineRunner*> finished;
-  for (const Supervised& each : pipelines_) {
-    if (each.thread.is_finished()) {
-      finished.push_back(&each.runner);
+  for (const auto& each : pipelines_) {
+    if (each->thread.is_finished()) {
+      finished.push_back(&each->runner);
       continue;
     }
-    const auto problem = each.runner.monitor().last_problem();
-    summary.stalls.push_back(fmt::format("pipeline {} made no progress for {}: {}",
-                                         each.runner.pipeline().name, format_duration(options_.stall_timeout),
-                                         problem.empty() ? "see `outferry status`" : problem));
+    const auto problem = each->runner.monitor().last_problem();
+    summary.stalls.push_back(fmt::format(
+        "pipeline {} made no progress for {}: {}", each->runner.pipeline().name,
+        format_duration(options_.stall_timeout), problem.empty() ? "see `outferry status`" : problem));
   }
   RetentionWorker(runners(), options_.relay_name, stop_, time_).run_once(finished);
   for (const PipelineRunner* runner : finished) add_result(summary, *runner);
@@ -158,18 +215,27 @@ bool Service::wait_for(const WorkerThread& thread, Instant deadline) {
   return true;
 }
 
-Service::Shutdown Service::shut_down() {
+void Service::ask_all_to_stop() {
   stop_.raise();
+  for (const auto& each : pipelines_) each->stop.raise();
+  if (retention_) retention_->stop.raise();
+}
+
+Service::Shutdown Service::shut_down() {
+  ask_all_to_stop();
   const Instant deadline = time_.now() + shutdown_timeout;
-  for (Supervised& each : pipelines_) {
-    if (wait_for(each.thread, deadline)) continue;
-    each.runner.monitor().log(log::Level::error,
-                              "stopping without recording progress; some events will be sent again");
-    return Shutdown::unrecorded;
+  for (const auto* group : {&leaving_, &pipelines_}) {
+    for (const auto& each : *group) {
+      if (wait_for(each->thread, deadline)) continue;
+      each->runner.monitor().log(log::Level::error,
+                                 "stopping without recording progress; some events will be sent again");
+      return Shutdown::unrecorded;
+    }
   }
+  const auto is_checking = [](const auto& each) { return each->runner.is_checking(); };
   const bool is_waiting =
-      !wait_for(retention_thread_, time_.now() + retention_shutdown_timeout) ||
-      std::ranges::any_of(pipelines_, [](Supervised& each) { return each.runner.is_checking(); });
+      (retention_ && !wait_for(retention_->thread, time_.now() + retention_shutdown_timeout)) ||
+      std::ranges::any_of(pipelines_, is_checking) || std::ranges::any_of(leaving_, is_checking);
   return is_waiting ? Shutdown::still_waiting : Shutdown::clean;
 }
 

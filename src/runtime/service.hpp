@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <list>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,6 +19,7 @@ std::string unique_relay_name();
 struct MonitoredPipeline {
   const Pipeline& pipeline;
   Monitor& monitor;
+  std::shared_ptr<const void> owner;  // keeps both alive after a reload has removed the pipeline
 };
 
 // How a run with `once` ended.
@@ -32,10 +33,11 @@ struct RunSummary {
 // One pipeline's failure never affects another. One thread calls the methods, in the order below.
 class Service {
  public:
-  // Raising `stop` asks every pipeline to finish, and the service raises it too when it shuts down. The
-  // pipelines, `stop` and `time` must outlive the service.
-  Service(const std::vector<Pipeline>& pipelines, RunOptions options, const Wakeup& stop,
+  // Raising `stop` asks every pipeline to finish, and the service raises it too when it shuts down.
+  // `stop` and `time` must outlive the service.
+  Service(const SharedPipelines& pipelines, RunOptions options, const Wakeup& stop,
           const TimeSource& time = real_time());
+  ~Service() { ask_all_to_stop(); }
 
   // If there is only one pipeline, throws unless it can start. Among several, each keeps trying on its own
   // thread.
@@ -43,8 +45,20 @@ class Service {
 
   std::vector<MonitoredPipeline> pipelines();
 
-  // Runs a service without `once`. Returns when `stop` is raised.
-  void run_until_stopped();
+  // Runs a service without `once`. Returns true when `stop` is raised, and false when `interrupt` is, after
+  // which the pipelines go on and this may be called again.
+  bool run_until_stopped(const Wakeup* interrupt = nullptr);
+
+  struct Changes {
+    int added = 0;
+    int changed = 0;
+    int removed = 0;
+    int kept = 0;
+  };
+  // Makes these the service's pipelines, between two calls of run_until_stopped(). One with the name and the
+  // fingerprint of a running one is not touched. The others stop as for `stop`, and a changed one starts only
+  // after its former self has recorded its progress. Changes nothing if it throws.
+  Changes replace_pipelines(const SharedPipelines& pipelines);
 
   // run_until_done() runs a service with `once`, and returns when `stop` is raised or every pipeline has
   // finished or stalled. If `show_progress` is set, the work is counted first, and the function is called
@@ -68,8 +82,10 @@ class Service {
 
  private:
   struct Supervised {
-    Supervised(const Pipeline& pipeline, Service& service);
+    Supervised(std::shared_ptr<const Pipeline> served, Service& service);
 
+    std::shared_ptr<const Pipeline> pipeline;
+    Wakeup stop;
     PipelineRunner runner;
     std::atomic<std::int64_t> total_work = 0;
     std::int64_t progress = 0;
@@ -77,6 +93,18 @@ class Service {
     WorkerThread thread;  // last, so that it ends before the runner is destroyed
   };
 
+  // Pruning for one set of pipelines.
+  struct Retention {
+    explicit Retention(Service& service);
+
+    std::vector<std::shared_ptr<Supervised>> pipelines;
+    Wakeup stop;
+    RetentionWorker worker;
+    WorkerThread thread;
+  };
+
+  void ask_all_to_stop();
+  void drop_finished();
   void start_pipelines();
   std::vector<const PipelineRunner*> runners() const;
   bool wait_for(const WorkerThread& thread, Instant deadline);
@@ -86,9 +114,9 @@ class Service {
   const TimeSource& time_;
   Wakeup thread_finished_;
   bool counts_work_ = false;
-  std::list<Supervised> pipelines_;
-  std::optional<RetentionWorker> retention_;
-  WorkerThread retention_thread_;
+  std::vector<std::shared_ptr<Supervised>> pipelines_;
+  std::vector<std::shared_ptr<Supervised>> leaving_;  // removed or replaced, and still finishing
+  std::optional<Retention> retention_;
 };
 
 }  // namespace outferry

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -119,6 +120,16 @@ std::vector<std::string> Options::remaining() const {
     if (!setting.taken) names.push_back(name);
   }
   return names;
+}
+
+std::string Options::fingerprint(const std::vector<std::string>& names) const {
+  std::string digests;
+  for (const auto& [name, setting] : settings_) {
+    if (std::ranges::count(names, name) == 0) continue;
+    digests += sha256(fmt::format("{} {}", setting.values.size(), name));
+    for (const auto& value : setting.values) digests += sha256(value);
+  }
+  return sha256(digests);
 }
 
 void Options::refuse_unknown() const {

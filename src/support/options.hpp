@@ -42,6 +42,9 @@ class Options {
   // The names that nothing has taken yet.
   std::vector<std::string> remaining() const;
 
+  // A digest of these settings' values, wherever they came from.
+  std::string fingerprint(const std::vector<std::string>& names) const;
+
   // Throws for a setting that nothing took, and names the nearest that was asked for.
   void refuse_unknown() const;
   // Throws "<origin>: <name> <problem>".

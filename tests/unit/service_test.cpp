@@ -102,12 +102,19 @@ bool eventually(const std::function<bool()>& condition) {
 
 using Ids = std::vector<std::string>;
 
+SharedPipelines borrow(const std::vector<Pipeline>& pipelines) {
+  SharedPipelines borrowed;
+  for (const Pipeline& pipeline : pipelines) borrowed.emplace_back(&pipeline, [](const Pipeline*) {});
+  return borrowed;
+}
+
 // A service on a thread of its own.
 struct Running {
   Running(const std::vector<Pipeline>& pipelines, const TimeSource& time, std::string name, bool once = false)
-      : service(pipelines, {std::move(name), once, 60s}, stop, time),
-        run(std::async(std::launch::async,
-                       [this, once] { once ? service.run_until_done() : service.run_until_stopped(); })) {}
+      : service(borrow(pipelines), {std::move(name), once, 60s}, stop, time),
+        run(std::async(std::launch::async, [this, once] {
+          once ? service.run_until_done() : static_cast<void>(service.run_until_stopped());
+        })) {}
   ~Running() { stop.raise(); }
 
   bool has_returned() const { return run.wait_for(0s) == std::future_status::ready; }
@@ -215,9 +222,9 @@ TEST_F(ServiceTest, AStandbyInTheSameProcessTakesOverWhenTheLeaderStops) {
 TEST_F(ServiceTest, ALonePipelineThatCannotStartIsAnErrorButOneOfSeveralIsNot) {
   data.is_down = true;
   const Wakeup stop;
-  EXPECT_THROW(Service(pipelines, {"relay"}, stop, time).check_lone_pipeline(), Error);
+  EXPECT_THROW(Service(borrow(pipelines), {"relay"}, stop, time).check_lone_pipeline(), Error);
   add_pipeline("other", other_data);
-  EXPECT_NO_THROW(Service(pipelines, {"relay"}, stop, time).check_lone_pipeline());
+  EXPECT_NO_THROW(Service(borrow(pipelines), {"relay"}, stop, time).check_lone_pipeline());
 }
 
 TEST_F(ServiceTest, AFailedPipelineStartsAgainAfterAPauseAndStopsNoOther) {

@@ -1,4 +1,5 @@
 #include <utility>
+
 #include "admin/server/endpoints.hpp"
 #include "operations/json.hpp"
 #include "operations/parked.hpp"
@@ -51,7 +52,7 @@ ActionResult carry_out_preview(const Call& call, const std::string& token, std::
       throw Refusal(Status::bad_request, "`confirm` takes what its dry run showed, so leave out `{}`", name);
   }
   const auto preview = call.api.previews().find(token);
-  if (!preview || preview->plan.action != action || preview->pipeline != call.pipeline().name) {
+  if (!preview || preview->plan.action != action || preview->pipeline != call.sampler().identity()) {
     throw Refusal(Status::conflict,
                   "this relay does not know that confirmation, or has forgotten it; nothing was done, so "
                   "make a new dry run");
@@ -89,7 +90,7 @@ Response act(const Call& call, std::string_view action, const std::function<Plan
   Plan plan = blaming_request(make_plan);
   if (!dry_run) return accepted(carry_out_logging(call, plan));
   operations::Json json = describe(plan);
-  json["confirm"] = call.api.previews().add(call.pipeline().name, std::move(plan));
+  json["confirm"] = call.api.previews().add(call.sampler().identity(), std::move(plan));
   return {operations::dump(json)};
 }
 

@@ -1,8 +1,9 @@
 #include "admin/server/api.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
-#include <fmt/ranges.h>
 #include "admin/server/endpoints.hpp"
 #include "admin/server/guard.hpp"
 #include "operations/selectors.hpp"
@@ -139,10 +140,27 @@ ParkedFilter Call::parked_filter() const {
 }
 
 Api::Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout)
-    : settings_(std::move(settings)) {
+    : settings_(std::move(settings)), stall_timeout_(stall_timeout) {
+  watch(pipelines, "");
+}
+
+std::shared_ptr<const Samplers> Api::samplers() const {
+  const std::lock_guard lock(mutex_);
+  return samplers_;
+}
+
+void Api::watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error) {
+  const auto former = samplers();
+  auto next = std::make_shared<Samplers>(Samplers{.reload_error = reload_error});
   for (const MonitoredPipeline& watched : pipelines) {
-    samplers_.emplace_back(watched, settings_.sample_interval, stall_timeout);
+    const auto kept =
+        std::ranges::find(former->all, &watched.pipeline, [](const auto& each) { return &each->pipeline(); });
+    next->all.push_back(kept != former->all.end()
+                            ? *kept
+                            : std::make_shared<Sampler>(watched, settings_.sample_interval, stall_timeout_));
   }
+  const std::lock_guard lock(mutex_);
+  samplers_ = std::move(next);
 }
 
 Response Api::answer(const Request& request) {
@@ -153,32 +171,13 @@ Response Api::answer(const Request& request) {
   require_access(settings_, *endpoint, request);
   // Probes may have any parameters, since they are often configured with some of their own.
   if (endpoint->access != Access::probe) refuse_unknown_parameters(*endpoint, request);
-  if (endpoint->uses == Uses::memory) return endpoint->handle({*this, request});
+  const auto current = samplers();
+  if (endpoint->uses == Uses::memory) return endpoint->handle({*this, *current, request});
 
-  const Pipeline& pipeline = chosen(request).pipeline();
+  const Pipeline& pipeline = current->chosen(request).pipeline();
   const DatabaseTurn turn(database_calls_);
   const OutboxConnection outbox = pipeline.connect({.timeout = query_timeout});
-  return endpoint->handle({*this, request, &outbox});
-}
-
-const Sampler& Api::chosen(const Request& request) const {
-  const auto name = request.parameter("pipeline");
-  if (!name && samplers_.size() == 1) return samplers_.front();
-  std::string names;
-  for (const Sampler& sampler : samplers_) {
-    if (sampler.pipeline().name == name) return sampler;
-    names += (names.empty() ? "" : ", ") + sampler.pipeline().name;
-  }
-  throw Refusal(name ? Status::not_found : Status::bad_request,
-                "`pipeline` must name one that this relay runs: {}", names);
-}
-
-std::vector<Snapshot> Api::snapshots(const Request& request) const {
-  if (request.parameter("pipeline")) return {chosen(request).snapshot()};
-  std::vector<Snapshot> all;
-  all.reserve(samplers_.size());
-  for (const Sampler& sampler : samplers_) all.push_back(sampler.snapshot());
-  return all;
+  return endpoint->handle({*this, *current, request, &outbox});
 }
 
 }  // namespace outferry::admin

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <atomic>
-#include <list>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "admin/server/http.hpp"
 #include "admin/server/previews.hpp"
-#include "admin/server/sampler.hpp"
+#include "admin/server/samplers.hpp"
 
 namespace outferry::admin {
 
@@ -21,14 +22,16 @@ class Api {
   const ListenSettings& settings() const { return settings_; }
   Previews& previews() const { return previews_; }
 
-  // The sampler of the pipeline that the request names. A lone pipeline needs no name.
-  const Sampler& chosen(const Request& request) const;
-  // The snapshot of the pipeline that the request names, or else those of all pipelines.
-  std::vector<Snapshot> snapshots(const Request& request) const;
+  // As Listener::watch(). One thread at a time may call this.
+  void watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error);
 
  private:
+  std::shared_ptr<const Samplers> samplers() const;
+
   const ListenSettings settings_;
-  std::list<Sampler> samplers_;
+  const Duration stall_timeout_;
+  mutable std::mutex mutex_;  // guards the next pointer
+  std::shared_ptr<const Samplers> samplers_ = std::make_shared<Samplers>();
   mutable Previews previews_;
   std::atomic<int> database_calls_ = 0;
 };

@@ -9,10 +9,11 @@ namespace outferry::admin {
 // A request that has passed the guards.
 struct Call {
   const Api& api;
+  const Samplers& samplers;
   const Request& request;
   const OutboxConnection* outbox = nullptr;  // the chosen pipeline's, if the route asks for one
 
-  const Sampler& sampler() const { return api.chosen(request); }
+  const Sampler& sampler() const { return samplers.chosen(request); }
   const Pipeline& pipeline() const { return sampler().pipeline(); }
 
   Store& store() const { return outbox->store(); }

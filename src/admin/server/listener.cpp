@@ -41,6 +41,10 @@ class HttpListener final : public Listener {
               settings.token.empty() ? "off (set admin_token for them)" : "behind the token");
   }
 
+  void watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error) override {
+    api_.watch(pipelines, reload_error);
+  }
+
  private:
   Api api_;
   HttpServer server_;  // last, so that it stops first

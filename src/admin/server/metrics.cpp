@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "admin/server/health.hpp"
+#include "support/text.hpp"
 
 namespace outferry::admin {
 namespace {
@@ -114,10 +115,13 @@ void add_health(Exposition& out, const Snapshot& pipeline) {
 
 }  // namespace
 
-std::string render_metrics(const std::vector<Snapshot>& pipelines) {
+std::string render_metrics(const std::vector<Snapshot>& pipelines, std::string_view reload_error) {
   Exposition out;
   out.labels = {{"version", OUTFERRY_VERSION}};
   out.gauge("outferry_build_info", 1, "The program's version, as a label.");
+  out.labels = {{"reason", printable(reload_error, 300)}};
+  out.gauge("outferry_config_reload_failed", !reload_error.empty(),
+            "1 if the last reload changed nothing, for this reason.");
   for (const Snapshot& pipeline : pipelines) {
     out.labels = {{"pipeline", pipeline.name}};
     // A figure that was never read is left out, because zero would say that all is well.

@@ -8,6 +8,6 @@
 namespace outferry::admin {
 
 // In Prometheus's text format.
-std::string render_metrics(const std::vector<Snapshot>& pipelines);
+std::string render_metrics(const std::vector<Snapshot>& pipelines, std::string_view reload_error);
 
 }  // namespace outferry::admin

@@ -13,7 +13,7 @@ namespace outferry::admin {
 class Previews {
  public:
   struct Preview {
-    std::string pipeline;
+    std::string pipeline;  // its Sampler::identity()
     operations::Plan plan;
     std::mutex mutex;  // held while the plan is carried out
     bool was_begun = false;

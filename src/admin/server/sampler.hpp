@@ -9,6 +9,7 @@
 #include "admin/listen.hpp"
 #include "admin/server/trend.hpp"
 #include "operations/reports.hpp"
+#include "support/encoding.hpp"
 #include "support/wakeup.hpp"
 
 namespace outferry::admin {
@@ -37,6 +38,8 @@ class Sampler {
   ~Sampler();
 
   const Pipeline& pipeline() const { return watched_.pipeline; }
+  // Tells this pipeline from one of its name that a reload has replaced, which may have another database.
+  const std::string& identity() const { return identity_; }
   Monitor& monitor() const { return watched_.monitor; }
 
   // The pipeline's latest state. Waits a moment for the first sample, if that has yet to arrive.
@@ -53,6 +56,7 @@ class Sampler {
   void accept(operations::PipelineReport report, Instant started);
 
   const MonitoredPipeline watched_;
+  const std::string identity_ = random_token();
   const Duration interval_;
   const Duration stall_timeout_;
   const Instant started_ = Clock::now();

@@ -30,7 +30,7 @@ Json describe_health(const Snapshot& pipeline) {
 Response report_health(const Call& call, Status unless_ready) {
   Json list = Json::array();
   bool is_ready = true;
-  for (const Snapshot& pipeline : call.api.snapshots(call.request)) {
+  for (const Snapshot& pipeline : call.samplers.snapshots(call.request)) {
     list.push_back(describe_health(pipeline));
     is_ready &= judge(pipeline).is_ready;
   }
@@ -54,7 +54,7 @@ Json describe_whole(const Snapshot& pipeline) {
 }  // namespace
 
 Response metrics(const Call& call) {
-  return {render_metrics(call.api.snapshots(call.request)), Status::ok,
+  return {render_metrics(call.samplers.snapshots(call.request), call.samplers.reload_error), Status::ok,
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 
@@ -65,7 +65,8 @@ Response readiness(const Call& call) { return report_health(call, Status::unavai
 
 Response list_pipelines(const Call& call) {
   Json list = Json::array();
-  for (const Snapshot& pipeline : call.api.snapshots(call.request)) list.push_back(describe_whole(pipeline));
+  for (const Snapshot& pipeline : call.samplers.snapshots(call.request))
+    list.push_back(describe_whole(pipeline));
   return {dump({{"version", OUTFERRY_VERSION},
                 {"time_ms", milliseconds_of(wall_time())},
                 {"has_token", !call.api.settings().token.empty()},

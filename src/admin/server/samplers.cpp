@@ -1,0 +1,25 @@
+#include "admin/server/samplers.hpp"
+
+namespace outferry::admin {
+
+const Sampler& Samplers::chosen(const Request& request) const {
+  const auto name = request.parameter("pipeline");
+  if (!name && all.size() == 1) return *all.front();
+  std::string names;
+  for (const auto& sampler : all) {
+    if (sampler->pipeline().name == name) return *sampler;
+    names += (names.empty() ? "" : ", ") + sampler->pipeline().name;
+  }
+  throw Refusal(name ? Status::not_found : Status::bad_request,
+                "`pipeline` must name one that this relay runs: {}", names);
+}
+
+std::vector<Snapshot> Samplers::snapshots(const Request& request) const {
+  if (request.parameter("pipeline")) return {chosen(request).snapshot()};
+  std::vector<Snapshot> snapshots;
+  snapshots.reserve(all.size());
+  for (const auto& sampler : all) snapshots.push_back(sampler->snapshot());
+  return snapshots;
+}
+
+}  // namespace outferry::admin

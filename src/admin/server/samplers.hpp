@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "admin/server/http.hpp"
+#include "admin/server/sampler.hpp"
+
+namespace outferry::admin {
+
+// The pipelines as one request sees them, which a reload during that request does not change.
+struct Samplers {
+  std::vector<std::shared_ptr<const Sampler>> all;
+  std::string reload_error;  // why the last reload changed nothing; empty if it succeeded
+
+  // The sampler of the pipeline that the request names. A lone pipeline needs no name.
+  const Sampler& chosen(const Request& request) const;
+  // The snapshot of the pipeline that the request names, or else those of all pipelines.
+  std::vector<Snapshot> snapshots(const Request& request) const;
+};
+
+}  // namespace outferry::admin

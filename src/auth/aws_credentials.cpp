@@ -2,6 +2,8 @@
 
 #include <pugixml.hpp>
 
+#include <algorithm>
+
 #include "auth/aws_api.hpp"
 #include "auth/aws_profiles.hpp"
 #include "auth/token.hpp"
@@ -18,6 +20,15 @@ using Profiles = std::map<std::string, AwsProfile>;
 
 constexpr int max_role_chain = 8;
 constexpr Duration metadata_timeout = std::chrono::seconds(2);
+
+// AWS's own tools take quotes for a part of a key, and AWS then says only that it does not know the key.
+Keys typed_keys(AwsKeys keys, const std::string& origin) {
+  const auto is_plain = [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '\''; };
+  if (!std::ranges::all_of(keys.id + keys.session_token, is_plain))
+    throw ConfigError("a key from {} has quotes, a blank or a character that is not ASCII; remove that",
+                      origin);
+  return {std::move(keys), origin};
+}
 
 Keys temporary_keys(AwsKeys keys, std::string_view expiration, const std::string& origin) {
   const auto expires_at = parse_timestamp(expiration);
@@ -72,7 +83,7 @@ std::optional<Keys> from_variables() {
                environment_variable("AWS_SESSION_TOKEN")};
   if (keys.id.empty()) return std::nullopt;
   if (keys.secret.empty()) throw ConfigError("AWS_ACCESS_KEY_ID is set; set AWS_SECRET_ACCESS_KEY too");
-  return Keys{std::move(keys), "the variable AWS_ACCESS_KEY_ID"};
+  return typed_keys(std::move(keys), "the variable AWS_ACCESS_KEY_ID");
 }
 
 std::optional<Keys> from_web_identity(const std::string& region) {
@@ -142,7 +153,7 @@ std::optional<Keys> from_profile(const Profiles& profiles, const std::string& na
   if (!profile["aws_access_key_id"].empty()) {
     AwsKeys own{profile["aws_access_key_id"], profile["aws_secret_access_key"], profile["aws_session_token"]};
     if (own.secret.empty()) throw ConfigError("{} lacks aws_secret_access_key", origin);
-    keys = Keys{std::move(own), origin};
+    keys = typed_keys(std::move(own), origin);
   }
   if (keys && (depth > 0 || profile["role_arn"].empty())) return keys;
   // These are refused by name, since going on down the chain would silently use another identity.

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "auth/token.hpp"
 #include "support/environment.hpp"
 
@@ -12,7 +14,8 @@ namespace {
 void add_profiles(std::map<std::string, AwsProfile>& profiles, std::string path, bool is_config) {
   if (path.starts_with("~/")) path.replace(0, 1, environment_variable("HOME"));
   if (access(path.c_str(), F_OK) != 0 || path == "/dev/null") return;
-  const auto content = read_secret_file(path);
+  auto content = read_secret_file(path);
+  std::ranges::replace(content, '\r', '\n');
   AwsProfile* profile = nullptr;
   for (auto line : split(content, '\n')) {
     line = trim(line.substr(0, std::min(line.find(" #"), line.find(" ;"))));

@@ -44,6 +44,9 @@ source_profile = round
 [profile round]
 role_arn = {ROLE}
 source_profile = circle
+[profile quoted]
+aws_access_key_id = "{KEY_ID}"
+aws_secret_access_key = "{SECRET_KEY}"
 [profile sso]
 sso_session = company
 """
@@ -62,14 +65,16 @@ def keys(sqs):
 
 @pytest.fixture
 def everything(keys, tmp_path):
-    """The variables of every source but the first, with files as an editor on Windows saves them."""
+    """The variables of every source but the first, with files as editors on other systems save them."""
     files = {
         "token": WEB_IDENTITY + "\n",
         "credentials": CREDENTIALS,
         "config": CONFIG.format(token=tmp_path / "token"),
     }
     for name, text in files.items():
-        (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+        (tmp_path / name).write_text(
+            text, encoding="utf-8-sig", newline="\r" if name == "credentials" else "\r\n"
+        )
     return keys.as_container() | {
         "AWS_CONFIG_FILE": tmp_path / "config",
         "AWS_SHARED_CREDENTIALS_FILE": tmp_path / "credentials",
@@ -110,6 +115,7 @@ def test_the_first_source_that_is_set_up_gives_the_keys_and_check_names_it(
     ("variables", "cause"),
     [
         ({"AWS_ACCESS_KEY_ID": KEY_ID}, "set AWS_SECRET_ACCESS_KEY"),
+        ({"AWS_PROFILE": "quoted"}, "has quotes"),
         ({"AWS_PROFILE": "misspelt"}, "does not exist"),
         ({"AWS_PROFILE": "untrusted"}, "trust policy"),
         ({"AWS_PROFILE": "circle"}, "its own source"),

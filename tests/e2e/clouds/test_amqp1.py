@@ -8,7 +8,7 @@ from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.proxy import Proxy, TlsFront
 from harness.service_bus import KEY, KEY_NAME, ServiceBus
 from harness.sinks import ONE_ATTEMPT, QUICK_RETRIES, assert_delivers, ids, last_errors, refusal
-from harness.tokens import TokenService, form_of, publish_until
+from harness.tokens import TokenService, form_of, publish_through_outage, publish_until
 
 
 @pytest.fixture
@@ -191,12 +191,5 @@ def test_entras_tokens_are_renewed_under_load_and_outlast_its_outage(sqlite, bus
     ) as relay:
         events = publish_until(relay, sqlite, topic, lambda: len(set(bus.tokens)) >= 4, "four tokens")
         assert bus.expired_sends < len(events) / 4, "the tokens were not renewed in time"
-        entra.stop()
-        relay.wait_for(lambda: not any(map(entra.is_valid, list(entra.expiries))), "the tokens to expire")
-        events += sqlite.publish(numbered(topic, 20))
-        relay.wait_for(
-            lambda: "cannot get a token" in (sqlite.status()["problem"] or ""), "the outage to show"
-        )
-        entra.start()
-        relay.wait_for(sqlite.has_counts, "the backlog to drain")
+        events += publish_through_outage(relay, sqlite, topic, entra)
     assert_complete_and_ordered(events, ids(bus, topic))

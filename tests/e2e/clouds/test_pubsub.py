@@ -13,7 +13,7 @@ from harness.certificates import Certificates
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.proxy import TlsFront
 from harness.sinks import ONE_ATTEMPT, QUICK_RETRIES, ids, last_errors, refusal
-from harness.tokens import TokenService, form_of, json_answer, publish_until
+from harness.tokens import TokenService, form_of, json_answer, publish_through_outage, publish_until
 
 
 @pytest.fixture
@@ -201,14 +201,7 @@ def test_the_metadata_servers_tokens_are_renewed_under_load_and_outlast_its_outa
         secured_url, *ONE_ATTEMPT, env={"GCE_METADATA_HOST": f"127.0.0.1:{tokens.port}"}
     ) as relay:
         events = publish_until(relay, sqlite, topic, lambda: len(tokens.expiries) >= 3, "three tokens")
-        tokens.stop()
-        relay.wait_for(lambda: not any(map(tokens.is_valid, list(tokens.expiries))), "the tokens to expire")
-        events += sqlite.publish(numbered(topic, 20))
-        relay.wait_for(
-            lambda: "cannot get a token" in (sqlite.status()["problem"] or ""), "the outage to show"
-        )
-        tokens.start()
-        relay.wait_for(sqlite.has_counts, "the backlog to drain")
+        events += publish_through_outage(relay, sqlite, topic, tokens)
     assert_complete_and_ordered(events, ids(pubsub, topic))
 
 

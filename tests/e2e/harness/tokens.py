@@ -55,3 +55,17 @@ def publish_until(relay, outbox, topic, condition, what):
     )
     relay.wait_for(outbox.has_counts, "the backlog to drain", 60)
     return events
+
+
+def publish_through_outage(relay, outbox, topic, service):
+    """Publishes while the token service is down and its tokens have expired, and returns the events.
+
+    The status must name the outage, and the backlog must drain once the service is back.
+    """
+    service.stop()
+    relay.wait_for(lambda: not any(map(service.is_valid, list(service.expiries))), "the tokens to expire")
+    events = outbox.publish(numbered(topic, 20))
+    relay.wait_for(lambda: "cannot get a token" in (outbox.status()["problem"] or ""), "the outage to show")
+    service.start()
+    relay.wait_for(outbox.has_counts, "the backlog to drain")
+    return events

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from harness.admin import listening, listening_to_all
 from harness.brokers.webhook import POISON, Answer
-from harness.console import find, press, row_of, unlock
+from harness.console import find, offer_token, press, row_of, unlock
 from harness.outbox import Event, numbered
 from harness.proxy import Proxy
 
@@ -78,7 +78,7 @@ def test_an_operator_retries_discards_pauses_and_resumes(page, sqlite, endpoint)
         page.goto(relay.url)
         expect(page.locator("#dead")).to_have_text("4")
         expect(page.get_by_role("button", name="Retry all")).to_be_disabled()
-        unlock(page, "not-the-right-token")
+        offer_token(page, "not-the-right-token")
         expect(page.locator("#token-error")).to_contain_text("the token is wrong")
         press(page, "Cancel")
         unlock(page)

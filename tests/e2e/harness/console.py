@@ -1,5 +1,7 @@
 """What a user of the console does."""
 
+from playwright.sync_api import expect
+
 from harness.admin import TOKEN
 
 
@@ -7,10 +9,16 @@ def press(scope, name):
     scope.get_by_role("button", name=name, exact=True).click()
 
 
-def unlock(page, token=TOKEN):
+def offer_token(page, token):
     press(page, "Unlock")
     page.get_by_label("Admin token", exact=True).fill(token)
     press(page, "Use token")
+
+
+def unlock(page):
+    offer_token(page, TOKEN)
+    # The dialog stays until the relay has answered, and takes whatever is typed meanwhile.
+    expect(page.locator("#token-dialog")).to_be_hidden()
 
 
 def find(page, text):

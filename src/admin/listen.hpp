@@ -23,14 +23,25 @@ struct ListenSettings {
   static std::optional<ListenSettings> take(Options& options, bool has_server);
 };
 
+// What the latest reading of a block's list of tenants gave.
+struct TenantListing {
+  std::string block;
+  std::size_t tenants = 0;
+  std::string problem;
+};
+
+struct ConfigHealth {
+  std::string reload_error;  // why the last reload changed nothing; empty if it succeeded
+  std::vector<TenantListing> listings;
+};
+
 // Serves until it is destroyed.
 class Listener {
  public:
   virtual ~Listener() = default;
 
-  // Shows these pipelines from now on. Those that are new must not be running yet. `reload_error` says why
-  // the last reload failed, if it did.
-  virtual void watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error) = 0;
+  // Shows these pipelines from now on. Those that are new must not be running yet.
+  virtual void watch(const std::vector<MonitoredPipeline>& pipelines, const ConfigHealth& config) = 0;
 };
 
 // The two functions below are in server/, or in no_server/ for a build that leaves the HTTP server out.
@@ -39,6 +50,7 @@ bool has_server();
 
 // Throws ConfigError if the address cannot be bound. The pipelines must not be running yet.
 std::unique_ptr<Listener> listen(const ListenSettings& settings,
-                                 const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout);
+                                 const std::vector<MonitoredPipeline>& pipelines, const ConfigHealth& config,
+                                 Duration stall_timeout);
 
 }  // namespace outferry::admin

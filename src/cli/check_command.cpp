@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "cli/descriptor_limit.hpp"
-#include "cli/run_settings.hpp"
+#include "cli/limits.hpp"
+#include "cli/parallel.hpp"
+#include "cli/pipeline_set.hpp"
 #include "operations/check.hpp"
 #include "operations/table_preview.hpp"
 #include "support/error.hpp"
@@ -34,29 +35,35 @@ class Checklist {
 
   ExitStatus status() const { return status_; }
 
-  static void print(std::string_view verdict, std::string_view subject, std::string_view text) {
-    fmt::print("  {:4}  {:10}  {}\n", verdict, subject, printable(text, 4000));
+  const std::string& text() const { return text_; }
+
+  void print(std::string_view verdict, std::string_view subject, std::string_view text) {
+    text_ += fmt::format("  {:4}  {:10}  {}\n", verdict, subject, printable(text, 4000));
   }
 
  private:
   ExitStatus status_ = done;
+  std::string text_;
 };
 
-void print_report(const operations::TableReport& report) {
-  Checklist::print("ok", "layout", report.layout);
-  Checklist::print("ok", "rows", report.rows);
+void print_report(Checklist& list, const operations::TableReport& report) {
+  list.print("ok", "layout", report.layout);
+  list.print("ok", "rows", report.rows);
   for (const auto& line : report.message) {
     const bool is_first = &line == report.message.data();
-    Checklist::print(is_first ? "ok" : "", is_first ? "sample" : "", is_first ? line : "  " + line);
+    list.print(is_first ? "ok" : "", is_first ? "sample" : "", is_first ? line : "  " + line);
   }
-  for (const auto& warning : report.warnings) Checklist::print("warn", "sample", warning);
+  for (const auto& warning : report.warnings) list.print("warn", "sample", warning);
 }
 
-void check_database(Checklist& list, const Pipeline& pipeline, operations::ShowPayload show_payload) {
+std::vector<ConnectionLimit> check_database(Checklist& list, const Pipeline& pipeline,
+                                            operations::ShowPayload show_payload) {
   std::optional<operations::TableReport> table;
   std::optional<OutboxConnection> outbox;
+  std::vector<ConnectionLimit> limits;
   const auto connect = [&] {
     outbox.emplace(pipeline.database->connect({.timeout = std::chrono::seconds(30)}), pipeline.source);
+    limits = outbox->session().connection_limits();
     return Warnings{};
   };
   const auto check_schema = [&] {
@@ -74,7 +81,8 @@ void check_database(Checklist& list, const Pipeline& pipeline, operations::ShowP
       list.passes("schema", fmt::format("version {}", pipeline.database->schema().version()), check_schema)) {
     list.passes("privileges", "the outbox can be read and progress recorded", check_privileges);
   }
-  if (table) print_report(*table);
+  if (table) print_report(list, *table);
+  return limits;
 }
 
 void check_sink(Checklist& list, const Destination& destination) {
@@ -84,7 +92,7 @@ void check_sink(Checklist& list, const Destination& destination) {
     login = destination.describe_login();
     return warnings;
   });
-  if (!login.empty()) Checklist::print("ok", "login", login);
+  if (!login.empty()) list.print("ok", "login", login);
 }
 
 ExitStatus check(const Invocation& invocation) {
@@ -92,16 +100,33 @@ ExitStatus check(const Invocation& invocation) {
   const auto show_payload =
       is_set(rest.flags, show_payload_flag) ? operations::ShowPayload::yes : operations::ShowPayload::no;
   const RunSettings settings = RunSettings::read(rest);
-  Checklist list;
-  for (const Pipeline& pipeline : settings.pipelines) {
-    fmt::print("pipeline {}\n", pipeline.name);
-    list.passes("config", "every setting is known and valid", [] { return Warnings{}; });
-    check_database(list, pipeline, show_payload);
-    check_sink(list, *pipeline.destination);
+  PipelineSet set(settings);
+  set.list_tenants();
+  Demand demand{set.pipelines(), {}, settings.listen.has_value(), settings.total_window_bytes};
+  const SharedPipelines& pipelines = demand.pipelines;
+  demand.connection_limits.resize(pipelines.size());
+
+  std::vector<Checklist> lists(pipelines.size());
+  for_each_in_parallel(pipelines.size(), [&](std::size_t index) {
+    lists[index].print("ok", "config", "every setting is known and valid");
+    demand.connection_limits[index] = check_database(lists[index], *pipelines[index], show_payload);
+    check_sink(lists[index], *pipelines[index]->destination);
+  });
+
+  Checklist overall;
+  for (const auto& problem : set.problems())
+    overall.passes("tenants", "", [&]() -> Warnings { throw Error("{}", problem); });
+  for (const auto& warning : check_limits(demand)) overall.print("warn", "limits", warning);
+  ExitStatus status = overall.status();
+  std::size_t failed = 0;
+  for (std::size_t index = 0; index < pipelines.size(); ++index) {
+    fmt::print("pipeline {}\n{}", pipelines[index]->name, lists[index].text());
+    status = std::max(status, lists[index].status());
+    failed += lists[index].status() != done ? 1 : 0;
   }
-  for (const auto& warning : check_descriptor_limit(settings.pipelines.size()))
-    Checklist::print("warn", "limits", warning);
-  return list.status();
+  if (pipelines.size() > 1) fmt::print("all {} pipelines, of which {} failed\n", pipelines.size(), failed);
+  fmt::print("{}", overall.text());
+  return status;
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <span>
 
+#include <mutex>
+#include <set>
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/confirmation.hpp"
 #include "cli/table.hpp"
 #include "operations/parked.hpp"
@@ -35,6 +38,19 @@ const Setting page_after_flag{"after", "REF", "Begin after this event, as the en
 const Setting payload_flag{"payload", "FILE", "Replace the payload of the one event named",
                            Setting::Kind::argument};
 
+ParkedFilter take_filter(Options& options, const Invocation& invocation, Timestamp now) {
+  ParkedFilter filter = operations::take_parked_filter(options, invocation.arguments, now);
+  filter.pipelines = options.list(only_pipeline_flag);
+  if (options.has(only_pipeline_flag) && filter.pipelines.empty())
+    options.refuse(only_pipeline_flag, "is empty");
+  if (options.has(state_flag)) filter.states = {state_flag.take(options)};
+  return filter;
+}
+
+void report_no_match(const ParkedFilter& filter) {
+  fmt::print(stderr, "{}\n", trim("No such events. " + operations::explain_no_match(filter.events)));
+}
+
 // The parked events that a command line names, and the connection on which to find them.
 struct ChosenEvents {
   Options options;
@@ -45,12 +61,8 @@ struct ChosenEvents {
   explicit ChosenEvents(const Invocation& invocation) : options(invocation.options()) {
     database = take_database(options);
     session = connect_current(*database, {.timeout = timeout_flag.take(options)});
-    filter = operations::take_parked_filter(options, invocation.arguments, store().now());
-    filter.pipelines = options.list(only_pipeline_flag);
-    if (options.has(only_pipeline_flag) && filter.pipelines.empty())
-      options.refuse(only_pipeline_flag, "is empty");
+    filter = take_filter(options, invocation, store().now());
     for (const auto& name : filter.pipelines) require_pipeline(store().pipelines(), name);
-    if (options.has(state_flag)) filter.states = {state_flag.take(options)};
   }
 
   Store& store() const { return session->store(); }
@@ -80,10 +92,6 @@ struct ChosenEvents {
     if (const auto missing = operations::find_missing(store(), named, excused)) {
       throw Error("no dead or retrying event has the {}; `outferry dead list` shows them", *missing);
     }
-  }
-
-  void report_no_match() const {
-    fmt::print(stderr, "{}\n", trim("No such events. " + operations::explain_no_match(filter.events)));
   }
 };
 
@@ -128,7 +136,7 @@ ExitStatus list_events(const Invocation& invocation) {
          std::to_string(event.attempts), std::to_string(event.held_behind), event.ref.text(),
          event.intent.empty() ? std::string(event.last_error) : fmt::format("({} queued)", event.intent)});
   });
-  if (rows.size() == 1) events.report_no_match();
+  if (rows.size() == 1) report_no_match(events.filter);
   if (rows.size() > 1) print_table(std::move(rows));
   std::fflush(stdout);
   report_next_page(next);
@@ -146,17 +154,15 @@ void print_group(const operations::ErrorGroup& group) {
   fmt::print("  group    {}\n\n", group.id);
 }
 
-ExitStatus summarize_events(const Invocation& invocation) {
-  ChosenEvents events(invocation);
-  const auto limit = static_cast<std::size_t>(most_groups_flag.take(events.options));
-  const auto summary = operations::summarize_parked(events.store(), events.filter);
-  if (is_set(events.options, json_flag)) {
+void print_summary(const operations::Summary& summary, const ParkedFilter& filter, Options& options) {
+  const auto limit = static_cast<std::size_t>(most_groups_flag.take(options));
+  if (is_set(options, json_flag)) {
     fmt::print("{}\n", operations::summary_json(summary, limit));
-    return done;
+    return;
   }
   if (summary.groups.empty()) {
-    events.report_no_match();
-    return done;
+    report_no_match(filter);
+    return;
   }
   std::ranges::for_each(std::span(summary.groups).first(std::min(limit, summary.groups.size())), print_group);
   if (summary.groups.size() > limit)
@@ -170,6 +176,50 @@ ExitStatus summarize_events(const Invocation& invocation) {
   if (worst.state == "dead")
     fmt::print("Once the cause is mended: outferry dead retry --pipeline {} --group {}\n",
                printable(worst.pipeline), worst.id);
+}
+
+// --pipeline may name pipelines, or blocks that have tenants.
+ExitStatus summarize_configured(ConfiguredDatabases& databases, const Invocation& invocation) {
+  Options options = invocation.options();
+  const ParkedFilter as_typed = take_filter(options, invocation, wall_time());
+  const Duration timeout = timeout_flag.take(options);
+  const auto& targets = databases.targets();
+  std::vector<std::vector<std::string>> chosen(targets.size());
+  std::set<std::string> unknown(as_typed.pipelines.begin(), as_typed.pipelines.end());
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    for (const auto& pipeline : targets[index].pipelines) {
+      const auto is_named = [&](const std::string& name) {
+        return name == pipeline->name || (pipeline->tenant && name == pipeline->tenant->block);
+      };
+      std::erase_if(unknown, is_named);
+      if (as_typed.pipelines.empty() || std::ranges::any_of(as_typed.pipelines, is_named))
+        chosen[index].push_back(pipeline->name);
+    }
+  }
+  for (const auto& name : unknown) throw ConfigError("the config has no pipeline \"{}\"", printable(name));
+
+  std::mutex mutex;
+  operations::Summary all;
+  databases.for_each([&](std::size_t index) {
+    if (chosen[index].empty()) return;
+    const auto session = connect_current(*targets[index].database, {.timeout = timeout});
+    Options own = invocation.options();
+    ParkedFilter filter = take_filter(own, invocation, session->store().now());
+    filter.pipelines = chosen[index];
+    auto summary = operations::summarize_parked(session->store(), filter);
+    const std::lock_guard lock(mutex);
+    all.add(std::move(summary));
+  });
+  print_summary(all, as_typed, options);
+  databases.require_success();
+  return done;
+}
+
+ExitStatus summarize_events(const Invocation& invocation) {
+  if (auto databases = ConfiguredDatabases::take(invocation))
+    return summarize_configured(*databases, invocation);
+  ChosenEvents events(invocation);
+  print_summary(operations::summarize_parked(events.store(), events.filter), events.filter, events.options);
   return done;
 }
 
@@ -290,14 +340,15 @@ std::vector<Command> dead_commands() {
   const auto viewing = concatenate({choosing, {all_flag, state_flag, most_listed_flag, page_after_flag}});
   const auto acting =
       concatenate({choosing, {all_flag, state_flag, dry_run_flag, yes_flag, request_id_flag}});
-  return {{"dead", "summary", "Count parked events by topic, type and error",
-           concatenate({choosing, {summary_state_flag, most_groups_flag}}), summarize_events},
-          {"dead", "list", "List dead events with their errors", viewing, list_events, "ID"},
-          {"dead", "show", "Print parked events in full", viewing, show_events, "ID"},
-          {"dead", "retry", "Send dead events again, then those held behind them",
-           concatenate({acting, {payload_flag}}), act_on_events<Intent::Action::retry>, "ID"},
-          {"dead", "discard", "Drop dead events for good, and send those held behind them", acting,
-           act_on_events<Intent::Action::discard>, "ID"}};
+  return {
+      {"dead", "summary", "Count parked events by topic, type and error",
+       concatenate({choosing, {all_databases_flag, summary_state_flag, most_groups_flag}}), summarize_events},
+      {"dead", "list", "List dead events with their errors", viewing, list_events, "ID"},
+      {"dead", "show", "Print parked events in full", viewing, show_events, "ID"},
+      {"dead", "retry", "Send dead events again, then those held behind them",
+       concatenate({acting, {payload_flag}}), act_on_events<Intent::Action::retry>, "ID"},
+      {"dead", "discard", "Drop dead events for good, and send those held behind them", acting,
+       act_on_events<Intent::Action::discard>, "ID"}};
 }
 
 }  // namespace outferry::cli

@@ -3,6 +3,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/migration_file.hpp"
 #include "cli/sql_script.hpp"
 
@@ -52,8 +53,28 @@ ExitStatus init_inbox(const Database& database, Options& options) {
   return done;
 }
 
+void upgrade_schema(const Database& database, Duration timeout) {
+  const Upgrade upgrade = database.schema().upgrade(timeout);
+  const char* verb = upgrade.files.empty() ? "is already at"
+                     : upgrade.created     ? "was created at"
+                                           : "is now at";
+  const auto applied = fmt::format(", with {} applied", fmt::join(upgrade.files, ", "));
+  fmt::print(stderr, "The schema in {} {} version {}{}.\n", database.describe(), verb,
+             database.schema().version(), upgrade.created || upgrade.files.empty() ? "" : applied);
+}
+
+ExitStatus init_all(ConfiguredDatabases& databases, Options& options) {
+  refuse_any(options, {print_flag, inbox_flag, from_version_flag, format_flag, after_flag}, "goes with --db");
+  const Duration timeout = long_timeout_flag.take(options);
+  databases.for_each(
+      [&](std::size_t index) { upgrade_schema(*databases.targets()[index].database, timeout); });
+  databases.require_success();
+  return done;
+}
+
 ExitStatus init(const Invocation& invocation) {
   Options options = invocation.options();
+  if (auto databases = ConfiguredDatabases::take(invocation)) return init_all(*databases, options);
   const auto database = take_database(options);
   if (!is_set(options, print_flag)) refuse_any(options, {format_flag, after_flag}, "goes with --print");
   if (is_set(options, inbox_flag)) return init_inbox(*database, options);
@@ -64,13 +85,7 @@ ExitStatus init(const Invocation& invocation) {
     return done;
   }
   if (from) options.refuse(from_version_flag, "goes with --print");
-  const Upgrade upgrade = schema.upgrade(long_timeout_flag.take(options));
-  const char* verb = upgrade.files.empty() ? "is already at"
-                     : upgrade.created     ? "was created at"
-                                           : "is now at";
-  const auto applied = fmt::format(", with {} applied", fmt::join(upgrade.files, ", "));
-  fmt::print(stderr, "The schema in {} {} version {}{}.\n", database->describe(), verb, schema.version(),
-             upgrade.created || upgrade.files.empty() ? "" : applied);
+  upgrade_schema(*database, long_timeout_flag.take(options));
   return done;
 }
 
@@ -79,8 +94,8 @@ ExitStatus init(const Invocation& invocation) {
 Command init_command() {
   return {.name = "init",
           .help = "Create or upgrade the schema",
-          .flags = {db_flag, print_flag, inbox_flag, from_version_flag, format_flag, after_flag,
-                    long_timeout_flag},
+          .flags = {db_flag, all_databases_flag, print_flag, inbox_flag, from_version_flag, format_flag,
+                    after_flag, long_timeout_flag},
           .run = init};
 }
 

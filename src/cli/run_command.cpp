@@ -1,11 +1,10 @@
 #include <cstdlib>
 
-#include "cli/descriptor_limit.hpp"
+#include "cli/limits.hpp"
+#include "cli/live_config.hpp"
 #include "cli/progress_bar.hpp"
-#include "cli/run_settings.hpp"
 #include "cli/stop_signal.hpp"
 #include "runtime/failure.hpp"
-#include "tracing/traced_sink.hpp"
 
 namespace outferry::cli {
 namespace {
@@ -17,46 +16,14 @@ Service::Shutdown shut_down(Service& service) {
   return shutdown;
 }
 
-SharedPipelines take_pipelines(RunSettings& settings, const std::shared_ptr<tracing::Exporter>& exporter) {
-  SharedPipelines shared;
-  for (Pipeline& pipeline : settings.pipelines) {
-    if (exporter)
-      pipeline.destination = tracing::with_spans(std::move(pipeline.destination), pipeline.name, exporter);
-    shared.push_back(std::make_shared<const Pipeline>(std::move(pipeline)));
-  }
-  return shared;
-}
-
-// What a running relay needs to read its config file again.
-struct Reloader {
-  const Invocation& invocation;
-  const RunSettings& first;
-  std::shared_ptr<tracing::Exporter> exporter;
-  admin::Listener* listener;  // may be null
-
-  void reload(Service& service) const {
-    std::string error;
-    try {
-      RunSettings settings = RunSettings::reread(invocation);
-      const auto changes = service.replace_pipelines(take_pipelines(settings, exporter));
-      if (settings.fingerprint != first.fingerprint)
-        log::warn(
-            "of the process's own settings, only log_level changes while it runs; the others take a restart");
-      log::info("reloaded the config file: {} new, {} changed, {} removed, {} unchanged", changes.added,
-                changes.changed, changes.removed, changes.kept);
-      log::set_level(settings.log_level);
-    } catch (const std::exception& failure) {
-      error = explain(failure);
-      log::error("the config file is not reloaded, and nothing has changed: {}", error);
-    }
-    if (listener != nullptr) listener->watch(service.pipelines(), error);
-  }
-};
-
-ExitStatus run_until_stopped(Service& service, const Reloader& reloader) {
-  while (!service.run_until_stopped(&reload_signal())) {
-    reload_signal().clear();
-    if (reloader.first.has_file) reloader.reload(service);
+// The listener may be null.
+ExitStatus run_until_stopped(Service& service, LiveConfig& config, bool has_file, admin::Listener* listener) {
+  while (!service.run_until_stopped(&reload_signal(), config.set().next_listing())) {
+    const bool reloads = reload_signal().is_raised();
+    if (reloads) reload_signal().clear();
+    if (reloads && has_file) config.reload(service);
+    const bool has_news = config.follow_tenants(service) || reloads;
+    if (has_news && listener != nullptr) listener->watch(service.pipelines(), config.health());
   }
   if (shut_down(service) == Service::Shutdown::still_waiting) std::_Exit(done);
   return done;
@@ -87,17 +54,21 @@ ExitStatus run_once(Service& service) {
 ExitStatus run_relay(const Invocation& invocation) {
   reload_on_signal();
   raise_descriptor_limit();
-  RunSettings settings = RunSettings::read(invocation);
-  const auto exporter = tracing::Exporter::from_environment();
+  const RunSettings settings = RunSettings::read(invocation);
   stop_on_signals();
-  Service service(take_pipelines(settings, exporter),
-                  {unique_relay_name(), settings.once, settings.stall_timeout}, stop_signal());
+  LiveConfig config(invocation, settings);
+  Service service(config.set().pipelines(),
+                  {unique_relay_name(), settings.once, settings.stall_timeout, settings.total_window_bytes},
+                  stop_signal());
+  config.log_problems();
   service.check_lone_pipeline();
-  const auto listener = settings.listen
-                            ? admin::listen(*settings.listen, service.pipelines(), settings.stall_timeout)
-                            : nullptr;
-  return settings.once ? run_once(service)
-                       : run_until_stopped(service, {invocation, settings, exporter, listener.get()});
+  const auto listener = settings.listen ? admin::listen(*settings.listen, service.pipelines(),
+                                                        config.health(), settings.stall_timeout)
+                                        : nullptr;
+  if (!settings.once) return run_until_stopped(service, config, settings.has_file, listener.get());
+  const ExitStatus status = run_once(service);
+  if (!config.set().problems().empty()) throw Error("some tenants were not served, as shown above");
+  return status;
 }
 
 }  // namespace

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include <set>
 #include "cli/adapters.hpp"
 #include "cli/config_file.hpp"
-#include "cli/rotating_sink.hpp"
+#include "cli/tenant_template.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -20,6 +21,8 @@ const TextSetting name_setting({"pipeline", "NAME",
 const Setting once_setting{"once", "", "Exit when all that is committed now is delivered or dead"};
 const DurationSetting stall_setting =
     stall_timeout_setting("No progress for this long is a stall, which ends --once and fails /readyz");
+const Setting total_window_setting{"total_window_bytes", "SIZE",
+                                   "The most that all pipelines together have read but not recorded (256MB)"};
 const ChoiceSetting log_level_setting({"log_level", "debug|info|warn|error",
                                        "The least important lines to log"},
                                       log::Level::info);
@@ -31,18 +34,17 @@ std::string take_name(Options& options) {
   const auto is_allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
   };
-  if (name.empty() || name.size() > 48 || !std::ranges::all_of(name, is_allowed)) {
+  if (name.empty() || name.size() > max_pipeline_name_bytes || !std::ranges::all_of(name, is_allowed)) {
     options.refuse(name_setting,
                    "needs a name of 1 to 48 ASCII letters, digits, dots, hyphens or underscores");
   }
   return name;
 }
 
-Pipeline take_pipeline(Options& options, bool once, const FileSettings& files = {}) {
-  Pipeline pipeline{take_name(options), take_database(options, files)};
-  pipeline.destination = take_rotating_destination(options, files);
-  pipeline.take_settings(options, once);
-  return pipeline;
+PipelineBlock take_block(Options options, const ConfigFile& file) {
+  auto name = take_name(options);
+  auto tenants = TenantList::take(options, file);
+  return {std::move(name), std::move(options), std::move(tenants)};
 }
 
 // Reports a misspelling of `name`, `db` or `to` first. Without these keys nothing else is read, so a slip in
@@ -64,6 +66,7 @@ void take_process_settings(Options& options, RunSettings& settings, bool sets_up
   if (sets_up_log) log::set_format(format);
   settings.once = is_set(options, once_setting);
   settings.stall_timeout = stall_setting.take(options);
+  settings.total_window_bytes = options.bytes(total_window_setting, 1 << 20, 1LL << 40);
   settings.listen = admin::ListenSettings::take(options, admin::has_server());
   settings.fingerprint = options.fingerprint(options.asked_for());
   settings.log_level = log_level_setting.take(options);
@@ -76,8 +79,7 @@ RunSettings read_settings(const Invocation& invocation, bool sets_up_log) {
   const auto path = given.text(config_setting);
   if (!path) {
     take_process_settings(given, settings, sets_up_log);
-    settings.pipelines.push_back(take_pipeline(given, settings.once));
-    given.refuse_unknown();
+    settings.blocks.push_back(take_block(given, {}));
     return settings;
   }
 
@@ -94,6 +96,7 @@ RunSettings read_settings(const Invocation& invocation, bool sets_up_log) {
   };
   Options process = layered({});
   take_process_settings(process, settings, sets_up_log);
+  std::set<std::string> names;
   for (Options& own : file.pipelines) {
     if (Options untaken = own; only && name_setting.take(untaken) != *only) continue;
     Options options = layered(own);
@@ -103,16 +106,13 @@ RunSettings read_settings(const Invocation& invocation, bool sets_up_log) {
     }
     refuse_misspelt_keys(own);
     file.resolve_database(options);
-    auto fingerprint = options.fingerprint(options.remaining());
-    Pipeline pipeline = take_pipeline(options, settings.once, file.file_settings);
-    pipeline.fingerprint = std::move(fingerprint);
-    options.refuse_unknown();
-    if (std::ranges::count(settings.pipelines, pipeline.name, &Pipeline::name) > 0) {
-      options.refuse(name_setting, "repeats another pipeline's name; give each its own `name`");
-    }
-    settings.pipelines.push_back(std::move(pipeline));
+    PipelineBlock block = take_block(std::move(options), file);
+    if (!names.insert(block.name).second)
+      block.options.refuse(name_setting, "repeats another pipeline's name; give each its own `name`");
+    settings.blocks.push_back(std::move(block));
   }
-  if (settings.pipelines.empty())
+  settings.files = std::move(file.file_settings);
+  if (settings.blocks.empty())
     given.refuse(name_setting, fmt::format("is not among the pipelines in {}", *path));
   return settings;
 }
@@ -124,6 +124,8 @@ SettingList RunSettings::declared_settings() {
       {{config_setting, db_flag, to_flag, sink_option_flag, name_setting, once_setting, stall_setting},
        source_settings(),
        Pipeline::declared_settings(),
+       {total_window_setting},
+       TenantList::declared_settings(),
        admin::ListenSettings::declared_settings(),
        {log_level_setting, log_format_setting}});
 }

@@ -4,16 +4,26 @@
 
 #include "admin/listen.hpp"
 #include "cli/command.hpp"
+#include "cli/tenant_list.hpp"
 #include "config/pipeline.hpp"
 #include "support/log.hpp"
 
 namespace outferry::cli {
 
+// One [[pipeline]] of the file, or the flags of a run without a file.
+struct PipelineBlock {
+  std::string name;
+  Options options;  // whatever a pipeline has yet to take
+  std::optional<TenantList> tenants;
+};
+
 // All that `run` and `check` are told, by the environment, the config file and flags, in rising priority.
 struct RunSettings {
-  std::vector<Pipeline> pipelines;
+  std::vector<PipelineBlock> blocks;
+  FileSettings files;
   bool once = false;
   Duration stall_timeout{};
+  std::optional<std::size_t> total_window_bytes;
   std::optional<admin::ListenSettings> listen;
 
   bool has_file = false;

@@ -5,6 +5,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/table.hpp"
 #include "operations/conditions.hpp"
 #include "operations/reports.hpp"
@@ -120,13 +121,39 @@ void require_few_dead(std::int64_t max_dead, const std::vector<operations::Pipel
                 fmt::join(over, ", "));
 }
 
+// A pipeline is reported as broken if its database does not answer, or does not have it.
+operations::Overview report_configured(ConfiguredDatabases& databases, const ConnectOptions& connect) {
+  const auto& targets = databases.targets();
+  std::vector<operations::Overview> found(targets.size());
+  databases.for_each([&](std::size_t index) {
+    found[index] = operations::report_pipelines(*targets[index].database, connect);
+  });
+  operations::Overview all;
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    const auto& reports = found[index].pipelines;
+    const auto& error = targets[index].error;
+    for (const auto& pipeline : targets[index].pipelines) {
+      const auto report = std::ranges::find(reports, pipeline->name, &operations::PipelineReport::name);
+      all.pipelines.push_back(
+          report != reports.end()
+              ? *report
+              : operations::PipelineReport{.name = pipeline->name,
+                                           .defect = error.empty() ? "no relay has started it yet" : error});
+    }
+    if (found[index].why_sinks_are_unknown) all.why_sinks_are_unknown = found[index].why_sinks_are_unknown;
+  }
+  return all;
+}
+
 ExitStatus status(const Invocation& invocation) {
   Options options = invocation.options();
   const auto max_age = options.duration(max_age_flag, Duration(0), std::chrono::days(3650));
   const auto max_dead = options.integer(max_dead_flag, 0, Backlog::exact_up_to - 1);
-  const auto database = take_database(options);
+  const ConnectOptions connect{.timeout = timeout_flag.take(options)};
+  auto databases = ConfiguredDatabases::take(invocation);
   const auto [pipelines, why_sinks_are_unknown] =
-      operations::report_pipelines(*database, {.timeout = timeout_flag.take(options)});
+      databases ? report_configured(*databases, connect)
+                : operations::report_pipelines(*take_database(options), connect);
   if (is_set(options, json_flag)) {
     fmt::print("{}\n", operations::pipelines_json(pipelines));
   } else {
@@ -134,6 +161,7 @@ ExitStatus status(const Invocation& invocation) {
     if (why_sinks_are_unknown) fmt::print(stderr, "Note: {}\n", *why_sinks_are_unknown);
   }
   std::fflush(stdout);
+  if (databases) databases->require_success();
   if (max_dead) require_few_dead(*max_dead, pipelines);
   if (max_age) require_younger_than(*max_age, pipelines);
   return done;
@@ -144,7 +172,7 @@ ExitStatus status(const Invocation& invocation) {
 Command status_command() {
   return {.name = "status",
           .help = "Show each pipeline's leader, backlog and parked events",
-          .flags = {db_flag, json_flag, max_age_flag, max_dead_flag, timeout_flag},
+          .flags = {db_flag, all_databases_flag, json_flag, max_age_flag, max_dead_flag, timeout_flag},
           .run = status};
 }
 

@@ -56,6 +56,29 @@ const IntegerSetting window_events_setting({"window_events", "N",
 const SizeSetting window_bytes_setting({"window_bytes", "SIZE", "The same in bytes"}, defaults.window.bytes,
                                        {1 << 10, 4LL << 30});
 
+constexpr Duration default_idle_after = 2s;
+const Setting idle_after_setting{
+    "idle_after", "TIME|never",
+    "Give up threads and connections after this long with no event (2s for tenants and over 16 pipelines)"};
+const Setting sleep_after_setting{"sleep_after", "TIME",
+                                  "Disconnect after this long with no event, so that the database can sleep"};
+const DurationSetting sleep_for_setting({"sleep_for", "TIME",
+                                         "How often a sleeping pipeline looks for events"},
+                                        15min, {1s, 24h});
+
+std::optional<IdleSettings> take_idle_settings(Options& options, bool is_default) {
+  const auto sleep_after = options.duration(sleep_after_setting, 100ms, 24h * 365);
+  if (!sleep_after) refuse_any(options, {sleep_for_setting}, "needs sleep_after");
+  const Duration sleep_for = sleep_for_setting.take(options);
+  if (lowercase(trim(options.text(idle_after_setting).value_or(""))) == "never") {
+    if (sleep_after) options.refuse(sleep_after_setting, "does not go with an idle_after of never");
+    return std::nullopt;
+  }
+  const auto after = options.duration(idle_after_setting, Duration(0), 24h * 365);
+  if (!after && !sleep_after && !is_default) return std::nullopt;
+  return IdleSettings{after.value_or(default_idle_after), sleep_after, sleep_for};
+}
+
 Policy take_policy(Options& options, const SinkTraits& sink, bool once) {
   Policy policy;
   policy.ordering = ordering_setting.take(options);
@@ -119,12 +142,12 @@ SettingList Pipeline::declared_settings() {
        Route::declared_settings(),
        {ordering_setting, on_dead_setting, dead_letter_setting, retry_for_setting, max_attempts_setting,
         retry_backoff_setting, max_retry_backoff_setting, outage_backoff_setting, max_rate_setting,
-        lease_setting, shards_setting},
+        lease_setting, shards_setting, idle_after_setting, sleep_after_setting, sleep_for_setting},
        retention::declared_settings(),
        {max_blocked_keys_setting, max_event_bytes_setting, window_events_setting, window_bytes_setting}});
 }
 
-void Pipeline::take_settings(Options& options, bool once) {
+void Pipeline::take_settings(Options& options, bool once, bool is_one_of_many) {
   source = database->take_source(options);
   route = Route::take(options);
   route.has_framework_headers = source.user_table.has_value();
@@ -147,6 +170,10 @@ void Pipeline::take_settings(Options& options, bool once) {
                    "needs the managed table, polled: a replication slot, or a table whose rows are marked, "
                    "has one reader");
   }
+  idle = take_idle_settings(options, is_one_of_many);
+  if (idle && idle->sleep_after && (source.must_stay_awake || shards > 1))
+    options.refuse(sleep_after_setting, "needs a pipeline that polls, with one shard");
+  if (once || source.must_stay_awake || shards > 1) idle.reset();
 }
 
 }  // namespace outferry

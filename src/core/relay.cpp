@@ -48,7 +48,7 @@ bool Relay::may_read() const {
 
 bool Relay::has_room_to_read() const {
   return window_.size() == 0 || (window_.size() + policy_.batch.events <= policy_.window.events &&
-                                 window_.bytes() + policy_.batch.bytes <= policy_.window.bytes);
+                                 window_.bytes() + read_limits().bytes <= byte_limit(policy_.window, 1));
 }
 
 void Relay::admit(Batch batch) {
@@ -335,8 +335,8 @@ bool Relay::is_drained(Instant now) {
   return stuck || !has_sends || window_.watermark() > newest_delivered_;
 }
 
-bool Relay::is_finished() const {
-  return input_ended_ && window_.size() == 0 && blocked_.all_dead() && loaded_.empty() &&
+bool Relay::is_idle() const {
+  return window_.size() == 0 && blocked_.all_dead() && loaded_.empty() &&
          !has_changes_before(window_.end()) && !has_intents_ && commits_recorded_ == commits_taken_;
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include <algorithm>
 #include "core/blocked_lanes.hpp"
 #include "core/failure_classifier.hpp"
 #include "core/loaded_rows.hpp"
@@ -41,7 +42,9 @@ class Relay {
   Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Observer& observer, std::uint64_t seed);
 
   bool wants_read() const { return may_read() && has_room_to_read(); }
-  BatchLimits read_limits() const { return {pace_.allowance(), policy_.batch.bytes}; }
+  BatchLimits read_limits() const { return {pace_.allowance(), byte_limit(policy_.batch, 8)}; }
+  // Keeps the window within this many bytes from now on, if the policy allows more.
+  void limit_window(std::size_t bytes) { window_share_ = bytes; }
   void admit(Batch batch);
   void end_input() { input_ended_ = true; }
 
@@ -67,7 +70,10 @@ class Relay {
   void flush() { flush_ = true; }
 
   // Whether the input has ended, and all of it is recorded as done, dead, or held behind a dead event.
-  bool is_finished() const;
+  bool is_finished() const { return input_ended_ && is_idle(); }
+  // Whether all that was read is recorded as done, dead, or held behind a dead event.
+  bool is_idle() const;
+
   // Whether the sink is down, or fails every send.
   bool in_outage() const { return throttle_.is_down() || classifier_.fails_everything(); }
   const Window& window() const { return window_; }
@@ -86,6 +92,9 @@ class Relay {
   };
 
   // relay.cpp: from admission to an outcome.
+  std::size_t byte_limit(BatchLimits limits, std::size_t parts_of_share) const {
+    return std::min(limits.bytes, std::max<std::size_t>(window_share_ / parts_of_share, 1));
+  }
   bool may_read() const;
   bool has_room_to_read() const;
   void enqueue(Entry& entry);
@@ -139,6 +148,7 @@ class Relay {
   MinHeap<std::pair<Instant, Lane>> quick_retries_;
   LoadedRows loaded_;
   OpenSends sends_;
+  std::size_t window_share_ = SIZE_MAX;
   Ordinal newest_delivered_ = 0;
   Ordinal newest_failed_ = 0;
   RecordDeadline record_deadline_;

@@ -128,7 +128,7 @@ Instant Relay::commit_due_at() {
   // A position that passes no event can wait for the renewal, so an idle relay writes only its lease.
   if (settled == 0) return commit_taken_at_ + std::min(policy_.idle_record_interval, policy_.lease / 4);
   // A commit is due at once if waiting would stall the reader, the end of the run, or a selected lane.
-  const bool fills_window = window_.bytes() * settled >= policy_.window.bytes / 4 * window_.size() ||
+  const bool fills_window = window_.bytes() * settled >= byte_limit(policy_.window, 1) / 4 * window_.size() ||
                             settled >= policy_.window.events / 4;
   const bool is_last = input_ended_ && settled == window_.size();
   if (fills_window || is_last || !blocked_.selected().empty()) return commit_taken_at_;
@@ -165,7 +165,7 @@ std::int64_t Relay::recorded() {
 bool Relay::has_room_to_load() const {
   if (paused_ || draining_) return false;
   const BatchLimits used = loaded_.loaded();
-  return used.events <= policy_.window.events / 4 && used.bytes <= policy_.window.bytes / 4;
+  return used.events <= policy_.window.events / 4 && used.bytes <= byte_limit(policy_.window, 1) / 4;
 }
 
 std::vector<Lane> Relay::take_load(Instant now) {

@@ -24,6 +24,11 @@ class Session {
   // Throws ConfigError if the server or our privileges would keep a relay from working. Returns warnings.
   virtual std::vector<std::string> check() = 0;
 
+  // The caps that a relay's connections count against, as far as the session can see them.
+  virtual std::vector<ConnectionLimit> connection_limits() { return {}; }
+  // Runs a user's own query of one column, and returns up to `limit` values as text, without the nulls.
+  virtual std::vector<std::string> select_texts(const std::string& query, std::size_t limit) = 0;
+
   virtual Store& store() = 0;
   virtual Inbox& inbox() = 0;
 

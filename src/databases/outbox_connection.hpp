@@ -22,7 +22,7 @@ inline SourceSettings managed_table_settings(const Database& database) {
 // A session together with one source on it.
 class OutboxConnection {
  public:
-  OutboxConnection(std::unique_ptr<Session> session, const SourceSettings& settings)
+  OutboxConnection(std::shared_ptr<Session> session, const SourceSettings& settings)
       : session_(std::move(session)), source_(session_->open_source(settings)) {}
 
   Session& session() const { return *session_; }
@@ -30,7 +30,7 @@ class OutboxConnection {
   Source& source() const { return *source_; }
 
  private:
-  std::unique_ptr<Session> session_;
+  std::shared_ptr<Session> session_;
   std::unique_ptr<Source> source_;
 };
 

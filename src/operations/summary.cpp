@@ -8,6 +8,26 @@
 
 namespace outferry::operations {
 
+namespace {
+
+void sort_groups(std::vector<ErrorGroup>& groups) {
+  std::ranges::stable_sort(groups, {}, [](const ErrorGroup& group) {
+    return std::tuple(group.state != "dead", group.state == "held", -group.events,
+                      std::string_view(group.pipeline));
+  });
+}
+
+}  // namespace
+
+void Summary::add(Summary other) {
+  events += other.events;
+  ungrouped += other.ungrouped;
+  if (other.groups.empty()) return;
+  std::ranges::move(other.groups, std::back_inserter(groups));
+  sort_groups(groups);
+  for (; groups.size() > max_groups; groups.pop_back()) ungrouped += groups.back().events;
+}
+
 Summary summarize_parked(Store& store, const ParkedFilter& filter) {
   Summary summary;
   std::unordered_map<std::string, std::size_t> places;
@@ -44,9 +64,7 @@ Summary summarize_parked(Store& store, const ParkedFilter& filter) {
     group.first_created_at = std::min(group.first_created_at, record.created_at);
     group.last_created_at = std::max(group.last_created_at, record.created_at);
   });
-  std::ranges::stable_sort(summary.groups, {}, [](const ErrorGroup& group) {
-    return std::tuple(group.state != "dead", group.state == "held", -group.events);
-  });
+  sort_groups(summary.groups);
   return summary;
 }
 

@@ -32,6 +32,9 @@ struct Summary {
   std::vector<ErrorGroup> groups;  // dead, then retrying, then held, and the largest first
   std::int64_t events = 0;
   std::int64_t ungrouped = 0;  // the events that would have needed more than max_groups
+
+  // Adds the summary of another database.
+  void add(Summary other);
 };
 
 Summary summarize_parked(Store& store, const ParkedFilter& filter);

@@ -126,6 +126,7 @@ void LeaderSession::read_loop(Lock& lock) {
   unlocked(lock, [&] { opened = setup_.open_reader(cancel_reads_); });
   reader_ = std::move(opened);
   while (true) {
+    relay_.limit_window(share_.bytes());
     const auto can_go_on = [&] { return ending_ || relay_.wants_read(); };
     if (!room_to_read_.wait_for(lock, rest_interval, can_go_on)) {
       unlocked(lock, [&] { reader_->rest(); });
@@ -142,11 +143,11 @@ void LeaderSession::read_loop(Lock& lock) {
     has_read_ = true;
     const bool is_last = setup_.once && batch.covers_start;
     const bool should_wait = !batch.more && !is_last;
+    const bool was_caught_up = std::exchange(is_caught_up_, !batch.more);
+    if (has_events) event_read_at_ = Clock::now();
     relay_.admit(std::move(batch));
-    if (is_last) {
-      relay_.end_input();
-      ledger_wakeup_.raise();
-    }
+    if (is_last) relay_.end_input();
+    if (is_last || (setup_.should_end && is_caught_up_ && !was_caught_up)) ledger_wakeup_.raise();
     nudge_ledger();
     unlocked(lock, [&] {
       if (has_events) sink_->wake();
@@ -191,10 +192,17 @@ void LeaderSession::ledger_loop(Lock& lock) {
   record(*relay_.take_commit(Clock::now()), lock);
 }
 
+std::optional<Duration> LeaderSession::quiet_time() const {
+  if (!is_caught_up_ || !relay_.is_idle() || !recorded_problem_.empty()) return std::nullopt;
+  return event_read_at_ ? std::chrono::duration_cast<Duration>(Clock::now() - *event_read_at_)
+                        : Duration::max();
+}
+
 // A failed reader or sink ends the term as a stop does: what was delivered is recorded first.
 bool LeaderSession::is_over() {
   const Instant now = Clock::now();
-  if (!drain_deadline_ && (failure_ || setup_.stop.is_raised())) {
+  if (!drain_deadline_ &&
+      (failure_ || setup_.stop.is_raised() || (setup_.should_end && setup_.should_end(quiet_time())))) {
     relay_.drain();
     drain_deadline_ = now + drain_timeout;
   }
@@ -215,8 +223,9 @@ bool LeaderSession::do_ledger_work(Router& router, Lock& lock) {
   }
   if (const auto lanes = relay_.take_load(Clock::now()); !lanes.empty()) {
     Load load;
+    const BatchLimits limits{setup_.pipeline.policy.batch.events, relay_.read_limits().bytes};
     unlocked(lock, [&] {
-      load = setup_.ledger.load(lanes, setup_.pipeline.policy.batch);
+      load = setup_.ledger.load(lanes, limits);
       router.route(load.batch, Clock::now() + longest_load_check);
     });
     relay_.loaded(std::move(load));

@@ -11,6 +11,7 @@
 #include "core/relay.hpp"
 #include "routing/router.hpp"
 #include "runtime/candidacy.hpp"
+#include "runtime/memory_budget.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/sink_watch.hpp"
 #include "support/wakeup.hpp"
@@ -32,6 +33,7 @@ struct SessionSetup {
   const Pipeline& pipeline;
   Ledger& ledger;
   Monitor& monitor;
+  MemoryBudget& memory;
   const Wakeup& stop;
   bool once;
   std::string outbox_id;
@@ -42,6 +44,9 @@ struct SessionSetup {
   EnvelopeStyle envelope_style = EnvelopeStyle::full;
   // Runs a few times a second on the ledger's thread, so it may use the ledger's connection.
   std::function<void()> on_tick;
+  // Ends the term as a stop does. If the pipeline has nothing to do, the argument is the time since the last
+  // event was read. Runs on the ledger's thread, and must not wait.
+  std::function<bool(std::optional<Duration> quiet)> should_end;
   const LeaseTransfer* transfer = nullptr;
   std::string earlier_problem;  // what ended the previous term; shown until this term's first read
 };
@@ -73,6 +78,7 @@ class LeaderSession {
   bool should_give_way();
   void offer_lease(Lock& lock);
   bool is_over();
+  std::optional<Duration> quiet_time() const;
   void guard(void (LeaderSession::*loop)(Lock&)) noexcept;
   template <typename Work>
   void unlocked(Lock& lock, Work work);
@@ -80,6 +86,7 @@ class LeaderSession {
   Router make_router() const;
 
   SessionSetup setup_;
+  MemoryBudget::Share share_{setup_.memory, setup_.pipeline.policy.window.bytes};
   Wakeup cancel_reads_;
   Wakeup ledger_wakeup_;
   std::unique_ptr<SchemaChecker> checker_;  // null without schemas
@@ -97,6 +104,8 @@ class LeaderSession {
   SinkWatch sink_watch_;
   bool is_offering_ = false;
   bool failed_outside_core_ = false;  // the exception on its way to guard() came from I/O, not from the core
+  std::optional<Instant> event_read_at_;
+  bool is_caught_up_ = false;
   bool has_read_ = false;
   bool has_recorded_ = false;
   bool ending_ = false;  // once set, no thread calls the core

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "support/text.hpp"
 #include "support/units.hpp"
 
@@ -22,7 +23,7 @@ std::string name_of(const Record& record) {
 
 Monitor::Leading::~Leading() {
   if (--monitor_.led_shards_ > 0) return;
-  monitor_.sink_ = SinkState::unknown;
+  if (!monitor_.keeps_lease_) monitor_.sink_ = SinkState::unknown;
   monitor_.on_window(0, {});
 }
 
@@ -107,6 +108,28 @@ void Monitor::on_paused() {
   announce_obstacle("paused; `outferry pipeline resume` goes on");
 }
 
+void Monitor::on_idle(bool keeps_lease) {
+  keeps_lease_ = keeps_lease;
+  if (!keeps_lease) sink_ = SinkState::unknown;
+  const std::lock_guard lock(mutex_);
+  activity_.wakefulness = Wakefulness::idle;
+}
+
+void Monitor::on_sleep() {
+  const std::lock_guard lock(mutex_);
+  activity_.wakefulness = Wakefulness::asleep;
+}
+
+void Monitor::on_wake() {
+  const std::lock_guard lock(mutex_);
+  activity_.wakefulness = Wakefulness::awake;
+  ++activity_.wakings;
+}
+
+void Monitor::on_lease_gone() {
+  if (keeps_lease_.exchange(false)) sink_ = SinkState::unknown;
+}
+
 void Monitor::on_window(std::size_t events, Timestamp oldest) {
   const std::lock_guard lock(mutex_);
   activity_.unrecorded = static_cast<std::int64_t>(events);
@@ -130,7 +153,7 @@ Activity Monitor::activity() const {
   Activity activity = activity_;
   activity.reports[static_cast<std::size_t>(Outcome::delivered)] = published_;
   activity.latency = latency_.counts();
-  activity.led_shards = led_shards_;
+  activity.led_shards = std::max<int>(led_shards_, keeps_lease_ ? 1 : 0);
   activity.sink = sink_;
   if (activity.sink != SinkState::down) activity.outage.clear();
   if (Clock::now() >= obstacle_ends_) activity.obstacle.clear();

@@ -15,12 +15,17 @@ namespace outferry {
 // What the latest report says of the sink. Unknown until this process has sent something as the leader.
 enum class SinkState : std::uint8_t { unknown, up, down };
 
+// Whether a pipeline has threads and connections of its own, and if not, why.
+enum class Wakefulness : std::uint8_t { awake, not_started, idle, asleep };
+
 // A pipeline in this process at one moment. Counts run from the start of the process.
 struct Activity {
   std::array<std::int64_t, 6> reports{};  // by Outcome
   std::int64_t deaths = 0;
   LatencyHistogram::Counts latency;
   int led_shards = 0;
+  Wakefulness wakefulness = Wakefulness::awake;
+  std::int64_t wakings = 0;
   SinkState sink = SinkState::unknown;
   std::int64_t unrecorded = 0;  // events read from the log and not yet recorded
   Timestamp oldest_unrecorded;
@@ -46,7 +51,8 @@ class Monitor final : public Observer {
     Monitor& monitor_;
   };
 
-  explicit Monitor(std::string pipeline) : pipeline_(std::move(pipeline)) {}
+  explicit Monitor(std::string pipeline, Wakefulness at_first = Wakefulness::awake)
+      : pipeline_(std::move(pipeline)), activity_{.wakefulness = at_first} {}
 
   // Turns on the latency histogram, which is off by default because it reads the clock for each event.
   void time_deliveries() { times_deliveries_ = true; }
@@ -60,6 +66,11 @@ class Monitor final : public Observer {
   // lasts.
   void on_obstacle(const std::string& reason);
   void on_paused();
+  // For a pipeline that can be idle. It counts as leading from on_idle(true) until on_lease_gone().
+  void on_idle(bool keeps_lease);
+  void on_sleep();
+  void on_wake();
+  void on_lease_gone();
   // Reports the events that a log reader has in memory, which the database may be unable to count.
   void on_window(std::size_t events, Timestamp oldest);
 
@@ -90,6 +101,7 @@ class Monitor final : public Observer {
   std::atomic<bool> announced_outage_ = false;
   std::atomic<bool> times_deliveries_ = false;
   std::atomic<int> led_shards_ = 0;
+  std::atomic<bool> keeps_lease_ = false;
   std::atomic<SinkState> sink_ = SinkState::unknown;
   LatencyHistogram latency_;
 

@@ -4,6 +4,7 @@
 
 #include "config/pipeline.hpp"
 #include "runtime/candidacy.hpp"
+#include "runtime/memory_budget.hpp"
 #include "runtime/monitor.hpp"
 #include "support/time_source.hpp"
 
@@ -15,6 +16,7 @@ struct PipelineContext {
   Monitor& monitor;
   Candidacy& candidacy;
   const TimeSource& time;
+  MemoryBudget& memory;
   const std::string& relay_name;  // how leases name this relay
   bool once;                      // serving ends when the work that existed at its start is finished
 

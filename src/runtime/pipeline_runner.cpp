@@ -27,14 +27,24 @@ void enroll(const Pipeline& pipeline, const OutboxConnection& outbox, StartAt st
 
 }  // namespace
 
-PipelineRunner::PipelineRunner(const Pipeline& pipeline, const RunOptions& options, const Wakeup& stop,
-                               const TimeSource& time)
+// The limits keep a thousand pipelines from connecting at once. A look takes a millisecond or so, and a term
+// that outlasts its patience belongs to a pipeline with work of its own.
+SharedResources::SharedResources(const RunOptions& options, const TimeSource& time)
+    : memory(options.total_window_bytes),
+      steps({{8, 2s}, {8, 100ms}, {wakes_at_once, 2s}, {SIZE_MAX, 0s}}, time) {}
+
+PipelineRunner::PipelineRunner(const Pipeline& pipeline, const RunOptions& options, SharedResources& shared,
+                               const Wakeup& stop, const TimeSource& time)
     : stop_(stop),
-      monitor_(pipeline.name),
+      steps_(shared.steps),
+      monitor_(pipeline.name, pipeline.idle ? Wakefulness::not_started : Wakefulness::awake),
       candidacy_(pipeline),
-      context_{pipeline, monitor_, candidacy_, time, options.relay_name, options.once},
+      context_{pipeline, monitor_, candidacy_, time, shared.memory, options.relay_name, options.once},
       only_shard_(context_, {}),
-      backoff_(50ms, std::min<Duration>(pipeline.policy.max_outage_backoff, 2s), std::random_device()()) {}
+      connection_(pipeline, shared.sessions),
+      backoff_(50ms, std::min<Duration>(pipeline.policy.max_outage_backoff, 2s), std::random_device()()) {
+  if (pipeline.idle) idle_watch_.emplace(context_, *pipeline.idle, connection_);
+}
 
 void PipelineRunner::prepare() {
   const Pipeline& pipeline = context_.pipeline;
@@ -56,40 +66,73 @@ void PipelineRunner::prepare() {
   is_prepared_ = true;
 }
 
-void PipelineRunner::run() noexcept {
+std::optional<TaskPool::Next> PipelineRunner::step() noexcept {
   const TimeSource& time = context_.time;
-  int failures = 0;
-  do {
-    const auto progress = monitor_.progress();
-    const Instant started = time.now();
-    try {
-      if (!is_prepared_) prepare();
-      serve();
-      return;
-    } catch (const std::exception& error) {
-      report_failure(monitor_, error);
-    }
-    const bool had_recovered = monitor_.progress() > progress || time.now() - started > 1min;
-    failures = had_recovered ? 1 : std::min(failures + 1, 64);
-  } while (!time.wait_for(backoff_.after(failures), stop_));
+  const auto progress = monitor_.progress();
+  const Instant started = time.now();
+  try {
+    if (const auto next = stop_.is_raised() ? std::nullopt : try_step()) return next;
+    leave();
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    report_failure(monitor_, error);
+  }
+  is_idle_ = false;
+  monitor_.on_wake();
+  if (idle_watch_) idle_watch_->reset();
+  const bool had_recovered = monitor_.progress() > progress || time.now() - started > 1min;
+  failures_ = had_recovered ? 1 : std::min(failures_ + 1, 64);
+  return TaskPool::Next{time.now() + backoff_.after(failures_), first_queue()};
 }
 
-void PipelineRunner::serve() {
+std::optional<TaskPool::Next> PipelineRunner::try_step() {
+  const TimeSource& time = context_.time;
+  if (is_idle_ && idle_watch_) {
+    const Instant started = time.now();
+    const auto pause = idle_watch_->look();
+    failures_ = 0;
+    if (pause) return TaskPool::Next{started + *pause, StepQueue::looking};
+    is_idle_ = false;
+    return TaskPool::Next{time.now(), StepQueue::waking};
+  }
+  monitor_.on_wake();
+  if (!is_prepared_) prepare();
+  is_idle_ = serve();
+  // The first look waits a little, so that a source which keeps saying that it has work makes no tight loop.
+  return is_idle_ ? std::optional(TaskPool::Next{time.now() + 100ms, StepQueue::looking}) : std::nullopt;
+}
+
+// Returns true if the pipeline has become idle, and false if it is stopped or done.
+bool PipelineRunner::serve() {
   const Pipeline& pipeline = context_.pipeline;
   const OutboxConnection outbox = context_.connect();
-  // The pipeline is enrolled again, because a failover can lose its rows. It then starts from the oldest
-  // event, so that none is skipped.
-  enroll(pipeline, outbox, StartAt::oldest);
-  retention::store_settings(outbox.store().pipelines(), pipeline.name, pipeline.retention,
-                            retention::Overwrite::no);
+  if (!idle_watch_ || !idle_watch_->keeps_lease()) {
+    // The pipeline is enrolled again, because a failover can lose its rows. It then starts from the oldest
+    // event, so that none is skipped.
+    enroll(pipeline, outbox, StartAt::oldest);
+    retention::store_settings(outbox.store().pipelines(), pipeline.name, pipeline.retention,
+                              retention::Overwrite::no);
+  }
   std::optional<DeadLetterSender> dead_letters;
   if (pipeline.dead_letter_topic) dead_letters.emplace(context_);
-  if (const auto shards = outbox.store().leases().count_shards(pipeline.name); shards == 1) {
-    only_shard_.lead(outbox, stop_);
-  } else {
+  if (const auto shards = outbox.store().leases().count_shards(pipeline.name); shards != 1) {
     ShardBalancer(context_, shards).run(outbox.store(), stop_);
+  } else if (idle_watch_) {
+    idle_watch_->serve(only_shard_, outbox, stop_, [this] { return steps_.is_backed_up(StepQueue::waking); });
+    return true;
+  } else {
+    only_shard_.lead(outbox, stop_);
   }
   if (dead_letters && context_.once && !stop_.is_raised()) dead_letters->finish(stop_);
+  return false;
+}
+
+void PipelineRunner::leave() noexcept {
+  try {
+    if (idle_watch_) idle_watch_->leave();
+  } catch (const std::exception& error) {
+    report_failure(monitor_, error, "releasing the lease");
+  }
 }
 
 }  // namespace outferry

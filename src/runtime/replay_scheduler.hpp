@@ -23,6 +23,7 @@ class ReplayScheduler {
 
   // Returns when no replay has work left, or when stopped.
   void finish();
+  bool is_busy() const { return !threads_.empty(); }
 
  private:
   bool start_due();

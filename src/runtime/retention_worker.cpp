@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <random>
 #include "retention/policy.hpp"
 #include "retention/prune_blockers.hpp"
 #include "retention/user_table.hpp"
@@ -37,13 +38,17 @@ Duration RetentionWorker::Table::interval() const {
   return std::min<Duration>(period() / 4, is_read_whole ? 60min : 1min);
 }
 
+Duration RetentionWorker::Table::idle_interval() const { return std::min<Duration>(period() / 4, 60min); }
+
 RetentionWorker::RetentionWorker(const std::vector<const PipelineRunner*>& runners, std::string relay_name,
                                  const Wakeup& stop, const TimeSource& time)
     : relay_name_(std::move(relay_name)), stop_(stop), time_(time) {
+  std::mt19937_64 random(std::random_device{}());
   for (const PipelineRunner* runner : runners) {
     Table& table = tables_.emplace_back(Table{runner});
     // The first pass waits, since pipelines that are deployed together need a moment to register.
     table.next_pass = table.period() == retention::forever ? Instant::max() : time_.now() + table.interval();
+    table.next_idle_pass = time_.now() + Duration(random() % (table.idle_interval().count() + 1));
   }
 }
 
@@ -90,6 +95,9 @@ void RetentionWorker::warn_of_failure(const Table& table, const std::exception& 
 bool RetentionWorker::prune(Table& table, bool only_if_leading, Instant deadline) {
   // Leadership is first checked in memory, so that no pass waits for a database that cannot be reached.
   if (only_if_leading && table.runner->monitor().activity().led_shards == 0) return true;
+  const auto progress = table.runner->monitor().progress();
+  const bool is_unchanged = progress == table.progress_at_pass && time_.now() < table.next_idle_pass;
+  if (only_if_leading && table.pipeline().idle && is_unchanged) return true;
   const OutboxConnection outbox = table.pipeline().connect({.timeout = 30s, .cancel = &stop_});
   const auto led = outbox.store().leases().pipelines_led_by(relay_name_);
   if (only_if_leading && !led.contains(table.pipeline().name)) return true;
@@ -98,6 +106,10 @@ bool RetentionWorker::prune(Table& table, bool only_if_leading, Instant deadline
   const auto report =
       table.is_managed() ? prune_managed(table, outbox, request) : prune_user_table(table, outbox, request);
   announce(table, report);
+  if (report.is_complete) {
+    table.progress_at_pass = progress;
+    table.next_idle_pass = time_.now() + table.idle_interval();
+  }
   for (Table& other : tables_) {
     const bool is_same = table.is_managed() && led.contains(other.pipeline().name) && other.is_managed();
     if (is_same) other.next_pass = std::max(other.next_pass, time_.now() + other.interval());

@@ -33,12 +33,16 @@ class RetentionWorker {
     bool is_read_whole = false;  // whether every pass reads the whole table
     std::int64_t unlogged = 0;   // events pruned since the last log line
     Instant next_line;
+    // A pipeline that can be idle is pruned when it has made progress, and otherwise only now and then.
+    std::int64_t progress_at_pass = 0;
+    Instant next_idle_pass;
 
     const Pipeline& pipeline() const { return runner->pipeline(); }
     bool is_managed() const;
     std::string describe() const;
     Duration period() const;
     Duration interval() const;
+    Duration idle_interval() const;
   };
 
   void try_prune(Table& table, bool only_if_leading, Instant deadline) noexcept;

@@ -68,13 +68,7 @@ std::string unique_relay_name() {
 
 Service::Supervised::Supervised(std::shared_ptr<const Pipeline> served, Service& service)
     : pipeline(std::move(served)),
-      runner(*pipeline, service.options_, stop, service.time_),
-      thread(
-          [this, &service] {
-            if (service.counts_work_) total_work = count_work(runner.pipeline());
-            runner.run();
-          },
-          stop, service.thread_finished_) {}
+      runner(*pipeline, service.options_, service.shared_, stop, service.time_) {}
 
 Service::Retention::Retention(Service& service)
     : pipelines(service.pipelines_),
@@ -88,13 +82,13 @@ Service::Service(const SharedPipelines& pipelines, RunOptions options, const Wak
 }
 
 void Service::check_lone_pipeline() {
-  if (pipelines_.size() == 1) pipelines_.front()->runner.prepare();
+  if (pipelines_.size() == 1 && !pipelines_.front()->pipeline->tenant) pipelines_.front()->runner.prepare();
 }
 
 std::vector<MonitoredPipeline> Service::pipelines() {
   std::vector<MonitoredPipeline> monitored;
   for (const auto& each : pipelines_)
-    monitored.push_back({each->runner.pipeline(), each->runner.monitor(), each});
+    monitored.push_back({each->runner.pipeline(), each->runner.monitor(), each->runner.connection(), each});
   return monitored;
 }
 
@@ -104,23 +98,44 @@ std::vector<const PipelineRunner*> Service::runners() const {
   return all;
 }
 
+void Service::start(const std::shared_ptr<Supervised>& pipeline) {
+  const auto step = [this, pipeline] {
+    if (!pipeline->has_begun.exchange(true) && counts_work_)
+      pipeline->total_work = count_work(*pipeline->pipeline);
+    const auto next = pipeline->runner.step();
+    if (!next) {
+      pipeline->is_finished = true;
+      thread_finished_.raise();
+    }
+    return next;
+  };
+  const auto on_refusal = [&monitor = pipeline->runner.monitor()](const std::exception& error) {
+    report_failure(monitor, error);
+  };
+  try {
+    pipeline->task = shared_.steps.add({step, on_refusal}, {time_.now(), pipeline->runner.first_queue()});
+  } catch (const std::exception& error) {
+    on_refusal(error);
+  }
+}
+
 void Service::start_pipelines() {
   for (const auto& each : pipelines_) {
-    const bool awaits_former_self = std::ranges::any_of(leaving_, [&](const auto& former) {
-      return former->pipeline->name == each->pipeline->name && former->thread.is_running();
-    });
-    if (!awaits_former_self) each->thread.try_start(each->runner.monitor());
+    const auto is_former_self = [&](const auto& former) {
+      return former->pipeline->name == each->pipeline->name && former->is_running();
+    };
+    if (!each->task && std::ranges::none_of(leaving_, is_former_self)) start(each);
   }
 }
 
 // Drops only what can be destroyed without a wait.
 void Service::drop_finished() {
   std::erase_if(leaving_,
-                [](const auto& each) { return !each->thread.is_running() && !each->runner.is_checking(); });
+                [](const auto& each) { return !each->is_running() && !each->runner.is_checking(); });
   if (retention_ && retention_->stop.is_raised() && !retention_->thread.is_running()) retention_.reset();
 }
 
-bool Service::run_until_stopped(const Wakeup* interrupt) {
+bool Service::run_until_stopped(const Wakeup* interrupt, Instant deadline) {
   while (true) {
     drop_finished();
     start_pipelines();
@@ -132,8 +147,8 @@ bool Service::run_until_stopped(const Wakeup* interrupt) {
       report_failure(first, error, "retention");
     }
     const Duration pause = leaving_.empty() ? Duration(thread_retry_interval) : handover_interval;
-    if (time_.wait_for(pause, stop_, interrupt)) break;
-    if (interrupt != nullptr && interrupt->is_raised()) return false;
+    if (time_.wait_until(std::min(time_.now() + pause, deadline), stop_, interrupt)) break;
+    if (time_.now() >= deadline || (interrupt != nullptr && interrupt->is_raised())) return false;
   }
   log::info("stopping");
   return true;
@@ -158,7 +173,7 @@ Service::Changes Service::replace_pipelines(const SharedPipelines& pipelines) {
 
   leaving_.reserve(leaving_.size() + former.size());
   for (const auto& [name, each] : former) {
-    each->stop.raise();
+    ask_to_stop(*each);
     leaving_.push_back(each);
   }
   if (retention_ && next != pipelines_) retention_->stop.raise();
@@ -177,11 +192,12 @@ void Service::run_until_done(const ShowProgress& show_progress) {
     bool is_any_working = false;
     for (const auto& each : pipelines_) {
       const auto progress = each->runner.monitor().progress();
-      if (std::exchange(each->progress, progress) != progress) each->progressed_at = time_.now();
+      if (std::exchange(each->progress, progress) != progress ||
+          (each->task && !each->has_begun && shared_.steps.is_backed_up(StepQueue::starting)))
+        each->progressed_at = time_.now();
       done += progress;
       total += each->total_work;
-      is_any_working |=
-          !each->thread.is_finished() && time_.now() - each->progressed_at < options_.stall_timeout;
+      is_any_working |= !each->is_finished && time_.now() - each->progressed_at < options_.stall_timeout;
     }
     if (!is_any_working) return;
     if (show_progress) show_progress(done, total);
@@ -192,7 +208,7 @@ RunSummary Service::summarize() {
   RunSummary summary;
   std::vector<const PipelineRunner*> finished;
   for (const auto& each : pipelines_) {
-    if (each->thread.is_finished()) {
+    if (each->is_finished) {
       finished.push_back(&each->runner);
       continue;
     }
@@ -206,36 +222,49 @@ RunSummary Service::summarize() {
   return summary;
 }
 
-// Returns false if the thread is still running at the deadline.
-bool Service::wait_for(const WorkerThread& thread, Instant deadline) {
-  while (thread.is_running()) {
+// Returns false if the work is still running at the deadline.
+bool Service::wait_while(const std::function<bool()>& is_running, Instant deadline) {
+  while (is_running()) {
     if (!time_.wait_until(deadline, thread_finished_, nullptr)) return false;
     thread_finished_.clear();
   }
   return true;
 }
 
+void Service::ask_to_stop(Supervised& pipeline) {
+  pipeline.stop.raise();
+  if (pipeline.task) shared_.steps.hurry(*pipeline.task);
+}
+
 void Service::ask_all_to_stop() {
   stop_.raise();
-  for (const auto& each : pipelines_) each->stop.raise();
+  for (const auto& each : pipelines_) ask_to_stop(*each);
   if (retention_) retention_->stop.raise();
 }
 
 Service::Shutdown Service::shut_down() {
   ask_all_to_stop();
   const Instant deadline = time_.now() + shutdown_timeout;
+  bool is_waiting = false;
   for (const auto* group : {&leaving_, &pipelines_}) {
     for (const auto& each : *group) {
-      if (wait_for(each->thread, deadline)) continue;
+      if (wait_while([&] { return each->is_running(); }, deadline)) continue;
+      // An idle pipeline has nothing to record, and its lease expires by itself.
+      if (each->runner.monitor().activity().wakefulness != Wakefulness::awake) {
+        is_waiting = true;
+        continue;
+      }
       each->runner.monitor().log(log::Level::error,
                                  "stopping without recording progress; some events will be sent again");
       return Shutdown::unrecorded;
     }
   }
   const auto is_checking = [](const auto& each) { return each->runner.is_checking(); };
-  const bool is_waiting =
-      (retention_ && !wait_for(retention_->thread, time_.now() + retention_shutdown_timeout)) ||
-      std::ranges::any_of(pipelines_, is_checking) || std::ranges::any_of(leaving_, is_checking);
+  shared_.sessions.cancel();
+  is_waiting = is_waiting ||
+               (retention_ && !wait_while([&] { return retention_->thread.is_running(); },
+                                          time_.now() + retention_shutdown_timeout)) ||
+               std::ranges::any_of(pipelines_, is_checking) || std::ranges::any_of(leaving_, is_checking);
   return is_waiting ? Shutdown::still_waiting : Shutdown::clean;
 }
 

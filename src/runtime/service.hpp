@@ -19,7 +19,8 @@ std::string unique_relay_name();
 struct MonitoredPipeline {
   const Pipeline& pipeline;
   Monitor& monitor;
-  std::shared_ptr<const void> owner;  // keeps both alive after a reload has removed the pipeline
+  SharedConnection& connection;
+  std::shared_ptr<const void> owner;  // keeps these alive after a reload has removed the pipeline
 };
 
 // How a run with `once` ended.
@@ -29,7 +30,7 @@ struct RunSummary {
   std::vector<std::string> stalls;  // for each pipeline that did not finish, a sentence with the cause
 };
 
-// Starts, supervises and stops a process's pipelines, each on a thread of its own, and prunes their outboxes.
+// Starts, supervises and stops a process's pipelines, and prunes their outboxes.
 // One pipeline's failure never affects another. One thread calls the methods, in the order below.
 class Service {
  public:
@@ -39,15 +40,14 @@ class Service {
           const TimeSource& time = real_time());
   ~Service() { ask_all_to_stop(); }
 
-  // If there is only one pipeline, throws unless it can start. Among several, each keeps trying on its own
-  // thread.
+  // If there is only one pipeline, throws unless it can start. Among several, each keeps trying.
   void check_lone_pipeline();
 
   std::vector<MonitoredPipeline> pipelines();
 
-  // Runs a service without `once`. Returns true when `stop` is raised, and false when `interrupt` is, after
-  // which the pipelines go on and this may be called again.
-  bool run_until_stopped(const Wakeup* interrupt = nullptr);
+  // Runs a service without `once`. Returns true when `stop` is raised, and false when `interrupt` is or at
+  // the deadline, after which the pipelines go on and this may be called again.
+  bool run_until_stopped(const Wakeup* interrupt = nullptr, Instant deadline = Instant::max());
 
   struct Changes {
     int added = 0;
@@ -90,7 +90,11 @@ class Service {
     std::atomic<std::int64_t> total_work = 0;
     std::int64_t progress = 0;
     Instant progressed_at;
-    WorkerThread thread;  // last, so that it ends before the runner is destroyed
+    std::shared_ptr<TaskPool::Task> task;  // null until the pipeline is started
+    std::atomic<bool> has_begun = false;
+    std::atomic<bool> is_finished = false;
+
+    bool is_running() const { return task && !is_finished; }
   };
 
   // Pruning for one set of pipelines.
@@ -103,17 +107,20 @@ class Service {
     WorkerThread thread;
   };
 
+  void start(const std::shared_ptr<Supervised>& pipeline);
+  void ask_to_stop(Supervised& pipeline);
   void ask_all_to_stop();
   void drop_finished();
   void start_pipelines();
   std::vector<const PipelineRunner*> runners() const;
-  bool wait_for(const WorkerThread& thread, Instant deadline);
+  bool wait_while(const std::function<bool()>& is_running, Instant deadline);
 
   const RunOptions options_;
   const Wakeup& stop_;
   const TimeSource& time_;
   Wakeup thread_finished_;
   bool counts_work_ = false;
+  SharedResources shared_{options_, time_};
   std::vector<std::shared_ptr<Supervised>> pipelines_;
   std::vector<std::shared_ptr<Supervised>> leaving_;  // removed or replaced, and still finishing
   std::optional<Retention> retention_;

@@ -31,7 +31,8 @@ void ShardElector::log(std::string_view text) const {
   context_.monitor.log(log::Level::info, prefix + std::string(text));
 }
 
-bool ShardElector::try_lead(const OutboxConnection& outbox, const Wakeup& stop) {
+ShardElector::Term ShardElector::try_term(const OutboxConnection& outbox, const Wakeup& stop,
+                                          const IdleRules* rules) {
   auto terms = context_.lease_terms();
   if (failures_) terms.problem = failures_->problem;
   const auto lease =
@@ -40,24 +41,24 @@ bool ShardElector::try_lead(const OutboxConnection& outbox, const Wakeup& stop) 
   auto claim = lease->claim();
   if (!claim) {
     failures_.reset();
-    return false;
+    return {};
   }
   try {
     if (failures_ && failures_->latest - failures_->since >= context_.candidacy.grace_period()) {
       offer_lease(*lease, stop);
       failures_->since = Clock::now();
     }
-    run_session(outbox, *lease, std::move(*claim), claimed_at, stop);
+    Term term{true, run_session(outbox, *lease, std::move(*claim), claimed_at, stop, rules)};
+    failures_.reset();
+    return term;
   } catch (const OfferTaken& taken) {
     failures_.reset();
     log(taken.what());
-    return false;
+    return {};
   } catch (const std::exception& error) {
     failures_ = {failures_ ? failures_->since : claimed_at, Clock::now(), describe_retry(error)};
     throw;
   }
-  failures_.reset();
-  return true;
 }
 
 // Offers the lease for a moment, and throws OfferTaken if a standby claims it. There is no other way to learn
@@ -73,8 +74,9 @@ void ShardElector::offer_lease(Lease& lease, const Wakeup& stop) {
   }
 }
 
-void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Claim claim, Instant claimed_at,
-                               const Wakeup& stop) {
+std::optional<IdleLease> ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Claim claim,
+                                                   Instant claimed_at, const Wakeup& stop,
+                                                   const IdleRules* rules) {
   const Pipeline& pipeline = context_.pipeline;
   Store& store = outbox.store();
   // The schema or the number of shards may have changed while this relay stood by. Now that it holds a lease,
@@ -86,8 +88,10 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
   }
   // A table's name may lead to another table than when the relay started.
   if (pipeline.source.user_table) store.pipelines().check(pipeline.name, pipeline.source, outbox.source());
-  log(fmt::format("leading as {}, from {} to {}", context_.relay_name, pipeline.database->describe(),
-                  pipeline.destination->describe()));
+  if (rules == nullptr || !rules->resumes) {
+    log(fmt::format("leading as {}, from {} to {}", context_.relay_name, pipeline.database->describe(),
+                    pipeline.destination->describe()));
+  }
   SinkRecorder sink_recorder(pipeline, store.sinks(), context_.monitor);
   sink_recorder.record();
 
@@ -105,15 +109,27 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
     start.connect.cancel = &cancel;
     return outbox.source().open_reader(start);
   };
+  bool has_side_work = true;
+  bool hands_over = false;
+  bool goes_idle = false;
   const auto on_tick = [&] {
     sink_recorder.record();
     if (serves_replays) replays.tick();
+    if (rules == nullptr) return;
+    has_side_work = replays.is_busy() ||
+                    (pipeline.dead_letter_topic && store.parked().awaits_dead_letters(pipeline.name));
+    hands_over = hands_over || (!goes_idle && rules->should_hand_over());
+  };
+  const std::function should_end = [&](std::optional<Duration> quiet) {
+    goes_idle = !hands_over && !has_side_work && quiet && rules->should_idle(*quiet);
+    return hands_over || goes_idle;
   };
   const LeaseTransfer transfer{context_.candidacy, [&] { offer_lease(lease, stop); }};
   const SourceFeatures features = outbox.source().features();
   LeaderSession session({.pipeline = pipeline,
                          .ledger = lease,
                          .monitor = context_.monitor,
+                         .memory = context_.memory,
                          .stop = stop,
                          .once = context_.once,
                          .outbox_id = store.outbox_id(),
@@ -122,6 +138,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
                          .shard = shard_,
                          .envelope_style = features.envelope_style,
                          .on_tick = on_tick,
+                         .should_end = rules != nullptr ? should_end : nullptr,
                          .transfer = &transfer,
                          .earlier_problem = failures_ ? failures_->problem : ""},
                         claim, claimed_at);
@@ -130,6 +147,10 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
   try {
     const Monitor::Leading leading(context_.monitor);
     session.run();
+    if (goes_idle) {
+      context_.monitor.on_idle(true);
+      return IdleLease{lease.token(), store.leases().shards(pipeline.name).at(0).stored_position()};
+    }
   } catch (const std::exception&) {
     const bool got_anywhere =
         session.has_recorded() ||
@@ -139,17 +160,19 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
     throw;
   }
   lease.release();
-  if (serves_replays) replays.finish();
+  if (serves_replays && !hands_over) replays.finish();
+  return std::nullopt;
+}
+
+void ShardElector::log_standing_by(const OutboxConnection& outbox) const {
+  for (const auto& warning : operations::check_stored_sink(context_.pipeline, outbox.store().sinks()))
+    context_.monitor.log(log::Level::warn, warning);
+  log("standing by: another relay holds the lease");
 }
 
 void ShardElector::lead(const OutboxConnection& outbox, const Wakeup& stop) {
   for (std::int64_t looks = 1; !try_lead(outbox, stop); ++looks) {
-    if (looks == 1) {
-      for (const auto& warning : operations::check_stored_sink(context_.pipeline, outbox.store().sinks())) {
-        context_.monitor.log(log::Level::warn, warning);
-      }
-      log("standing by: another relay holds the lease");
-    }
+    if (looks == 1) log_standing_by(outbox);
     context_.show_fault();
     if (context_.once && is_done_by_others(outbox)) return;
     if (stop.wait_until(Clock::now() + standby_interval)) return;

@@ -34,7 +34,8 @@ struct SourceSettings {
   std::optional<std::string> user_table;  // empty for the managed table, which outferry itself creates
   RowFilters filters;                     // which rows of that table
   bool can_be_sharded = false;
-  Options options;  // as the user gave them; Session::open_source() takes them again
+  bool must_stay_awake = false;  // as the reader of a log must, or the server would keep ever more of it
+  Options options;               // as the user gave them; Session::open_source() takes them again
 };
 
 // The highest max_event_bytes that a pipeline can have.
@@ -92,6 +93,11 @@ class Source {
 
   // Counts the events that `position` has not passed. `position` must come from resume_position().
   virtual Backlog backlog(const ShardId& shard, const std::string& position) = 0;
+  // Whether a reader that starts at this stored position could have anything to do. Idle pipelines ask twice
+  // a second, so a source should have a cheaper way than counting. A wrong true costs only a short term.
+  virtual bool has_backlog(const ShardId& shard, const std::string& position) {
+    return backlog(shard, position).events > 0;
+  }
 
   // Opens a reader with a connection of its own. The thread that will read may call this, once the lease is
   // claimed.

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "sql/result.hpp"
 #include "sql/statement.hpp"
 #include "support/connect_options.hpp"
@@ -21,6 +22,8 @@ class Connection {
 
   // Outside a transaction, the statement commits by itself.
   virtual Result run(const Statement& statement) = 0;
+  // Like run(), for a statement that is run again and again with other parameters.
+  virtual Result run_often(const Statement& statement) { return run(statement); }
   virtual void run_script(std::string_view statements) = 0;
 
   // Migrations exclude one another, and throw LockTimeout rather than queue for a table. A connection that
@@ -55,6 +58,9 @@ class Connection {
   // Ends the session of a frozen client that keeps these rows locked, where the database allows that. `rows`
   // is what follows FROM in a SELECT of one table.
   virtual void terminate_lock_holder(const Statement& /*rows*/) {}
+
+  // The limits on connections like this one. None where there is no server, or a pooler hides it.
+  virtual std::vector<ConnectionLimit> limits() { return {}; }
 
   bool has_rows(const Statement& select) { return !run(select).rows.empty(); }
   // Runs a statement that selects one integer.

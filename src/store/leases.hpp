@@ -34,6 +34,14 @@ struct Tenure {
   Timestamp until;
 };
 
+// A lease as its holder left it, with which any connection can keep or release it.
+struct LeaseToken {
+  ShardId shard;
+  std::int64_t epoch = 0;
+  std::int64_t revision = 0;
+  std::string server;
+};
+
 class LeaseLost : public Error {
  public:
   using Error::Error;
@@ -49,6 +57,8 @@ class Lease : public Ledger {
 
   // The identity of the server that granted the claim.
   virtual std::string server() const = 0;
+  // For a holder that makes no further call of this object.
+  virtual LeaseToken token() const = 0;
 
   // Whose lease it is now. May be called at any time.
   virtual std::optional<Tenure> tenure() = 0;
@@ -87,6 +97,10 @@ class Leases {
   // Returns the shard's lease, not yet claimed. The store and the source, which belongs to the same session,
   // must outlive the lease.
   virtual std::unique_ptr<Lease> open(const ShardId& shard, Source& source, LeaseTerms terms) = 0;
+  // Renews the lease. Returns false, with nothing written, unless it is still as its token says.
+  virtual bool extend(const LeaseToken& token, Duration length) = 0;
+  // Releases the lease, if it is still as its token says.
+  virtual void release(const LeaseToken& token) = 0;
 
   // Replaces the shards with `shards` new ones, which start from the slowest of the old, so events may repeat
   // but none is skipped. Throws ConfigError, with nothing changed, while a shard is led or has parked events.

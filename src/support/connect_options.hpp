@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include "core/time.hpp"
 #include "support/wakeup.hpp"
 
@@ -11,6 +13,13 @@ struct ConnectOptions {
   Duration timeout = std::chrono::minutes(5);
   const Wakeup* cancel = nullptr;  // once it is raised, calls fail instead of waiting
   bool create = false;             // whether to create a database file that does not exist
+};
+
+// A cap on a server's connections.
+struct ConnectionLimit {
+  std::string scope;  // the same for all connections that count against this cap
+  std::string name;   // as the server's manual has it
+  std::int64_t connections = 0;
 };
 
 }  // namespace outferry

@@ -114,6 +114,13 @@ Options Options::section(std::string_view prefix) {
   return inner;
 }
 
+void Options::change_values(const std::function<void(const std::string&, std::string&)>& change) {
+  for (auto& [name, setting] : settings_) {
+    if (setting.taken) continue;
+    for (auto& value : setting.values) change(name, value);
+  }
+}
+
 std::vector<std::string> Options::remaining() const {
   std::vector<std::string> names;
   for (const auto& [name, setting] : settings_) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <functional>
 #include "core/time.hpp"
 
 namespace outferry {
@@ -39,6 +40,8 @@ class Options {
 
   // Takes every setting whose name starts with the prefix, and strips the prefix.
   Options section(std::string_view prefix);
+  // Lets the function change each value of the settings that nothing has taken yet.
+  void change_values(const std::function<void(const std::string& name, std::string& value)>& change);
   // The names that nothing has taken yet.
   std::vector<std::string> remaining() const;
 

@@ -172,7 +172,7 @@ class TracedSink final : public Sink {
 
 class TracedDestination final : public DecoratedDestination {
  public:
-  TracedDestination(std::unique_ptr<Destination> inner, std::string pipeline,
+  TracedDestination(std::shared_ptr<const Destination> inner, std::string pipeline,
                     std::shared_ptr<Exporter> exporter)
       : DecoratedDestination(std::move(inner)),
         pipeline_(std::move(pipeline)),
@@ -189,7 +189,7 @@ class TracedDestination final : public DecoratedDestination {
 
 }  // namespace
 
-std::unique_ptr<Destination> with_spans(std::unique_ptr<Destination> destination, std::string pipeline,
+std::unique_ptr<Destination> with_spans(std::shared_ptr<const Destination> destination, std::string pipeline,
                                         std::shared_ptr<Exporter> exporter) {
   return std::make_unique<TracedDestination>(std::move(destination), std::move(pipeline),
                                              std::move(exporter));

@@ -9,7 +9,7 @@
 namespace outferry::tracing {
 
 // A destination whose sinks make a span of each sampled send, and change no message.
-std::unique_ptr<Destination> with_spans(std::unique_ptr<Destination> destination, std::string pipeline,
+std::unique_ptr<Destination> with_spans(std::shared_ptr<const Destination> destination, std::string pipeline,
                                         std::shared_ptr<Exporter> exporter);
 
 }  // namespace outferry::tracing

@@ -71,8 +71,8 @@ class MemorySource final : public Source {
 // A lease that never expires.
 class MemoryLease final : public Lease {
  public:
-  MemoryLease(Data& data, PipelineState& state, std::string holder)
-      : data_(data), state_(state), holder_(std::move(holder)) {}
+  MemoryLease(Data& data, const ShardId& shard, std::string holder)
+      : data_(data), shard_(shard), state_(data.pipelines.at(shard.pipeline)), holder_(std::move(holder)) {}
 
   std::optional<Claim> claim() override {
     const Lock lock(data_.mutex);
@@ -141,6 +141,7 @@ class MemoryLease final : public Lease {
   void offer() override {}
   void withdraw_offer() override {}
   std::string server() const override { return "memory"; }
+  LeaseToken token() const override { return {shard_, epoch_}; }
   std::optional<Tenure> tenure() override { return {}; }
   std::optional<Tenure> previous_tenure() const override { return {}; }
   std::int64_t erase_parked(const std::string&) override { return 0; }
@@ -151,6 +152,7 @@ class MemoryLease final : public Lease {
   }
 
   Data& data_;
+  ShardId shard_;
   PipelineState& state_;
   std::string holder_;
   std::int64_t epoch_ = 0;
@@ -212,8 +214,19 @@ class MemoryLeases final : public Leases {
   std::set<std::string> pipelines_led_by(const std::string&) override { return {}; }
   std::unique_ptr<Lease> open(const ShardId& shard, Source&, LeaseTerms terms) override {
     const Lock lock(data_.mutex);
-    return std::make_unique<MemoryLease>(data_, data_.pipelines.at(shard.pipeline), terms.holder);
+    return std::make_unique<MemoryLease>(data_, shard, terms.holder);
   }
+  bool extend(const LeaseToken& token, Duration) override {
+    const Lock lock(data_.mutex);
+    return data_.pipelines.at(token.shard.pipeline).shard.epoch == token.epoch;
+  }
+
+  void release(const LeaseToken& token) override {
+    const Lock lock(data_.mutex);
+    if (ShardState& shard = data_.pipelines.at(token.shard.pipeline).shard; shard.epoch == token.epoch)
+      shard.leader.reset();
+  }
+
   void reshard(const std::string&, Source&, std::int64_t) override {}
 
  private:
@@ -341,6 +354,7 @@ class MemorySession final : public Session, Store, SinkRecords {
 
   void require_current_schema() override {}
   std::vector<std::string> check() override { return {}; }
+  std::vector<std::string> select_texts(const std::string&, std::size_t) override { return {}; }
   Store& store() override { return *this; }
   Inbox& inbox() override { return unused_; }
   std::unique_ptr<Source> open_source(const SourceSettings&) override {

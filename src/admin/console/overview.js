@@ -9,6 +9,8 @@ import { href } from "./route.js";
 const STATES = {
   running: ["Running", "good"],
   standby: ["Standby", "calm"],
+  starting: ["Starting", "warn"],
+  asleep: ["Asleep", "calm"],
   paused: ["Paused", "warn"],
   stalled: ["Stalled", "bad"],
   broken: ["Broken", "bad"],

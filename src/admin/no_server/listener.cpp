@@ -6,7 +6,7 @@ bool has_server() { return false; }
 
 std::unique_ptr<Listener> listen(const ListenSettings& /*settings*/,
                                  const std::vector<MonitoredPipeline>& /*pipelines*/,
-                                 Duration /*stall_timeout*/) {
+                                 const ConfigHealth& /*config*/, Duration /*stall_timeout*/) {
   return nullptr;
 }
 

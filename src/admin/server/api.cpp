@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <map>
 #include "admin/server/endpoints.hpp"
 #include "admin/server/guard.hpp"
 #include "operations/selectors.hpp"
@@ -139,9 +140,10 @@ ParkedFilter Call::parked_filter() const {
   return filter;
 }
 
-Api::Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout)
+Api::Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, const ConfigHealth& config,
+         Duration stall_timeout)
     : settings_(std::move(settings)), stall_timeout_(stall_timeout) {
-  watch(pipelines, "");
+  watch(pipelines, config);
 }
 
 std::shared_ptr<const Samplers> Api::samplers() const {
@@ -149,15 +151,16 @@ std::shared_ptr<const Samplers> Api::samplers() const {
   return samplers_;
 }
 
-void Api::watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error) {
-  const auto former = samplers();
-  auto next = std::make_shared<Samplers>(Samplers{.reload_error = reload_error});
+void Api::watch(const std::vector<MonitoredPipeline>& pipelines, const ConfigHealth& config) {
+  std::map<const Pipeline*, std::shared_ptr<const Sampler>> former;
+  const auto current = samplers();
+  for (const auto& sampler : current->all) former.emplace(&sampler->pipeline(), sampler);
+  auto next = std::make_shared<Samplers>(Samplers{.config = config});
   for (const MonitoredPipeline& watched : pipelines) {
-    const auto kept =
-        std::ranges::find(former->all, &watched.pipeline, [](const auto& each) { return &each->pipeline(); });
-    next->all.push_back(kept != former->all.end()
-                            ? *kept
-                            : std::make_shared<Sampler>(watched, settings_.sample_interval, stall_timeout_));
+    const auto kept = former.find(&watched.pipeline);
+    next->all.push_back(kept != former.end()
+                            ? kept->second
+                            : Sampler::start(sampling_, watched, settings_.sample_interval, stall_timeout_));
   }
   const std::lock_guard lock(mutex_);
   samplers_ = std::move(next);

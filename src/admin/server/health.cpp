@@ -20,6 +20,10 @@ std::string cause_of_stall(const Snapshot& pipeline) {
 
 Health judge(const Snapshot& pipeline) {
   const Activity& activity = pipeline.activity;
+  if (activity.wakefulness == Wakefulness::asleep) return {"asleep", true};
+  const bool has_no_sample = !pipeline.report && pipeline.sample_error.empty();
+  if (has_no_sample || activity.wakefulness == Wakefulness::not_started)
+    return {"starting", false, activity.obstacle};
   if (pipeline.is_broken) return {"broken", false, pipeline.sample_error};
   if (!pipeline.sample_error.empty()) {
     // A pipeline that cannot start is missing from the database, and the relay knows why.

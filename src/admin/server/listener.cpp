@@ -33,16 +33,16 @@ Response answer(Api& api, const Request& request) {
 class HttpListener final : public Listener {
  public:
   HttpListener(const ListenSettings& settings, const std::vector<MonitoredPipeline>& pipelines,
-               Duration stall_timeout)
-      : api_(settings, pipelines, stall_timeout),
+               const ConfigHealth& config, Duration stall_timeout)
+      : api_(settings, pipelines, config, stall_timeout),
         server_(settings.host, settings.port,
                 [this](const Request& request) { return answer(api_, request); }) {
     log::info("listening on http://{}:{}, with payloads and actions {}", settings.host, server_.port(),
               settings.token.empty() ? "off (set admin_token for them)" : "behind the token");
   }
 
-  void watch(const std::vector<MonitoredPipeline>& pipelines, const std::string& reload_error) override {
-    api_.watch(pipelines, reload_error);
+  void watch(const std::vector<MonitoredPipeline>& pipelines, const ConfigHealth& config) override {
+    api_.watch(pipelines, config);
   }
 
  private:
@@ -55,8 +55,9 @@ class HttpListener final : public Listener {
 bool has_server() { return true; }
 
 std::unique_ptr<Listener> listen(const ListenSettings& settings,
-                                 const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout) {
-  return std::make_unique<HttpListener>(settings, pipelines, stall_timeout);
+                                 const std::vector<MonitoredPipeline>& pipelines, const ConfigHealth& config,
+                                 Duration stall_timeout) {
+  return std::make_unique<HttpListener>(settings, pipelines, config, stall_timeout);
 }
 
 }  // namespace outferry::admin

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <map>
 #include "admin/server/health.hpp"
 #include "support/text.hpp"
 
@@ -15,44 +16,60 @@ namespace {
 using prometheus::ClientMetric;
 using prometheus::MetricType;
 
-// Gathers series into their families. Each gets the labels that are set when it is added.
+// How a gauge is summed over tenants: amounts add up, and anything else shows the worst tenant. `paused`
+// counts as good, because it silences alerts.
+double combine(std::string_view name, double one, double other) {
+  if (name.ends_with("_events") || name.ends_with("_bytes") || name.ends_with("_shards") ||
+      name.ends_with("_tenants"))
+    return one + other;
+  const bool one_is_good = name == "outferry_ready" || name == "outferry_has_leader" ||
+                           name == "outferry_sink_up" || name == "outferry_paused";
+  return one_is_good ? std::min(one, other) : std::max(one, other);
+}
+
+// Gathers series into their families. Each gets the labels that are set when it is added, and is combined
+// with an earlier one that has the same labels.
 class Exposition {
  public:
   std::vector<ClientMetric::Label> labels;
 
-  void gauge(const char* name, auto value, const char* help) {
-    add(name, MetricType::Gauge, help).gauge.value = static_cast<double>(value);
+  void gauge(const char* name, auto figure, const char* help) {
+    const auto value = static_cast<double>(figure);
+    auto [metric, is_new] = find_or_add(name, MetricType::Gauge, help);
+    metric.gauge.value = is_new ? value : combine(name, metric.gauge.value, value);
   }
 
-  ClientMetric& counter(const char* name, std::int64_t value, const char* help) {
-    ClientMetric& metric = add(name, MetricType::Counter, help);
-    metric.counter.value = static_cast<double>(value);
-    return metric;
+  void counter(const char* name, std::int64_t value, const char* help) {
+    find_or_add(name, MetricType::Counter, help).first.counter.value += static_cast<double>(value);
   }
 
   void histogram(const char* name, const LatencyHistogram::Counts& counts, const char* help) {
     const auto& bounds = LatencyHistogram::bounds_seconds;
-    auto& histogram = add(name, MetricType::Histogram, help).histogram;
-    histogram.sample_sum = counts.sum_seconds;
+    auto& histogram = find_or_add(name, MetricType::Histogram, help).first.histogram;
+    histogram.sample_sum += counts.sum_seconds;
+    histogram.bucket.resize(counts.buckets.size());
+    std::uint64_t so_far = 0;
     for (std::size_t i = 0; i < counts.buckets.size(); ++i) {
-      histogram.sample_count += counts.buckets[i];
-      histogram.bucket.push_back(
-          {histogram.sample_count, i < bounds.size() ? bounds[i] : std::numeric_limits<double>::infinity()});
+      histogram.bucket[i].cumulative_count += so_far += counts.buckets[i];
+      histogram.bucket[i].upper_bound =
+          i < bounds.size() ? bounds[i] : std::numeric_limits<double>::infinity();
     }
+    histogram.sample_count += so_far;
   }
 
   std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
 
  private:
-  ClientMetric& add(const char* name, MetricType type, const char* help) {
+  std::pair<ClientMetric&, bool> find_or_add(const char* name, MetricType type, const char* help) {
     auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
     if (family == families_.end()) family = families_.insert(family, {name, help, type, {}});
-    ClientMetric& metric = family->metric.emplace_back();
-    metric.label = labels;
-    return metric;
+    const auto [place, is_new] = places_.emplace(std::pair(name, labels), family->metric.size());
+    if (is_new) family->metric.emplace_back().label = labels;
+    return {family->metric[place->second], is_new};
   }
 
   std::vector<prometheus::MetricFamily> families_;
+  std::map<std::pair<std::string_view, std::vector<ClientMetric::Label>>, std::size_t> places_;
 };
 
 void add_activity(Exposition& out, const Activity& activity) {
@@ -63,8 +80,9 @@ void add_activity(Exposition& out, const Activity& activity) {
       {activity.count(Outcome::failed), "failed"},
       {activity.count(Outcome::rejected) + activity.count(Outcome::refused), "rejected"}};
   for (const auto& [count, label] : failures) {
-    out.counter("outferry_failures_total", count, "Sends that did not deliver, by outcome.")
-        .label.push_back({"outcome", label});
+    out.labels.push_back({"outcome", label});
+    out.counter("outferry_failures_total", count, "Sends that did not deliver, by outcome.");
+    out.labels.pop_back();
   }
   out.counter("outferry_deaths_total", activity.deaths, "Events that this process marked dead.");
   out.histogram("outferry_delivery_latency_seconds", activity.latency,
@@ -115,15 +133,25 @@ void add_health(Exposition& out, const Snapshot& pipeline) {
 
 }  // namespace
 
-std::string render_metrics(const std::vector<Snapshot>& pipelines, std::string_view reload_error) {
+std::string render_metrics(const std::vector<Snapshot>& pipelines, const ConfigHealth& config) {
   Exposition out;
   out.labels = {{"version", OUTFERRY_VERSION}};
   out.gauge("outferry_build_info", 1, "The program's version, as a label.");
-  out.labels = {{"reason", printable(reload_error, 300)}};
-  out.gauge("outferry_config_reload_failed", !reload_error.empty(),
+  out.labels = {{"reason", printable(config.reload_error, 300)}};
+  out.gauge("outferry_config_reload_failed", !config.reload_error.empty(),
             "1 if the last reload changed nothing, for this reason.");
+  for (const TenantListing& listing : config.listings) {
+    out.labels = {{"pipeline", listing.block}, {"reason", printable(listing.problem, 300)}};
+    out.gauge("outferry_tenant_listing_failed", !listing.problem.empty(),
+              "1 if the list of tenants cannot be read, or has a name that is not served.");
+  }
   for (const Snapshot& pipeline : pipelines) {
-    out.labels = {{"pipeline", pipeline.name}};
+    const auto& tenant = pipeline.tenant;
+    if (tenant) {
+      out.labels = {{"pipeline", tenant->block}, {"state", std::string(judge(pipeline).state)}};
+      out.gauge("outferry_tenants", 1, "Tenants, by their state in /readyz.");
+    }
+    out.labels = {{"pipeline", tenant && !tenant->has_own_metrics ? tenant->block : pipeline.name}};
     // A figure that was never read is left out, because zero would say that all is well.
     if (pipeline.report) add_report(out, *pipeline.report);
     add_activity(out, pipeline.activity);

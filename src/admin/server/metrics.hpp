@@ -3,11 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "admin/listen.hpp"
 #include "admin/server/sampler.hpp"
 
 namespace outferry::admin {
 
 // In Prometheus's text format.
-std::string render_metrics(const std::vector<Snapshot>& pipelines, std::string_view reload_error);
+std::string render_metrics(const std::vector<Snapshot>& pipelines, const ConfigHealth& config);
 
 }  // namespace outferry::admin

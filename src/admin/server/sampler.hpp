@@ -4,22 +4,21 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 
+#include <atomic>
 #include "admin/listen.hpp"
 #include "admin/server/trend.hpp"
 #include "operations/reports.hpp"
 #include "support/encoding.hpp"
+#include "support/task_pool.hpp"
 #include "support/wakeup.hpp"
 
 namespace outferry::admin {
 
-// How long the database may take over one statement of a sample or of the API.
-inline constexpr auto query_timeout = std::chrono::seconds(10);
-
 // All that is known of a pipeline at one moment.
 struct Snapshot {
   std::string name;
+  std::optional<Tenant> tenant;
   Activity activity;
   std::optional<operations::PipelineReport> report;  // from the latest sample that succeeded
   Duration report_age{0};
@@ -30,12 +29,14 @@ struct Snapshot {
   Trend::Outlook outlook;
 };
 
-// Reads a pipeline's status on a thread and a connection of its own, so that no scrape waits for the
+// Reads a pipeline's status in the background, so that no scrape waits for the
 // database, and no number of scrapes adds to its load. Thread-safe.
 class Sampler {
  public:
-  Sampler(const MonitoredPipeline& watched, Duration interval, Duration stall_timeout);
-  ~Sampler();
+  // Samples for as long as the result lives. The pool must outlive every call of hurry().
+  static std::shared_ptr<const Sampler> start(TaskPool& pool, const MonitoredPipeline& watched,
+                                              Duration interval, Duration stall_timeout);
+  Sampler(TaskPool& pool, const MonitoredPipeline& watched, Duration interval, Duration stall_timeout);
 
   const Pipeline& pipeline() const { return watched_.pipeline; }
   // Tells this pipeline from one of its name that a reload has replaced, which may have another database.
@@ -46,11 +47,10 @@ class Sampler {
   Snapshot snapshot() const;
   std::vector<Trend::Point> history_after(Timestamp time) const;
   // Asks for the next sample at once.
-  void hurry() const { hurry_.raise(); }
+  void hurry() const;
 
  private:
-  void run();
-  void connect();
+  bool can_skip_sample();
   operations::PipelineReport read_report();
   Duration try_sample();
   void accept(operations::PipelineReport report, Instant started);
@@ -60,9 +60,11 @@ class Sampler {
   const Duration interval_;
   const Duration stall_timeout_;
   const Instant started_ = Clock::now();
-  Wakeup stop_;
-  Wakeup hurry_;
-  std::optional<OutboxConnection> outbox_;
+  TaskPool& pool_;
+  std::shared_ptr<TaskPool::Task> task_;
+  mutable std::atomic<bool> is_hurried_ = false;
+  std::optional<std::int64_t> sampled_idle_after_;  // the pipeline's count of wakings, if it was idle then
+  Instant next_idle_sample_;
   bool can_read_sink_ = false;
 
   mutable std::mutex mutex_;  // guards all below
@@ -74,8 +76,6 @@ class Sampler {
   Instant moved_at_ = started_;
   Instant overdue_at_;
   Trend trend_;
-
-  std::thread thread_;
 };
 
 }  // namespace outferry::admin

@@ -1,4 +1,5 @@
 #include "admin/server/samplers.hpp"
+#include "support/text.hpp"
 
 namespace outferry::admin {
 
@@ -11,7 +12,7 @@ const Sampler& Samplers::chosen(const Request& request) const {
     names += (names.empty() ? "" : ", ") + sampler->pipeline().name;
   }
   throw Refusal(name ? Status::not_found : Status::bad_request,
-                "`pipeline` must name one that this relay runs: {}", names);
+                "`pipeline` must name one that this relay runs: {}", printable(names, 2000));
 }
 
 std::vector<Snapshot> Samplers::snapshots(const Request& request) const {

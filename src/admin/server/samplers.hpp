@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "admin/listen.hpp"
 #include "admin/server/http.hpp"
 #include "admin/server/sampler.hpp"
 
@@ -12,7 +13,7 @@ namespace outferry::admin {
 // The pipelines as one request sees them, which a reload during that request does not change.
 struct Samplers {
   std::vector<std::shared_ptr<const Sampler>> all;
-  std::string reload_error;  // why the last reload changed nothing; empty if it succeeded
+  ConfigHealth config;
 
   // The sampler of the pipeline that the request names. A lone pipeline needs no name.
   const Sampler& chosen(const Request& request) const;

@@ -34,6 +34,13 @@ Response report_health(const Call& call, Status unless_ready) {
     list.push_back(describe_health(pipeline));
     is_ready &= judge(pipeline).is_ready;
   }
+  for (const TenantListing& listing : call.samplers.config.listings) {
+    if (listing.tenants > 0 || call.request.parameter("pipeline")) continue;
+    list.push_back({{"name", listing.block},
+                    {"state", "blocked"},
+                    {"ready", is_ready = false},
+                    {"problem", listing.problem}});
+  }
   return {dump({{"ready", is_ready}, {"pipelines", list}}), is_ready ? Status::ok : unless_ready};
 }
 
@@ -41,7 +48,9 @@ Json describe_whole(const Snapshot& pipeline) {
   constexpr const char* sink_states[] = {"unknown", "up", "down"};
   const auto& drain_seconds = pipeline.outlook.drain_seconds;
   Json json = describe_health(pipeline);
-  json.update({{"leading", pipeline.activity.led_shards > 0},
+  json.update({{"tenant", pipeline.tenant ? Json(pipeline.tenant->name) : Json()},
+               {"idle", pipeline.activity.wakefulness == Wakefulness::idle},
+               {"leading", pipeline.activity.led_shards > 0},
                {"sink", sink_states[static_cast<int>(pipeline.activity.sink)]},
                {"rate", pipeline.outlook.rate},
                {"drain_seconds", drain_seconds ? Json(*drain_seconds) : Json()},
@@ -54,7 +63,7 @@ Json describe_whole(const Snapshot& pipeline) {
 }  // namespace
 
 Response metrics(const Call& call) {
-  return {render_metrics(call.samplers.snapshots(call.request), call.samplers.reload_error), Status::ok,
+  return {render_metrics(call.samplers.snapshots(call.request), call.samplers.config), Status::ok,
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 

@@ -347,6 +347,18 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
   throw sql::RowsLocked("{}: another transaction keeps rows of the outbox locked; end it", description_);
 }
 
+std::vector<ConnectionLimit> Connection::limits() {
+  const auto found = run(R"(
+      SELECT CAST(@@max_connections AS SIGNED) AS of_server, CAST(@@max_user_connections AS SIGNED) AS of_user,
+             CURRENT_USER() AS user)");
+  const sql::Row row = found.rows[0];
+  const std::string server = identify_server();
+  std::vector<ConnectionLimit> all{{server, "max_connections", row["of_server"].number}};
+  if (row["of_user"].number > 0)
+    all.push_back({server + row["user"].string(), "max_user_connections", row["of_user"].number});
+  return all;
+}
+
 std::string Connection::identify_server() { return run("SELECT {server}").value().string(); }
 
 }  // namespace outferry::mysql

@@ -21,6 +21,7 @@ class Connection final : public sql::Connection {
   void commit() override;
   std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   std::string identify_server() override;
+  std::vector<ConnectionLimit> limits() override;
 
   const HostPort& host() const { return host_; }
   // The number that tells this server from others.

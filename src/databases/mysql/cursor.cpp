@@ -162,6 +162,14 @@ class CursorSource final : public managed::PollingSource {
     return pending;
   }
 
+  // A counter that has gone back needs a term too, before new events take numbers that count as done.
+  bool has_backlog(const ShardId& /*shard*/, const std::string& position) override {
+    return connection().select_number(
+               {"SELECT (?) <> ? OR EXISTS (SELECT 1 FROM ? WHERE commit_order IS NULL)",
+                sql::Statement(counter.issued), managed::counter_position(position),
+                sql::Statement(by_order)}) != 0;
+  }
+
   std::unique_ptr<Reader> open_reader(const ReaderStart& start) override {
     return std::make_unique<CursorReader>(address_, start);
   }

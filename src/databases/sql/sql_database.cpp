@@ -20,6 +20,17 @@ class SqlSession final : public Session {
 
   void require_current_schema() override { sql::require_current_schema(database_, *connection_); }
   std::vector<std::string> check() override { return database_.check(*connection_); }
+  std::vector<ConnectionLimit> connection_limits() override { return connection_->limits(); }
+
+  // The query may end in a semicolon or a comment.
+  std::vector<std::string> select_texts(const std::string& query, std::size_t limit) override {
+    const Raw body{query.substr(0, query.find_last_not_of("; \t\r\n") + 1)};
+    return connection_
+        ->run({"WITH listed (item) AS (?\n) SELECT item || '' FROM listed WHERE item IS NOT NULL LIMIT ?",
+               body, limit})
+        .texts();
+  }
+
   Store& store() override { return *store_; }
   Inbox& inbox() override { return *inbox_; }
 

@@ -186,6 +186,12 @@ class CursorSource final : public managed::PollingSource {
     return pending;
   }
 
+  // A counter that has gone back needs a term too, before new events take numbers that count as done.
+  bool has_backlog(const ShardId& /*shard*/, const std::string& position) override {
+    const auto done = managed::counter_position(position);
+    return last_seq(connection()) > done || connection().select_number(counter.issued) < done;
+  }
+
   std::unique_ptr<Reader> open_reader(const ReaderStart& start) override {
     return std::make_unique<CursorReader>(path_, start);
   }

@@ -50,6 +50,10 @@ class MarkingSource final : public Source, TableFacts, RowMarker, Pruning, Event
     return table().backlog(connection_, shard.pipeline);
   }
 
+  bool has_backlog(const ShardId& shard, const std::string& /*position*/) override {
+    return !table().scan(connection_, shard.pipeline, std::nullopt, 1).rows.empty();
+  }
+
   // The reader shares the ledger's view of the table, and fails when it finds the table altered.
   std::unique_ptr<Reader> open_reader(const ReaderStart& start) override {
     return std::make_unique<MarkingReader>(connect_(start.connect), table_, start);

@@ -6,6 +6,7 @@
 
 #include "core/shard.hpp"
 #include "sql/statement.hpp"
+#include "store/leases.hpp"
 #include "store/replays.hpp"
 
 namespace outferry::sql {
@@ -19,6 +20,7 @@ class LeaseKey {
   explicit LeaseKey(const ReplayId& replay) : LeaseKey(replay.pipeline, -replay.number) {}
 
   const std::string& pipeline() const { return pipeline_; }
+  ShardId id() const { return {pipeline_, stored_number_}; }
   // The values of the columns `pipeline` and `shard`, for an INSERT.
   Statement values() const { return {"?, ?", pipeline_, stored_number_}; }
   Statement condition() const { return {"pipeline = ? AND shard = ?", pipeline_, stored_number_}; }
@@ -40,6 +42,14 @@ class LeaseKey {
   std::string pipeline_;
   std::int64_t stored_number_;
 };
+
+// A condition for a lease's row as its holder left it. The epoch catches another relay's claim. The revision
+// and the server catch a database that went back in time, where the holder's position could lie beyond events
+// that have yet to be written.
+inline Statement is_unchanged(const LeaseToken& token) {
+  return {"? AND epoch = ? AND revision = ? AND {server} = ?", LeaseKey(token.shard).condition(), token.epoch,
+          token.revision, token.server};
+}
 
 // A condition for the rows of {leases} that a relay holds now. A lease on offer has its expiry negated, which
 // release 0.1.0 reads as expired, so that a standby of that release takes the offer too.

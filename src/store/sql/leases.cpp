@@ -59,6 +59,19 @@ class SqlLeases final : public Leases {
                                        std::make_unique<SqlDrops>(connection_, hooks_));
   }
 
+  bool extend(const LeaseToken& token, Duration length) override {
+    return connection_
+               .run({"UPDATE {leases} SET expires_us = {now} + ? {stamp} WHERE ?", length.count(),
+                     is_unchanged(token)})
+               .changed == 1;
+  }
+
+  void release(const LeaseToken& token) override {
+    connection_.run(
+        {"UPDATE {leases} SET holder = NULL, expires_us = 0, revision = revision + 1 {stamp} WHERE ?",
+         is_unchanged(token)});
+  }
+
   void reshard(const std::string& pipeline, Source& source, std::int64_t wanted) override {
     if (count_shards(pipeline) == wanted) return;
     std::int64_t present = 0;

@@ -72,16 +72,9 @@ std::optional<Claim> SqlLedger::claim() {
   return claim;
 }
 
-// A condition for the lease's row as this object last left it. The epoch catches another relay's claim. The
-// revision and the server catch a database that went back in time, where our position could lie beyond events
-// that have yet to be written.
-Statement SqlLedger::is_still_ours() const {
-  return {"? AND epoch = ? AND revision = ? AND {server} = ?", key_.condition(), epoch_, revision_, server_};
-}
-
 void SqlLedger::update_if_leading(const Statement& assignments) {
   const auto result =
-      connection_.run({"UPDATE {leases} SET ? {stamp} WHERE ?", assignments, is_still_ours()});
+      connection_.run({"UPDATE {leases} SET ? {stamp} WHERE ?", assignments, is_unchanged(token())});
   if (result.changed != 1) refuse_lost_lease();
 }
 
@@ -141,7 +134,7 @@ Load SqlLedger::load(std::span<const Lane> lanes, BatchLimits limits) {
   Load load = parked_.load(lanes, limits, terms_.max_event_bytes);
   // The lease is checked after the read, because a database that has gone back in time lacks parked rows, and
   // their keys would pass for unblocked.
-  if (!connection_.has_rows({"SELECT 1 FROM {leases} WHERE ?", is_still_ours()})) refuse_lost_lease();
+  if (!connection_.has_rows({"SELECT 1 FROM {leases} WHERE ?", is_unchanged(token())})) refuse_lost_lease();
   if (source_.marker != nullptr) {
     refresh_parked(*source_.marker, parked_, load, terms_.max_event_bytes);
   } else if (source_.events != nullptr) {

@@ -37,12 +37,12 @@ class SqlLedger final : public Lease {
   void offer() override;
   void withdraw_offer() override { renew(); }
   std::string server() const override { return server_; }
+  LeaseToken token() const override { return {key_.id(), epoch_, revision_, server_}; }
   std::optional<Tenure> tenure() override;
   std::optional<Tenure> previous_tenure() const override { return previous_tenure_; }
   std::int64_t erase_parked(const std::string& key) override;
 
  private:
-  Statement is_still_ours() const;
   void update_if_leading(const Statement& assignments);
   void update_lease(const Statement& assignments);
   void renew(const Statement& more_assignments = {});

@@ -270,6 +270,7 @@ sql::SourceFactory take_source(Options& options, const Address& address, const s
   auto router = debezium::RouterOptions::take(options);
 
   SourceSettings settings{{{"mode", "cdc"}}};
+  settings.must_stay_awake = true;
   if (!slot.slot.empty()) settings.stored["slot"] = slot.slot;
   if (!slot.publication.empty()) settings.stored["publication"] = slot.publication;
   if (!mapping) {

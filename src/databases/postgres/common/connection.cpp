@@ -91,6 +91,18 @@ sql::Cell cell_at(const PGresult* result, int row, int column) {
   }
 }
 
+sql::Result to_result(const std::shared_ptr<PGresult>& owner) {
+  PGresult* result = owner.get();
+  const int width = PQnfields(result);
+  sql::Cells answer{.text = owner};
+  for (int column = 0; column < width; ++column) answer.names.emplace_back(PQfname(result, column));
+  answer.cells.reserve(static_cast<std::size_t>(PQntuples(result)) * width);
+  for (int row = 0; row < PQntuples(result); ++row) {
+    for (int column = 0; column < width; ++column) answer.cells.push_back(cell_at(result, row, column));
+  }
+  return sql::Result::of(std::move(answer), parse_integer(PQcmdTuples(result)).value_or(0));
+}
+
 sql::Statement set_all(const ServerSettings& settings, bool local) {
   return {"?, ?", sql::Raw{select_server}, sql::join(settings, ", ", [&](const auto& setting) {
             return sql::Statement("set_config(?, ?, ?)", setting.first, setting.second,
@@ -277,17 +289,28 @@ PgResult Connection::execute(const sql::Statement& statement, bool prepare) {
   return result;
 }
 
-sql::Result Connection::run(const sql::Statement& statement) {
-  const std::shared_ptr<PGresult> owner = execute(statement, false);
-  PGresult* result = owner.get();
-  const int width = PQnfields(result);
-  sql::Cells answer{.text = owner};
-  for (int column = 0; column < width; ++column) answer.names.emplace_back(PQfname(result, column));
-  answer.cells.reserve(static_cast<std::size_t>(PQntuples(result)) * width);
-  for (int row = 0; row < PQntuples(result); ++row) {
-    for (int column = 0; column < width; ++column) answer.cells.push_back(cell_at(result, row, column));
-  }
-  return sql::Result::of(std::move(answer), parse_integer(PQcmdTuples(result)).value_or(0));
+sql::Result Connection::run(const sql::Statement& statement) { return to_result(execute(statement, false)); }
+
+sql::Result Connection::run_often(const sql::Statement& statement) {
+  return to_result(run_prepared(statement));
+}
+
+std::vector<ConnectionLimit> Connection::limits() {
+  if (pooled_) return {};
+  const auto found = run(R"(
+      SELECT concat_ws('/', pg_postmaster_start_time(), name, owner) AS scope, name, connections FROM (
+        SELECT 'max_connections' AS name, '' AS owner,
+               current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
+                 AS connections
+        UNION ALL SELECT 'the role''s CONNECTION LIMIT', rolname::text, rolconnlimit
+        FROM pg_roles WHERE rolname = session_user AND NOT rolsuper
+        UNION ALL SELECT 'the database''s CONNECTION LIMIT', datname::text, datconnlimit
+        FROM pg_database WHERE datname = current_database()
+      ) AS limits WHERE connections >= 0)");
+  std::vector<ConnectionLimit> all;
+  for (const sql::Row row : found.rows)
+    all.push_back({row["scope"].string(), row["name"].string(), row["connections"].number});
+  return all;
 }
 
 void Connection::run_script(std::string_view statements) {

@@ -30,6 +30,8 @@ class Connection final : public sql::Connection {
   Connection(const Address& address, const ConnectOptions& options, ServerSettings settings = {});
 
   sql::Result run(const sql::Statement& statement) override;
+  sql::Result run_often(const sql::Statement& statement) override;
+  std::vector<ConnectionLimit> limits() override;
   void run_script(std::string_view statements) override;
   void begin(Purpose purpose) override;
   void commit() override;

@@ -104,6 +104,25 @@ Backlog CursorSource::backlog(const ShardId& /*shard*/, const std::string& posit
   return pending;
 }
 
+// The probes are for new rows, for rows of transactions that were running in the position's snapshot, and for
+// rows of later ones. Each asks for an end of an index, which no statistics can turn into a table scan.
+bool CursorSource::has_backlog(const ShardId& shard, const std::string& position) {
+  const auto from = CursorPosition::parse(position);
+  if (from.phase != CursorPosition::Phase::steady) return true;
+  if (from.by_arrival) return Source::has_backlog(shard, position);
+  return connection()
+      .run_often({R"(
+          SELECT (SELECT max(seq) FROM {events}) > ?
+            OR EXISTS (SELECT FROM pg_snapshot_xip(?::pg_snapshot) AS running
+                       WHERE running = (SELECT txid FROM {events} WHERE txid >= running ORDER BY txid LIMIT 1))
+            OR (SELECT txid FROM {events} WHERE txid >= pg_snapshot_xmax(?::pg_snapshot) ORDER BY txid LIMIT 1)
+                 < pg_snapshot_xmax(pg_current_snapshot())
+            OR ?)",
+                  from.high, from.seen, from.seen, is_subscribed()})
+      .value()
+      .is_true();
+}
+
 std::unique_ptr<Reader> CursorSource::open_reader(const ReaderStart& start) {
   return std::make_unique<CursorReader>(address_, start, use_bell_);
 }

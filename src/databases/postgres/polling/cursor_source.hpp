@@ -16,6 +16,7 @@ class CursorSource final : public managed::PollingSource {
   std::optional<std::string> head_position() override;
   std::string resume_position(const ShardId& shard, std::string stored) override;
   Backlog backlog(const ShardId& shard, const std::string& position) override;
+  bool has_backlog(const ShardId& shard, const std::string& position) override;
   std::unique_ptr<Reader> open_reader(const ReaderStart& start) override;
 
  private:

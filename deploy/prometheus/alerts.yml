@@ -83,6 +83,14 @@ groups:
           summary: "{{ $labels.pipeline }} has been paused for an hour."
           runbook: docs/operations.md#outferryleftpaused
 
+      - alert: OutferryConfigNotApplied
+        expr: max by (job, instance) ({__name__=~"outferry_(config_reload|tenant_listing)_failed"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has refused its config file or a list of tenants."
+          runbook: docs/operations.md#outferryconfignotapplied
+
       # The second part covers relays that have also left service discovery.
       - alert: OutferryRelaysDown
         expr: |

@@ -196,3 +196,19 @@ tests:
             exp_annotations:
               summary: "No relay of outferry answers, so the other alerts are blind."
               runbook: docs/operations.md#outferryrelaysdown
+
+  - name: a list of tenants that keeps failing alerts, whatever its reason
+    interval: 1m
+    input_series:
+      - {series: 'outferry_config_reload_failed{job="outferry", instance="a"}', values: 0x8}
+      - {series: 'outferry_tenant_listing_failed{job="outferry", instance="a", reason="one"}', values: 1x2 stale}
+      - {series: 'outferry_tenant_listing_failed{job="outferry", instance="a", reason="two"}', values: _x3 1x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OutferryConfigNotApplied}
+      - eval_time: 6m
+        alertname: OutferryConfigNotApplied
+        exp_alerts:
+          - exp_labels: {severity: warning, job: outferry, instance: a}
+            exp_annotations:
+              summary: "a has refused its config file or a list of tenants."
+              runbook: docs/operations.md#outferryconfignotapplied

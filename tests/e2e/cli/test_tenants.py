@@ -270,7 +270,7 @@ def test_schemas_share_connections_and_a_locked_or_missing_table_stops_no_other(
             execute(connection, "CREATE SCHEMA {}", schema)
             columns = "id bigserial PRIMARY KEY, topic text, key text, payload text, published_at timestamptz"
             execute(connection, f"CREATE TABLE {{}}.outbox ({columns})", schema)
-    query = "SELECT table_schema FROM information_schema.tables WHERE table_name = 'outbox'"
+    query = "SELECT schemaname FROM pg_tables WHERE tablename = 'outbox' AND schemaname <> 'outferry'"
     with serving(shop.config(db=outbox.url, table="{tenant}.outbox", tenants_query=query)) as relay:
         wait_until_idle(relay, len(schemas))
         relay.wait_for(lambda: relay_connections(server, [outbox.database])[outbox.database] <= 4, "sharing")

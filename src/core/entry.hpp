@@ -56,6 +56,8 @@ struct Queue {
   Entry* tail = nullptr;
   Entry* unsent = nullptr;  // the next to send
   std::uint32_t in_flight = 0;
+  // The most events in the next run. A failure makes it one, and each delivered run doubles it.
+  std::uint16_t run_limit = UINT16_MAX;
   bool refused = false;  // a send was not delivered, so sending stops until all the lane's sends are reported
   bool suspended = false;  // waiting for a quick retry, or for parked rows that go first
   bool ready = false;      // in the relay's ready heap

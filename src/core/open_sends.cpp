@@ -63,7 +63,7 @@ void OpenSends::on_delivered(Instant now, const Send& send) {
 }
 
 void OpenSends::end(Send& send) {
-  if (send.is_overdue) {
+  if (send.is_overdue && !send.continues_run) {
     const auto found = hanging_.find(category_of(*send.entry->event));
     if (found != hanging_.end() && --found->second.sends == 0) hanging_.erase(found);
   }
@@ -83,7 +83,7 @@ Send* OpenSends::take_overdue(Instant now, std::uint64_t newest_delivered) {
   overdue_.splice(overdue_.end(), timely_, timely_.begin());
   Send& send = overdue_.back();
   send.is_overdue = true;
-  ++hanging_[category_of(*send.entry->event)].sends;
+  if (!send.continues_run) ++hanging_[category_of(*send.entry->event)].sends;
   return &send;
 }
 

@@ -21,6 +21,8 @@ struct Send {
   Instant began_at;
   std::shared_ptr<const Batch> copy;  // the event's copy, if the sink was given one instead of the original
   bool is_overdue = false;
+  bool is_in_run = false;
+  bool continues_run = false;  // it shares the fate of its run's first send, so it is no evidence of its own
   std::list<Send>::iterator self;
 };
 

@@ -29,6 +29,7 @@ struct Policy {
   BatchLimits window{16384, 16 << 20};  // read but not yet recorded, which also bounds a crash's duplicates
   BatchLimits parked_per_commit{4096,
                                 16 << 20};  // a database with one write lock holds it for a whole commit
+  BatchLimits longest_run{1, 0};  // of one key's events that are sent together under strict ordering
   std::size_t max_in_flight = 4096;
   std::size_t max_overdue = 16384;  // overdue sends that do not count against max_in_flight
   std::size_t max_blocked_keys = 100'000;

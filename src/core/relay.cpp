@@ -15,6 +15,17 @@ using namespace std::chrono_literals;
 constexpr int quick_tries = 3;
 constexpr auto longest_quick_pause = 200ms;
 
+bool is_sendable(const Entry& entry) {
+  const Event& event = *entry.event;
+  return event.defect.empty() && !event.skipped && !event.is_unchecked &&
+         entry.verdict() != Entry::Trouble::Verdict::dead;
+}
+
+bool says_sink_is_down(const Report& report) {
+  return report.outcome == Outcome::down ||
+         (report.outcome == Outcome::unavailable && report.retry_after > Duration::zero());
+}
+
 }  // namespace
 
 Relay::Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Observer& observer,
@@ -79,9 +90,7 @@ void Relay::enqueue(Entry& entry) {
 
 bool Relay::can_send(const Queue& queue) const {
   if (queue.unsent == nullptr || queue.refused || queue.suspended) return false;
-  const Event& next = *queue.unsent->event;
-  if (!next.defect.empty() || next.skipped || next.is_unchecked || queue.unsent->verdict() == Verdict::dead)
-    return false;
+  if (!is_sendable(*queue.unsent)) return false;
   // No send is pipelined behind a retry, since the retry is likely to fail again.
   return queue.in_flight == 0 || (policy_.ordering == Ordering::pipelined && !queue.head->trouble);
 }
@@ -153,7 +162,7 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
         note_trouble(now);
         defer(queue, "not sent yet: the sink does not answer other events of this topic and type");
       } else {
-        send_next(now, queue, sends);
+        send_run(now, queue, is_probing ? 1 : most - sends.size(), end, sends);
       }
     }
     advance(queue);
@@ -211,6 +220,27 @@ void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
   if (has_hung) evict_loaded(queue);
 }
 
+// Sends the next event, and with it those that follow on the same topic. An event that has failed goes alone,
+// so that its next outcome is its own.
+void Relay::send_run(Instant now, Queue& queue, std::size_t most, Ordinal end, std::vector<Delivery>& sends) {
+  const Entry& first = *queue.unsent;
+  most = first.trouble ? 1 : std::min({most, policy_.longest_run.events, std::size_t{queue.run_limit}});
+  send_next(now, queue, sends);
+  if (most == 1 || queue.unsent == nullptr) return;
+  const Message& message = first.event->message;
+  for (std::size_t bytes = first.event->record.bytes(); --most > 0 && queue.unsent != nullptr;) {
+    const Entry& next = *queue.unsent;
+    const Message& other = next.event->message;
+    bytes += next.event->record.bytes();
+    if (next.trouble || !is_sendable(next) || next.ordinal >= end || bytes > policy_.longest_run.bytes ||
+        other.topic != message.topic || other.key != message.key || other.partition != message.partition)
+      return;
+    send_next(now, queue, sends);
+    first.send->is_in_run = next.send->is_in_run = next.send->continues_run = sends.back().continues_run =
+        true;
+  }
+}
+
 Instant Relay::next_send_at(Instant now) const {
   return std::min({quick_retries_.empty() ? Instant::max() : quick_retries_.top().first,
                    ready_.empty() ? Instant::max() : throttle_.next_allowance(now),
@@ -240,7 +270,15 @@ void Relay::report(Instant now, std::span<const Report> reports) {
     Queue& queue = *entry.queue;
     --queue.in_flight;
     const bool is_delivered = report.outcome == Outcome::delivered;
-    observer_.on_report(*entry.event, report, !is_delivered && classify(now, send, report));
+    if (!is_delivered) {
+      entry.state = Entry::State::queued;
+      queue.refused = true;
+      queue.run_limit = 1;
+    } else if (!send.continues_run && !queue.refused) {
+      queue.run_limit = static_cast<std::uint16_t>(std::min(2 * queue.run_limit, UINT16_MAX));
+    }
+    if (is_delivered || !send.is_in_run || says_sink_is_down(report))
+      observer_.on_report(*entry.event, report, !is_delivered && classify(now, send, report));
     sends_.end(*std::exchange(entry.send, nullptr));
     if (is_delivered) finish(entry);
     if (queue.refused && queue.in_flight == 0) act_on_failure(now, queue);
@@ -251,10 +289,7 @@ void Relay::report(Instant now, std::span<const Report> reports) {
 // Gives the entry of an undelivered send its verdict. Returns whether the failure looks like an outage.
 bool Relay::classify(Instant now, const Send& send, const Report& report) {
   Entry& entry = *send.entry;
-  entry.state = Entry::State::queued;
-  entry.queue->refused = true;
-  const bool is_down = report.outcome == Outcome::down ||
-                       (report.outcome == Outcome::unavailable && report.retry_after > Duration::zero());
+  const bool is_down = says_sink_is_down(report);
   if (is_down) {
     throttle_.on_down(now, report.retry_after);
     note_trouble(now);

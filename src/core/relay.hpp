@@ -104,6 +104,7 @@ class Relay {
   void advance(Queue& queue);
   void send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends);
   void send_next(Instant now, Queue& queue, std::vector<Delivery>& sends);
+  void send_run(Instant now, Queue& queue, std::size_t most, Ordinal end, std::vector<Delivery>& sends);
   bool classify(Instant now, const Send& send, const Report& report);
   void note_trouble(Instant now);
   void act_on_failure(Instant now, Queue& queue);

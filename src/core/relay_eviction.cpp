@@ -46,7 +46,7 @@ void Relay::watch_sends(Instant now) {
     const Entry& entry = *send->entry;
     // An overdue probe counts as a failed one.
     if (throttle_.is_probing()) newest_failed_ = std::max(newest_failed_, entry.ordinal);
-    classifier_.on_overdue(send->stamp, entry.tries());
+    if (!send->continues_run) classifier_.on_overdue(send->stamp, entry.tries());
     note_trouble(now);
     if (entry.reloaded != nullptr) evict_loaded(*entry.queue);
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/policy.hpp"
 #include "core/sink.hpp"
 #include "sinks/common/headers.hpp"
 #include "support/options.hpp"
@@ -27,6 +28,7 @@ struct SinkTraits {
   // Whether messages of one key that are in flight together arrive in order. If not, the `pipelined`
   // ordering acts as `strict`.
   bool keeps_order = true;
+  BatchLimits longest_run{1, 0};  // see Delivery::continues_run
   CloudEventsBinding cloudevents;
   HeaderRules header_rules;                      // lets a pipeline's static headers be refused at start
   std::optional<HeaderRules> bare_header_rules;  // set if the sink takes a bare envelope; see EnvelopeStyle

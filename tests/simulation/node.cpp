@@ -10,7 +10,8 @@ using namespace std::chrono_literals;
 void Node::crash() {
   if (!term_) return;
   for (const auto* open : {&term_->hanging, &term_->sent}) {
-    for (const Sent& sent : *open) orphaned_sends_.push_back(&world_.event_named(sent.delivery.message->id));
+    for (const Sent& sent : *open)
+      orphaned_sends_.emplace_back(&world_.event_named(sent.delivery.message->id), sent.predecessor);
   }
   term_.reset();
 }
@@ -41,15 +42,18 @@ void Node::step_reader() {
 
 void Node::step_sink() {
   if (!orphaned_sends_.empty() && world_.one_in(4)) {
-    const Written& event = *orphaned_sends_.front();
+    const Written& event = *orphaned_sends_.front().first;
+    const Written* predecessor = orphaned_sends_.front().second;
     orphaned_sends_.pop_front();
-    world_.one_in(2) ? world_.disturb(event)
-                     : void(world_.receive({.id = event.id, .key = event.key, .payload = event.payload}));
+    world_.one_in(2) || (predecessor != nullptr && !predecessor->delivered)
+        ? world_.disturb(event)
+        : void(world_.receive({.id = event.id, .key = event.key, .payload = event.payload}));
   }
   if (!term_) return;
   for (auto count = world_.below(6); count > 0 && !term_->sent.empty(); --count) {
     // Only `pipelined` relies on the sink to keep order.
-    const bool in_order = world_.policy.ordering == Ordering::pipelined;
+    const bool in_order =
+        world_.policy.ordering == Ordering::pipelined || (term_->sent.front().is_in_run && !world_.one_in(8));
     const auto next = term_->sent.begin() + (in_order ? 0 : std::ptrdiff_t(world_.below(term_->sent.size())));
     if (const Written& event = world_.event_named(next->delivery.message->id); world_.hangs(event)) {
       world_.disturb(event);
@@ -71,11 +75,39 @@ void Node::step_sink() {
   require(sends.empty() || world_.now < term_->lease_expires_at,
           "a relay stops sending before its lease ends");
   require(term_->relay->next_send_at(world_.now) > world_.now, "the sink's thread never spins");
-  for (const Delivery& delivery : sends) term_->sent.push_back({delivery, term_->deliveries});
+  note_sends(sends);
   check_bounds();
 }
 
+void Node::note_sends(const std::vector<Delivery>& sends) {
+  BatchLimits run{};
+  for (const Delivery& delivery : sends) {
+    Sent sent{delivery, term_->deliveries};
+    if (delivery.continues_run) {
+      require(&delivery != sends.data(), "a run lies within one call");
+      Sent& before = term_->sent.back();
+      const Message& first = *before.delivery.message;
+      require(first.key == delivery.message->key && first.topic == delivery.message->topic,
+              "a run has one key and topic");
+      sent.predecessor = &world_.event_named(first.id);
+      sent.is_in_run = before.is_in_run = true;
+    } else {
+      run = {};
+    }
+    run = {run.events + 1, run.bytes + delivery.message->payload.value_or("").size()};
+    const BatchLimits longest = world_.policy.longest_run;
+    require(run.events == 1 || (run.events <= longest.events && run.bytes <= longest.bytes),
+            "a run is bounded");
+    term_->sent.push_back(sent);
+  }
+}
+
 void Node::answer(const Sent& sent) {
+  // A broker keeps a prefix of a run, and may blame any of its events for another's fault.
+  if (sent.predecessor != nullptr && !sent.predecessor->delivered)
+    return term_->reports.push_back({sent.delivery.ticket, Outcome::unavailable});
+  if (sent.is_in_run && world_.fault(20))
+    return term_->reports.push_back({sent.delivery.ticket, Outcome::rejected});
   const Outcome outcome = world_.receive(*sent.delivery.message);
   term_->reports.push_back({sent.delivery.ticket, outcome, "refused"});
   if (outcome != Outcome::refused) return;

@@ -32,6 +32,8 @@ class Node final : private Observer {
     Delivery delivery;
     std::uint64_t deliveries_before;
     Instant hangs_until;
+    const Written* predecessor = nullptr;  // in its run
+    bool is_in_run = false;
   };
 
   struct Term {
@@ -56,6 +58,7 @@ class Node final : private Observer {
   void on_report(const Event& event, const Report& report, bool is_outage) override;
   void on_dead(const Event& event, const Parked& row) override;
   void answer(const Sent& sent);
+  void note_sends(const std::vector<Delivery>& sends);
   void try_to_lead();
   void start_ledger_call();
   void start_commit(Commit commit, bool is_last);
@@ -65,7 +68,7 @@ class Node final : private Observer {
   World& world_;
   Store& store_;
   std::unique_ptr<Term> term_;
-  std::deque<const Written*> orphaned_sends_;
+  std::deque<std::pair<const Written*, const Written*>> orphaned_sends_;  // each with its predecessor
 };
 
 }  // namespace outferry::simulation

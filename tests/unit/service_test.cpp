@@ -64,7 +64,7 @@ class MemorySink final : public Sink {
   explicit MemorySink(Broker& broker) : broker_(broker) {}
 
   void send(std::span<const Delivery> deliveries) override {
-    for (const auto& [ticket, message] : deliveries)
+    for (const auto& [ticket, message, continues_run] : deliveries)
       reports_.push_back({ticket, broker_.receive(std::string(message->id))});
   }
   void poll(Instant deadline, std::vector<Report>& reports) override {

@@ -80,7 +80,7 @@ class JsonLinesSink final : public Sink {
     if (chunk_.capacity() > 4 * chunk_bytes) chunk_.shrink_to_fit();
     offset_ = 0;
     for (; !queued_.empty() && chunk_.size() < chunk_bytes; queued_.pop_front()) {
-      const auto [ticket, message] = queued_.front();
+      const auto [ticket, message, continues_run] = queued_.front();
       if (auto defect = find_header_defect(*message, {})) {
         reports.push_back({ticket, Outcome::rejected, std::move(*defect)});
       } else {

@@ -13,7 +13,13 @@ namespace {
 std::vector<std::string> check_primary(const Settings& settings, const HostPort& server) {
   Connection connection(settings, server);
   connection.log_in(Clock::now() + std::min<Duration>(settings.timeout, std::chrono::seconds(5)));
-  return find_risks(connection.info(), settings);
+  auto warnings = find_risks(connection.info(), settings);
+  if (!connection.has_transactions()) {
+    warnings.emplace_back(
+        "each key sends one event per round trip; for a busy key, use Redis 7 or later and allow +multi and "
+        "+exec");
+  }
+  return warnings;
 }
 
 // The check passes if any primary takes entries, since the streams of the others wait without harm.

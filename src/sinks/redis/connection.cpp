@@ -18,6 +18,18 @@ std::string not_a_primary(std::string_view role) {
   return fmt::format("this server is a {}; name the primary", role);
 }
 
+// Older servers can refuse MULTI while they load or run a script, and then run the rest of its commands bare.
+constexpr std::int64_t first_version_with_runs = 7;
+
+// From the answer to HELLO. Zero if it names none.
+std::int64_t major_version(const redisReply& reply) {
+  for (std::size_t i = 0; reply.type == REDIS_REPLY_ARRAY && i + 1 < reply.elements; i += 2) {
+    if (text_of(*reply.element[i]) == "version")
+      return parse_integer(split(text_of(*reply.element[i + 1]), '.').front()).value_or(0);
+  }
+  return 0;
+}
+
 void require_replicas(const redisReply& reply, const Settings& settings) {
   if (reply.type != REDIS_REPLY_INTEGER || reply.integer >= settings.replicas) return;
   throw TooFewReplicas("{} of the {} replicas that \"wait\" asks for have answered", reply.integer,
@@ -132,6 +144,8 @@ void Connection::start_login() {
   login_.push_back(Step::try_wait);
   append_wait(output_, settings_);
   add(Step::try_hello, {"HELLO", "2"});
+  add(Step::try_multi, {"MULTI"});
+  add(Step::try_exec, {"EXEC"});
 }
 
 // WAIT is preferred: it fails on a replica, and costs almost nothing if it asks for no replicas. HELLO is the
@@ -170,7 +184,12 @@ void Connection::check_login_step(Step step, const redisReply& reply) {
     }
     return;
   }
+  if (step == Step::try_multi || step == Step::try_exec) {
+    has_transactions_ &= code.empty();
+    return;
+  }
   if (step == Step::try_wait || step == Step::try_hello) {
+    if (step == Step::try_hello) has_transactions_ = major_version(reply) >= first_version_with_runs;
     if (step == Step::try_wait) has_wait_ = reply.type == REDIS_REPLY_INTEGER;
     if (step == Step::try_hello) has_hello_ = reply.type == REDIS_REPLY_ARRAY;
     const bool must_confirm = step == Step::try_wait ? settings_.replicas > 0 : has_hello_ && !has_wait_;

@@ -65,6 +65,8 @@ class Connection {
   // settings ask for. Returns false if this user may run no such command, as can be before Redis 6.
   bool append_confirmation();
   bool has_confirmation() const { return has_wait_ || has_hello_; }
+  // Whether this user may run MULTI and EXEC, on a server whose transactions can carry a run.
+  bool has_transactions() const { return has_transactions_; }
   // Keeps a connection that had logged in, after TooFewReplicas. It discards the replies to the unanswered
   // commands, and does not count as logged in until the replicas have all that it wrote.
   void await_replicas(std::size_t unanswered_commands);
@@ -76,7 +78,17 @@ class Connection {
   Reply next_reply();
 
  private:
-  enum class Step { authenticate, select, ping, read_info, try_wait, try_hello, discard };
+  enum class Step {
+    authenticate,
+    select,
+    ping,
+    read_info,
+    try_wait,
+    try_hello,
+    try_multi,
+    try_exec,
+    discard
+  };
 
   const Login& login() const;
   void wait(Instant deadline) const;
@@ -94,6 +106,7 @@ class Connection {
   std::string info_;
   bool has_wait_ = false;
   bool has_hello_ = false;
+  bool has_transactions_ = false;
   std::string output_;
   std::size_t written_ = 0;
 };

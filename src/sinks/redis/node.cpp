@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <span>
 #include "sinks/redis/check.hpp"
 #include "sinks/redis/command.hpp"
 #include "support/error.hpp"
@@ -105,8 +106,12 @@ void Node::encode(std::vector<Report>& reports) {
   auto& output = connection_->output();
   for (; may_encode() && output.size() < chunk_bytes; queued_.pop_front()) {
     const auto& entry = queued_.front();
+    if (entry.followers != nullptr) entry.followers->stored = 0;
     if (auto defect = find_defect(*entry.delivery.message)) {
       reports.push_back({entry.delivery.ticket, Outcome::rejected, std::move(*defect)});
+    } else if (entry.followers != nullptr && connection_->has_transactions() && !entry.is_asking &&
+               !entry.is_large && entry.lost_connections == 0) {
+      encode_run(entry);
     } else {
       if (entry.is_asking) {
         append_command(output, {"ASKING"});
@@ -122,6 +127,26 @@ void Node::encode(std::vector<Report>& reports) {
   if (!is_too_soon && (!output.empty() || settings_.replicas > 0) && connection_->append_confirmation()) {
     unanswered_.push_back({Awaited::Command::confirmation});
   }
+}
+
+// A run is one transaction on one stream. An error while its commands are queued drops them all, and one
+// during EXEC, such as WRONGTYPE, is the same for all that follow.
+void Node::encode_run(const Entry& entry) {
+  auto& output = connection_->output();
+  const auto add = [&](const Message& message) {
+    append_xadd(output, message, settings_);
+    unanswered_.push_back({Awaited::Command::queued});
+  };
+  append_command(output, {"MULTI"});
+  unanswered_.push_back({Awaited::Command::multi});
+  add(*entry.delivery.message);
+  for (const Delivery& follower : entry.followers->deliveries) {
+    if (find_defect(*follower.message)) break;
+    add(*follower.message);
+  }
+  append_command(output, {"EXEC"});
+  unanswered_.push_back({Awaited::Command::exec, entry});
+  is_last_alone_ = false;
 }
 
 // Warns if a new connection has reached another server, which `check` has not seen, or a restarted one.
@@ -150,7 +175,10 @@ void Node::take_replies(std::vector<Report>& reports) {
   while (const auto reply = connection_->next_reply()) {
     if (unanswered_.empty()) throw Error("a reply that nothing asked for: {}", printable(text_of(*reply)));
     if (const auto& [command, entry] = unanswered_.front(); entry) {
-      take_xadd_reply(*entry, *reply, reports);
+      command == Awaited::Command::exec ? take_exec_reply(*entry, *reply, reports)
+                                        : take_xadd_reply(*entry, *reply, reports);
+    } else if (command == Awaited::Command::multi && !error_code(*reply).empty()) {
+      throw Error("MULTI is refused: {}", printable(text_of(*reply)));
     } else if (command == Awaited::Command::confirmation) {
       if (const auto problem = find_confirmation_problem(*reply, settings_)) {
         throw ServerDown("{}", refusal_.value_or(*problem));
@@ -188,6 +216,14 @@ void Node::take_xadd_reply(const Entry& entry, const redisReply& reply, std::vec
   } else {
     reports.push_back({ticket, Outcome::delivered});
   }
+}
+
+void Node::take_exec_reply(const Entry& entry, const redisReply& reply, std::vector<Report>& reports) {
+  if (reply.type != REDIS_REPLY_ARRAY || reply.elements == 0) return take_xadd_reply(entry, reply, reports);
+  const auto ids = std::span(reply.element, reply.elements).subspan(1);
+  entry.followers->stored =
+      std::ranges::find_if_not(ids, [](const auto* id) { return is_entry_id(*id); }) - ids.begin();
+  take_xadd_reply(entry, *reply.element[0], reports);
 }
 
 // Handles "MOVED slot host:port" and the same with ASK. An empty host stands for this server's.

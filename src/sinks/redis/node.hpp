@@ -11,8 +11,15 @@
 
 namespace outferry::redis {
 
+// The deliveries that continue an entry's run.
+struct Followers {
+  std::vector<Delivery> deliveries;
+  std::size_t stored = 0;  // how many of them the entry's latest send added to the stream
+};
+
 struct Entry {
   Delivery delivery;
+  Followers* followers = nullptr;
   bool is_large = false;
   bool is_asking = false;  // it follows an ASK, so the node takes it only after ASKING
   int lost_connections = 0;
@@ -56,8 +63,8 @@ class Node {
  private:
   // A command that has no answer yet.
   struct Awaited {
-    enum class Command : std::uint8_t { xadd, asking, confirmation } command;
-    std::optional<Entry> entry;  // for XADD
+    enum class Command : std::uint8_t { xadd, asking, multi, queued, exec, confirmation } command;
+    std::optional<Entry> entry;  // for XADD, and the first of a run for EXEC
   };
 
   bool is_idle() const { return queued_.empty() && unanswered_.empty(); }
@@ -65,10 +72,12 @@ class Node {
   bool may_encode() const;
   void work(std::vector<Report>& reports);
   void encode(std::vector<Report>& reports);
+  void encode_run(const Entry& entry);
   void note_server();
   void exchange(std::vector<Report>& reports);
   void take_replies(std::vector<Report>& reports);
   void take_xadd_reply(const Entry& entry, const redisReply& reply, std::vector<Report>& reports);
+  void take_exec_reply(const Entry& entry, const redisReply& reply, std::vector<Report>& reports);
   bool take_redirection(Entry entry, const redisReply& reply);
   void handle_lag(std::string_view cause, std::vector<Report>& reports);
   void handle_silence(std::vector<Report>& reports);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include <functional>
+#include <unordered_map>
 #include "sinks/redis/key_turns.hpp"
 #include "sinks/redis/layout.hpp"
 #include "sinks/redis/node.hpp"
@@ -32,8 +34,13 @@ class RedisSink final : public Sink {
     // A primary that sentinels have replaced may go on taking entries, so they are asked even without
     // trouble.
     if (settings_.sentinel) doubt_layout();
-    for (const auto& delivery : deliveries) {
-      if (!settings_.is_cluster || turns_.admit(delivery)) route(Entry(delivery));
+    while (!deliveries.empty()) {
+      const Delivery& first = deliveries.front();
+      const auto end =
+          std::find_if_not(deliveries.begin() + 1, deliveries.end(), std::mem_fn(&Delivery::continues_run));
+      if (end != deliveries.begin() + 1) runs_[first.ticket].deliveries.assign(deliveries.begin() + 1, end);
+      if (!settings_.is_cluster || turns_.admit(first)) route(entry_for(first));
+      deliveries = {end, deliveries.end()};
     }
   }
 
@@ -44,6 +51,7 @@ class RedisSink final : public Sink {
       for (auto& [server, node] : nodes_) node.step(reports, redirections_);
       follow_redirections(reports);
       if (settings_.is_cluster) settle_in_cluster(reports, reported_before);
+      report_followers(reports, reported_before);
       if (reports.size() > reported_before || Clock::now() >= deadline) return;
       if (wait(deadline)) return wakeup_.clear();
     }
@@ -61,6 +69,28 @@ class RedisSink final : public Sink {
     if (finding_) watched_.push_back({finding_->finished().descriptor(), POLLIN, 0});
     if (settings_.finds_primaries()) deadline = std::min(deadline, Clock::now() + layout_interval / 4);
     return wakeup_.wait_with(watched_, deadline);
+  }
+
+  Entry entry_for(const Delivery& delivery) {
+    Entry entry(delivery);
+    if (const auto run = runs_.find(delivery.ticket); run != runs_.end()) entry.followers = &run->second;
+    return entry;
+  }
+
+  // The nodes know only the first entry of a run, whose confirmation covers the followers that were stored
+  // with it.
+  void report_followers(std::vector<Report>& reports, std::size_t first) {
+    for (const auto end = reports.size(); first < end && !runs_.empty(); ++first) {
+      const auto run = runs_.extract(reports[first].ticket);
+      if (!run) continue;
+      const auto& [followers, stored] = run.mapped();
+      const std::size_t delivered = reports[first].outcome == Outcome::delivered ? stored : 0;
+      for (const Delivery& follower : std::span(followers).first(delivered))
+        reports.push_back({follower.ticket, Outcome::delivered});
+      for (const Delivery& follower : std::span(followers).subspan(delivered))
+        reports.push_back(
+            {follower.ticket, Outcome::unavailable, "not stored with its run, so it is sent again"});
+    }
   }
 
   Node& node_at(const HostPort& server) {
@@ -178,7 +208,7 @@ class RedisSink final : public Sink {
         if (has_informant_ && layout_->primaries().size() > 1) report.outcome = Outcome::unavailable;
         if (layout_->is_guess) layout_.reset();
       }
-      if (const auto next = turns_.finish(report.ticket, report.outcome, reports)) route(Entry(*next));
+      if (const auto next = turns_.finish(report.ticket, report.outcome, reports)) route(entry_for(*next));
     }
   }
 
@@ -188,6 +218,7 @@ class RedisSink final : public Sink {
   std::map<HostPort, Node> nodes_;
   std::vector<Redirection> redirections_;
   KeyTurns turns_;
+  std::unordered_map<Ticket, Followers> runs_;  // by the ticket of the first entry
 
   std::optional<Layout> layout_;
   std::vector<Entry> unrouted_;  // these wait for a layout

@@ -40,6 +40,8 @@ class Proxy:
         self.links = []
         # Called with each chunk from a client, before it is forwarded.
         self.on_request = lambda link, data: None
+        # Gives what the server gets in place of each chunk from a client.
+        self.rewrite_request = lambda link, data: data
         # Gives what the client gets in place of each chunk from the server.
         self.rewrite_reply = lambda data: data
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -97,7 +99,9 @@ class Proxy:
                 if is_request:
                     self.on_request(link, data)
                 if not (link.drops_requests if is_request else link.drops_replies):
-                    target.sendall(data if is_request else self.rewrite_reply(data))
+                    target.sendall(
+                        self.rewrite_request(link, data) if is_request else self.rewrite_reply(data)
+                    )
                 elif not is_request:
                     link.dropped_replies += 1
         # A blackhole swallows the close as well.

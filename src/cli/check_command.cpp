@@ -102,7 +102,8 @@ ExitStatus check(const Invocation& invocation) {
   const RunSettings settings = RunSettings::read(rest);
   PipelineSet set(settings);
   set.list_tenants();
-  Demand demand{set.pipelines(), {}, settings.listen.has_value(), settings.total_window_bytes};
+  Demand demand{
+      set.pipelines(), {}, settings.listen.has_value(), settings.total_window_bytes, settings.max_awake};
   const SharedPipelines& pipelines = demand.pipelines;
   demand.connection_limits.resize(pipelines.size());
 

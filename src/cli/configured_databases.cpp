@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <map>
 #include "cli/adapters.hpp"
+#include "cli/environment.hpp"
 #include "cli/parallel.hpp"
 #include "cli/pipeline_set.hpp"
 #include "support/exhaustion.hpp"
@@ -18,9 +19,8 @@ std::optional<ConfiguredDatabases> ConfiguredDatabases::take(const Invocation& i
   if (!path || (options.has(db_flag) && !invocation.flags.has(all_databases_flag))) return std::nullopt;
   if (invocation.flags.has(db_flag)) options.refuse(db_flag, "does not go with --config; keep one");
 
-  Invocation of_run;
+  Invocation of_run{.environment = read_environment(RunSettings::declared_settings())};
   of_run.flags.set("config", *path, options.origin(all_databases_flag));
-  if (const auto url = options.text(db_flag)) of_run.environment.set("db", *url, options.origin(db_flag));
   PipelineSet set(RunSettings::reread(of_run), PipelineSet::Parts::database_only);
   set.list_tenants();
 

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <map>
 #include "runtime/memory_budget.hpp"
-#include "runtime/pipeline_runner.hpp"
+#include "runtime/shared_connection.hpp"
 #include "support/units.hpp"
 
 namespace outferry::cli {
@@ -48,8 +48,9 @@ std::int64_t control_group_limit(const char* file) {
   return lowest;
 }
 
-// Idle pipelines wake a few at a time, and more than that only while each has work of its own.
-std::int64_t awake_among(std::int64_t idle) { return std::min<std::int64_t>(idle, wakes_at_once); }
+std::int64_t awake_among(std::int64_t idle, const Demand& demand) {
+  return std::min(idle, static_cast<std::int64_t>(demand.max_awake));
+}
 
 Cost cost_of(const Demand& demand) {
   std::int64_t awake = 0;
@@ -63,7 +64,8 @@ Cost cost_of(const Demand& demand) {
     largest_window = std::max(largest_window, pipeline->policy.window.bytes);
   }
   const auto total = [&](std::int64_t Cost::*part) {
-    return process_cost.*part + awake_cost.*part * (awake + awake_among(idle)) + idle_cost.*part * idle;
+    return process_cost.*part + awake_cost.*part * (awake + awake_among(idle, demand)) +
+           idle_cost.*part * idle;
   };
   windows = std::min(windows, demand.total_window_bytes.value_or(largest_window));
   return {total(&Cost::descriptors), total(&Cost::threads),
@@ -95,7 +97,7 @@ void check_connections(const Demand& demand, std::vector<std::string>& warnings)
       use.connections += (idle + SharedSessions::users_per_session - 1) / SharedSessions::users_per_session;
       all_idle += idle;
     }
-    use.connections += connections_of_term * awake_among(all_idle);
+    use.connections += connections_of_term * awake_among(all_idle, demand);
     if (use.connections <= use.limit.connections) continue;
     warnings.push_back(
         fmt::format("the pipelines may need {} connections to the server of {}, where {} allows {}; raise "

@@ -17,6 +17,7 @@ struct Demand {
       connection_limits;  // for each pipeline, as its database gave them
   bool listens = false;
   std::optional<std::size_t> total_window_bytes;
+  std::size_t max_awake = 0;
 };
 
 // A warning for each limit of this process, its container or its databases that the pipelines could exceed.

@@ -41,11 +41,15 @@ PipelineSet::PipelineSet(const RunSettings& settings, Parts parts, Complete comp
       has_many_blocks_(settings.blocks.size() > most_blocks_kept_awake) {
   for (const PipelineBlock& given : settings.blocks) {
     Block& block = blocks_.emplace_back(Block{given});
+    const bool is_template = has_placeholder(given.options, "db") || has_placeholder(given.options, "table");
     if (!given.tenants) {
+      if (is_template)
+        given.options.refuse(
+            "db", "or \"table\" has {tenant} in it, which needs tenants, tenants_file or tenants_query");
       block.pipelines[""] = make(given, std::nullopt);
       continue;
     }
-    if (!has_placeholder(given.options, "db") && !has_placeholder(given.options, "table"))
+    if (!is_template)
       given.options.refuse(
           "db", "or \"table\" must have {tenant} in it, or every tenant would send the same events");
     if (given.name.size() > max_block_name_bytes)
@@ -105,11 +109,15 @@ void PipelineSet::set_tenants(Block& block, const std::vector<std::string>& tena
     if (&other == &block) continue;
     for (const auto& [tenant, pipeline] : other.pipelines) taken_names.insert(pipeline->name);
   }
+  std::map<std::string, int> spellings;
+  for (const auto& tenant : tenants) ++spellings[lowercase(tenant)];
   decltype(block.pipelines) next;
   std::string first_refusal;
   for (const auto& tenant : tenants) {
     try {
       const auto known = block.pipelines.find(tenant);
+      if (known == block.pipelines.end() && spellings[lowercase(tenant)] > 1)
+        throw ConfigError("another name differs only in letter case, which many servers ignore");
       auto pipeline = known != block.pipelines.end() ? known->second : make(block.settings, tenant);
       if (!taken_names.insert(pipeline->name).second)
         throw ConfigError("another pipeline has its name, {}; rename one of their blocks", pipeline->name);

@@ -13,6 +13,7 @@
 #include "cli/adapters.hpp"
 #include "cli/catalog.hpp"
 #include "cli/completion.hpp"
+#include "cli/environment.hpp"
 #include "cli/manual.hpp"
 #include "cli/sink_help.hpp"
 #include "databases/dsn/parameters.hpp"
@@ -80,30 +81,6 @@ void refuse_loose_password(const std::vector<std::string>& words) {
   }
 }
 
-void set_value(Options& options, const Setting& flag, std::string_view value, const std::string& origin) {
-  if (flag.kind != Setting::Kind::pairs)
-    return options.set(std::string(flag.name), std::string(value), origin);
-  const auto equals = value.find('=');
-  if (equals == std::string_view::npos) throw ConfigError("{} takes NAME=VALUE", origin);
-  auto name = std::string(flag.section).append(value.substr(0, equals));
-  // Where a name takes a list, repeats of it add up.
-  const auto earlier = flag.value.ends_with(",...") ? options.text(name) : std::nullopt;
-  options.set(std::move(name), (earlier ? *earlier + "," : "").append(value.substr(equals + 1)), origin);
-}
-
-void read_variable(Options& options, const Setting& flag) {
-  if (flag.kind == Setting::Kind::argument || flag.kind == Setting::Kind::list ||
-      flag.kind == Setting::Kind::repeatable)
-    return;
-  const auto name = variable_name(flag);
-  const char* text = std::getenv(name.c_str());
-  if (text == nullptr || *text == '\0') return;
-  if (flag.kind != Setting::Kind::pairs) return set_value(options, flag, text, name);
-  for (const auto line : split(text, '\n')) {
-    if (!trim(line).empty()) set_value(options, flag, trim(line), name);
-  }
-}
-
 // Repeats of a flag add up or are refused, since taking the last would drop the others in silence.
 void refuse_repeats(const Setting& flag, const std::vector<std::string>& values) {
   const bool is_pair = flag.kind == Setting::Kind::pairs;
@@ -139,10 +116,9 @@ void read_flag(Options& options, const Setting& flag, const std::vector<std::str
 }
 
 Invocation read_invocation(const CLI::App& app, const Command& command) {
-  Invocation invocation;
+  Invocation invocation{.environment = read_environment(command.flags)};
   std::vector<std::string> known;
   for (const Setting& flag : command.flags) {
-    read_variable(invocation.environment, flag);
     read_flag(invocation.flags, flag, app.get_option(known.emplace_back(flag_name(flag)))->results());
   }
   if (!command.arguments.empty())

@@ -58,7 +58,8 @@ ExitStatus run_relay(const Invocation& invocation) {
   stop_on_signals();
   LiveConfig config(invocation, settings);
   Service service(config.set().pipelines(),
-                  {unique_relay_name(), settings.once, settings.stall_timeout, settings.total_window_bytes},
+                  {unique_relay_name(), settings.once, settings.stall_timeout, settings.total_window_bytes,
+                   settings.max_awake},
                   stop_signal());
   config.log_problems();
   service.check_lone_pipeline();

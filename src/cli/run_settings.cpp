@@ -7,6 +7,7 @@
 #include "cli/adapters.hpp"
 #include "cli/config_file.hpp"
 #include "cli/tenant_template.hpp"
+#include "runtime/wake_limit.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -23,6 +24,9 @@ const DurationSetting stall_setting =
     stall_timeout_setting("No progress for this long is a stall, which ends --once and fails /readyz");
 const Setting total_window_setting{"total_window_bytes", "SIZE",
                                    "The most that all pipelines together have read but not recorded (256MB)"};
+const IntegerSetting max_awake_setting({"max_awake", "N",
+                                        "The most pipelines that are awake, of those that can be idle"},
+                                       WakeLimit::default_permits, {1, 100'000});
 const ChoiceSetting log_level_setting({"log_level", "debug|info|warn|error",
                                        "The least important lines to log"},
                                       log::Level::info);
@@ -67,6 +71,7 @@ void take_process_settings(Options& options, RunSettings& settings, bool sets_up
   settings.once = is_set(options, once_setting);
   settings.stall_timeout = stall_setting.take(options);
   settings.total_window_bytes = options.bytes(total_window_setting, 1 << 20, 1LL << 40);
+  settings.max_awake = max_awake_setting.take(options);
   settings.listen = admin::ListenSettings::take(options, admin::has_server());
   settings.fingerprint = options.fingerprint(options.asked_for());
   settings.log_level = log_level_setting.take(options);
@@ -124,7 +129,7 @@ SettingList RunSettings::declared_settings() {
       {{config_setting, db_flag, to_flag, sink_option_flag, name_setting, once_setting, stall_setting},
        source_settings(),
        Pipeline::declared_settings(),
-       {total_window_setting},
+       {total_window_setting, max_awake_setting},
        TenantList::declared_settings(),
        admin::ListenSettings::declared_settings(),
        {log_level_setting, log_format_setting}});

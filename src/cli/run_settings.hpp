@@ -24,6 +24,7 @@ struct RunSettings {
   bool once = false;
   Duration stall_timeout{};
   std::optional<std::size_t> total_window_bytes;
+  std::size_t max_awake = 0;
   std::optional<admin::ListenSettings> listen;
 
   bool has_file = false;

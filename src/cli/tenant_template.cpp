@@ -36,18 +36,33 @@ void require_usable_name(const std::string& tenant) {
   }
 }
 
-// Only the path and the query of a URL have an escape that every adapter undoes.
+// PostgreSQL cuts a longer name short, which could make it another tenant's.
+void require_short_database_name(const std::string& url, const std::string& tenant) {
+  constexpr std::size_t max_database_name_bytes = 63;
+  const auto at = url.rfind(tenant_placeholder);
+  const auto start = url.find_last_of("/= ", at) + 1;
+  const auto word = url.substr(start, url.find_first_of("/?&; ", at) - start);
+  const bool is_host = start >= 2 && url.compare(start - 2, 2, "//") == 0;
+  if (!is_host && filled(word, tenant).size() > max_database_name_bytes)
+    throw ConfigError("it makes a name of over {} bytes in \"db\", which a server may cut short",
+                      max_database_name_bytes);
+}
+
+// Only the path and the query of a server's URL have an escape that every adapter undoes.
 std::string fill_url(const std::string& url, const std::string& tenant, std::string_view setting) {
   const auto encoded = percent_encode(tenant, is_plain_in_url);
   const auto scheme_end = url.find("://");
-  const auto path = scheme_end == std::string::npos ? scheme_end : url.find_first_of("/?", scheme_end + 3);
+  const bool names_file = contains_any(lowercase(url.substr(0, url.find_first_of("/="))), {"sqlite", "file"});
+  const auto path = scheme_end == std::string::npos || names_file ? std::string::npos
+                                                                  : url.find_first_of("/?", scheme_end + 3);
   if (encoded != tenant && url.find(tenant_placeholder) < path) {
     throw ConfigError(
         "where {} stands in \"{}\", a name can have only ASCII letters, digits, dots, hyphens and "
         "underscores; "
-        "others need the path or the query of a URL with ://",
+        "others need the path or the query of a server's URL",
         tenant_placeholder, setting);
   }
+  if (setting == "db" && !names_file) require_short_database_name(url, tenant);
   return filled(url, encoded);
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/shard_elector.hpp"
 #include "runtime/shared_connection.hpp"
 #include "runtime/tenant_balancer.hpp"
+#include "runtime/wake_limit.hpp"
 
 namespace outferry {
 
@@ -15,16 +16,16 @@ namespace outferry {
 // a mistake here can delay an event but not lose one. One thread uses it at a time.
 class IdleWatch {
  public:
-  IdleWatch(const PipelineContext& context, const IdleSettings& settings, SharedConnection& connection);
+  IdleWatch(const PipelineContext& context, const IdleSettings& settings, SharedConnection& connection,
+            WakeLimit& wake_limit);
 
-  // Leads on this connection until the pipeline is idle, unless another relay leads. `is_crowded` says
-  // whether other pipelines are waiting to wake.
-  void serve(ShardElector& elector, const OutboxConnection& outbox, const Wakeup& stop,
-             const std::function<bool()>& is_crowded);
+  // Leads on this connection until the pipeline is idle or must make room for another. Returns at once if
+  // another relay leads, or if too many pipelines are awake.
+  void serve(ShardElector& elector, const OutboxConnection& outbox, const Wakeup& stop);
   // Returns the pause before the next look, or nullopt if it is time to call serve().
   std::optional<Duration> look();
   bool keeps_lease() const { return kept_.has_value(); }
-  // Forgets the lease, after a failure.
+  // Forgets the lease and the work, after a failure.
   void reset();
   // Releases the lease, for a relay that stops.
   void leave();
@@ -33,11 +34,16 @@ class IdleWatch {
   bool look_as_leader(const OutboxConnection& outbox);
   bool look_as_standby(const OutboxConnection& outbox);
   bool has_operator_work(Store& store) const;
+  bool may_wake();
+  void lose_lease();
   Duration fall_asleep();
 
   PipelineContext context_;
   IdleSettings settings_;
   SharedConnection& connection_;
+  const WakeLimit& wake_limit_;
+  WakeLimit::Permit permit_;
+  std::optional<Instant> has_work_since_;
   TenantBalancer balancer_;
   std::minstd_rand random_{std::random_device()()};
   std::optional<IdleLease> kept_;

@@ -27,23 +27,23 @@ void enroll(const Pipeline& pipeline, const OutboxConnection& outbox, StartAt st
 
 }  // namespace
 
-// The limits keep a thousand pipelines from connecting at once. A look takes a millisecond or so, and a term
-// that outlasts its patience belongs to a pipeline with work of its own.
+// The limits, in the order of StepQueue, keep a thousand pipelines from connecting at once. Each patience is
+// several times what it takes a healthy pipeline to connect or to look.
 SharedResources::SharedResources(const RunOptions& options, const TimeSource& time)
     : memory(options.total_window_bytes),
-      steps({{8, 2s}, {8, 100ms}, {wakes_at_once, 2s}, {SIZE_MAX, 0s}}, time) {}
+      wake_limit(options.max_awake),
+      steps({{8, 2s}, {16, 100ms}, {16, 100ms}, {8, 1s}, {SIZE_MAX, 0s}}, time) {}
 
 PipelineRunner::PipelineRunner(const Pipeline& pipeline, const RunOptions& options, SharedResources& shared,
                                const Wakeup& stop, const TimeSource& time)
     : stop_(stop),
-      steps_(shared.steps),
       monitor_(pipeline.name, pipeline.idle ? Wakefulness::not_started : Wakefulness::awake),
       candidacy_(pipeline),
       context_{pipeline, monitor_, candidacy_, time, shared.memory, options.relay_name, options.once},
       only_shard_(context_, {}),
       connection_(pipeline, shared.sessions),
       backoff_(50ms, std::min<Duration>(pipeline.policy.max_outage_backoff, 2s), std::random_device()()) {
-  if (pipeline.idle) idle_watch_.emplace(context_, *pipeline.idle, connection_);
+  if (pipeline.idle) idle_watch_.emplace(context_, *pipeline.idle, connection_, shared.wake_limit);
 }
 
 void PipelineRunner::prepare() {
@@ -82,7 +82,8 @@ std::optional<TaskPool::Next> PipelineRunner::step() noexcept {
   if (idle_watch_) idle_watch_->reset();
   const bool had_recovered = monitor_.progress() > progress || time.now() - started > 1min;
   failures_ = had_recovered ? 1 : std::min(failures_ + 1, 64);
-  return TaskPool::Next{time.now() + backoff_.after(failures_), first_queue()};
+  return TaskPool::Next{time.now() + backoff_.after(failures_),
+                        idle_watch_ ? StepQueue::recovering : first_queue()};
 }
 
 std::optional<TaskPool::Next> PipelineRunner::try_step() {
@@ -118,7 +119,7 @@ bool PipelineRunner::serve() {
   if (const auto shards = outbox.store().leases().count_shards(pipeline.name); shards != 1) {
     ShardBalancer(context_, shards).run(outbox.store(), stop_);
   } else if (idle_watch_) {
-    idle_watch_->serve(only_shard_, outbox, stop_, [this] { return steps_.is_backed_up(StepQueue::waking); });
+    idle_watch_->serve(only_shard_, outbox, stop_);
     return true;
   } else {
     only_shard_.lead(outbox, stop_);

@@ -17,6 +17,7 @@ struct RunOptions {
   // A pipeline that makes no progress for this long is stalled, which ends a run with `once`.
   Duration stall_timeout;
   std::optional<std::size_t> total_window_bytes;
+  std::size_t max_awake = WakeLimit::default_permits;
 };
 
 // The queues in which a pipeline's steps wait for a thread.
@@ -24,16 +25,16 @@ struct StepQueue {
   static constexpr std::size_t starting = 0;
   static constexpr std::size_t looking = 1;
   static constexpr std::size_t waking = 2;
-  static constexpr std::size_t unlimited = 3;
+  static constexpr std::size_t recovering = 3;
+  static constexpr std::size_t unlimited = 4;
 };
-
-inline constexpr std::size_t wakes_at_once = 12;
 
 // What the pipelines of one process share.
 struct SharedResources {
   SharedResources(const RunOptions& options, const TimeSource& time);
 
   MemoryBudget memory;
+  WakeLimit wake_limit;
   SharedSessions sessions;
   TaskPool steps;
 };
@@ -73,7 +74,6 @@ class PipelineRunner {
   void leave() noexcept;
 
   const Wakeup& stop_;
-  const TaskPool& steps_;
   Monitor monitor_;
   Candidacy candidacy_;
   PipelineContext context_;

@@ -52,6 +52,15 @@ RetentionWorker::RetentionWorker(const std::vector<const PipelineRunner*>& runne
   }
 }
 
+void RetentionWorker::inherit(const RetentionWorker& former) {
+  std::map<const PipelineRunner*, const Table*> known;
+  for (const Table& table : former.tables_) known.emplace(table.runner, &table);
+  for (Table& table : tables_) {
+    if (const auto found = known.find(table.runner); found != known.end()) table = *found->second;
+  }
+  silent_until_ = former.silent_until_;
+}
+
 void RetentionWorker::run() noexcept {
   while (true) {
     Table& table = *std::ranges::min_element(tables_, {}, &Table::next_pass);

@@ -16,6 +16,8 @@ class RetentionWorker {
   RetentionWorker(const std::vector<const PipelineRunner*>& runners, std::string relay_name,
                   const Wakeup& stop, const TimeSource& time);
 
+  // Goes on with the schedule of a worker that has ended, for the pipelines that both have.
+  void inherit(const RetentionWorker& former);
   // Prunes now and then, wherever this relay leads, until stopped.
   void run() noexcept;
 

@@ -132,7 +132,14 @@ void Service::start_pipelines() {
 void Service::drop_finished() {
   std::erase_if(leaving_,
                 [](const auto& each) { return !each->is_running() && !each->runner.is_checking(); });
-  if (retention_ && retention_->stop.is_raised() && !retention_->thread.is_running()) retention_.reset();
+}
+
+// Makes the worker for the present pipelines, once the one for the former ones has ended.
+void Service::renew_retention() {
+  if (retention_ && (!retention_->stop.is_raised() || retention_->thread.is_running())) return;
+  auto next = std::make_unique<Retention>(*this);
+  if (retention_) next->worker.inherit(retention_->worker);
+  retention_ = std::move(next);
 }
 
 bool Service::run_until_stopped(const Wakeup* interrupt, Instant deadline) {
@@ -141,12 +148,13 @@ bool Service::run_until_stopped(const Wakeup* interrupt, Instant deadline) {
     start_pipelines();
     Monitor& first = pipelines_.front()->runner.monitor();
     try {
-      if (!retention_) retention_.emplace(*this);
+      renew_retention();
       retention_->thread.try_start(first, "retention");
     } catch (const std::exception& error) {
       report_failure(first, error, "retention");
     }
-    const Duration pause = leaving_.empty() ? Duration(thread_retry_interval) : handover_interval;
+    const bool is_settled = leaving_.empty() && !(retention_ && retention_->stop.is_raised());
+    const Duration pause = is_settled ? Duration(thread_retry_interval) : handover_interval;
     if (time_.wait_until(std::min(time_.now() + pause, deadline), stop_, interrupt)) break;
     if (time_.now() >= deadline || (interrupt != nullptr && interrupt->is_raised())) return false;
   }

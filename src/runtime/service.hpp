@@ -111,6 +111,7 @@ class Service {
   void ask_to_stop(Supervised& pipeline);
   void ask_all_to_stop();
   void drop_finished();
+  void renew_retention();
   void start_pipelines();
   std::vector<const PipelineRunner*> runners() const;
   bool wait_while(const std::function<bool()>& is_running, Instant deadline);
@@ -123,7 +124,7 @@ class Service {
   SharedResources shared_{options_, time_};
   std::vector<std::shared_ptr<Supervised>> pipelines_;
   std::vector<std::shared_ptr<Supervised>> leaving_;  // removed or replaced, and still finishing
-  std::optional<Retention> retention_;
+  std::unique_ptr<Retention> retention_;
 };
 
 }  // namespace outferry

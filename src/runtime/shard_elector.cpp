@@ -121,7 +121,7 @@ std::optional<IdleLease> ShardElector::run_session(const OutboxConnection& outbo
     hands_over = hands_over || (!goes_idle && rules->should_hand_over());
   };
   const std::function should_end = [&](std::optional<Duration> quiet) {
-    goes_idle = !hands_over && !has_side_work && quiet && rules->should_idle(*quiet);
+    goes_idle = !hands_over && rules->should_idle(has_side_work ? std::nullopt : quiet);
     return hands_over || goes_idle;
   };
   const LeaseTransfer transfer{context_.candidacy, [&] { offer_lease(lease, stop); }};

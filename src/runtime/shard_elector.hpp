@@ -15,8 +15,8 @@ class Resharded : public Error {
 
 // When a term ends before the relay stops.
 struct IdleRules {
-  // Is given the time since the last event, while there is nothing to do.
-  std::function<bool(Duration quiet)> should_idle;
+  // Is given the time since the last event if there is nothing to do, and otherwise nullopt.
+  std::function<bool(std::optional<Duration> quiet)> should_idle;
   std::function<bool()> should_hand_over;  // asked a few times a second, until it says yes
   bool resumes = false;                    // the relay has kept the lease since its last term
 };

@@ -27,22 +27,35 @@ std::unique_lock<std::timed_mutex> SharedConnection::take_turn() {
     troubled_until_.reset();
     drop();
   }
+  if (entry_ && entry_->is_retired) drop();
   while (true) {
-    if (entry_ && entry_->is_retired) drop();
     if (!entry_) entry_ = sessions_.join(pipeline_, troubled_until_.has_value());
     // The system clock is used because thread sanitizers do not know the call that waits by the steady one.
     std::unique_lock turn(entry_->mutex, std::chrono::system_clock::now() + longest_shared_use / 5);
+    if (turn && entry_->connect_failure) std::rethrow_exception(entry_->connect_failure);
     if (turn && !entry_->is_retired) return turn;
     if (entry_->in_use_since.load() < Clock::now() - longest_shared_use) entry_->is_retired = true;
+    if (turn) turn.unlock();
+    if (entry_->is_retired && entry_->has_connected) drop();
+  }
+}
+
+void SharedConnection::connect() {
+  try {
+    entry_->session =
+        connect_current(*entry_->database, {.timeout = query_timeout, .cancel = &sessions_.cancel_});
+    entry_->has_connected = true;
+  } catch (const std::exception&) {
+    entry_->connect_failure = std::current_exception();
+    entry_->is_retired = true;
+    throw;
   }
 }
 
 void SharedConnection::use(const std::function<void(const OutboxConnection&)>& work) {
   const std::lock_guard lock(mutex_);
   auto turn = take_turn();
-  if (!entry_->session)
-    entry_->session =
-        connect_current(*entry_->database, {.timeout = query_timeout, .cancel = &sessions_.cancel_});
+  if (!entry_->session) connect();
   const auto end_turn = [&] {
     entry_->in_use_since = Instant::max();
     turn.unlock();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -29,8 +30,10 @@ class SharedSessions {
   friend class SharedConnection;
   struct Entry {
     std::shared_ptr<const Database> database;
-    std::timed_mutex mutex;            // held during a use
-    std::shared_ptr<Session> session;  // opened by the first use
+    std::timed_mutex mutex;              // held during a use
+    std::shared_ptr<Session> session;    // opened by the first use
+    std::exception_ptr connect_failure;  // which the users that waited for it share
+    std::atomic<bool> has_connected = false;
     std::atomic<Instant> in_use_since = Instant::max();
     std::atomic<bool> is_retired = false;  // a use has failed or is slow, so its users move to another
   };
@@ -57,6 +60,7 @@ class SharedConnection {
 
  private:
   std::unique_lock<std::timed_mutex> take_turn();
+  void connect();
   void drop();
 
   const Pipeline& pipeline_;

@@ -155,12 +155,16 @@ void Api::watch(const std::vector<MonitoredPipeline>& pipelines, const ConfigHea
   std::map<const Pipeline*, std::shared_ptr<const Sampler>> former;
   const auto current = samplers();
   for (const auto& sampler : current->all) former.emplace(&sampler->pipeline(), sampler);
-  auto next = std::make_shared<Samplers>(Samplers{.config = config});
+  auto next =
+      std::make_shared<Samplers>(Samplers{.config = config, .former_tenants = current->former_tenants});
   for (const MonitoredPipeline& watched : pipelines) {
-    const auto kept = former.find(&watched.pipeline);
-    next->all.push_back(kept != former.end()
-                            ? kept->second
-                            : Sampler::start(sampling_, watched, settings_.sample_interval, stall_timeout_));
+    const auto kept = former.extract(&watched.pipeline);
+    next->all.push_back(kept ? kept.mapped()
+                             : Sampler::start(sampling_, watched, settings_.sample_interval, stall_timeout_));
+  }
+  for (const auto& [pipeline, sampler] : former) {
+    if (pipeline->tenant && !pipeline->tenant->has_own_metrics)
+      next->former_tenants[pipeline->tenant->block].add(sampler->snapshot());
   }
   const std::lock_guard lock(mutex_);
   samplers_ = std::move(next);

@@ -72,7 +72,7 @@ class Exposition {
   std::map<std::pair<std::string_view, std::vector<ClientMetric::Label>>, std::size_t> places_;
 };
 
-void add_activity(Exposition& out, const Activity& activity) {
+void add_counters(Exposition& out, const Activity& activity, std::int64_t samples) {
   out.counter("outferry_published_events_total", activity.count(Outcome::delivered),
               "Events that this process delivered, duplicates included.");
   const std::pair<std::int64_t, const char*> failures[] = {
@@ -87,6 +87,10 @@ void add_activity(Exposition& out, const Activity& activity) {
   out.counter("outferry_deaths_total", activity.deaths, "Events that this process marked dead.");
   out.histogram("outferry_delivery_latency_seconds", activity.latency,
                 "From an event's creation to the sink's acknowledgement.");
+  out.counter("outferry_samples_total", samples, "Looks at the database that succeeded.");
+}
+
+void add_activity(Exposition& out, const Activity& activity) {
   out.gauge("outferry_leader", activity.led_shards > 0,
             "1 if this process leads the pipeline or a shard of it.");
   out.gauge("outferry_led_shards", activity.led_shards, "Shards that this process leads.");
@@ -96,7 +100,7 @@ void add_activity(Exposition& out, const Activity& activity) {
   }
 }
 
-void add_report(Exposition& out, const operations::PipelineReport& report) {
+void add_report(Exposition& out, const operations::PipelineReport& report, bool is_asleep) {
   const auto& status = report.status;
   out.gauge("outferry_broken", report.is_broken(), "1 if the pipeline's outbox or position cannot be read.");
   if (!report.is_broken()) {
@@ -112,7 +116,9 @@ void add_report(Exposition& out, const operations::PipelineReport& report) {
   out.gauge("outferry_held_events", status.held, "Events that wait behind a parked event of their key.");
   out.gauge("outferry_dead_events", status.dead, "Events that wait for an operator's retry or discard.");
   out.gauge("outferry_paused", report.paused, "1 if an operator has paused the pipeline.");
-  out.gauge("outferry_has_leader", status.leader.has_value(), "1 if some relay leads each shard.");
+  // The lease of a pipeline that sleeps is free on purpose.
+  if (!is_asleep)
+    out.gauge("outferry_has_leader", status.leader.has_value(), "1 if some relay leads each shard.");
   if (!status.slot) return;
   out.gauge("outferry_slot_lag_bytes", status.slot->lag_bytes, "WAL beyond the pipeline's position.");
   if (const auto retained = status.slot->retained_bytes) {
@@ -128,12 +134,12 @@ void add_health(Exposition& out, const Snapshot& pipeline) {
             "1 if the latest look at the database failed or is overdue.");
   out.gauge("outferry_sample_age_seconds", operations::seconds(pipeline.report_age),
             "The age of the figures that come from the database.");
-  out.counter("outferry_samples_total", pipeline.samples, "Looks at the database that succeeded.");
 }
 
 }  // namespace
 
-std::string render_metrics(const std::vector<Snapshot>& pipelines, const ConfigHealth& config) {
+std::string render_metrics(const std::vector<Snapshot>& pipelines, const ConfigHealth& config,
+                           const FormerTenants& former) {
   Exposition out;
   out.labels = {{"version", OUTFERRY_VERSION}};
   out.gauge("outferry_build_info", 1, "The program's version, as a label.");
@@ -153,9 +159,15 @@ std::string render_metrics(const std::vector<Snapshot>& pipelines, const ConfigH
     }
     out.labels = {{"pipeline", tenant && !tenant->has_own_metrics ? tenant->block : pipeline.name}};
     // A figure that was never read is left out, because zero would say that all is well.
-    if (pipeline.report) add_report(out, *pipeline.report);
+    if (pipeline.report)
+      add_report(out, *pipeline.report, pipeline.activity.wakefulness == Wakefulness::asleep);
+    add_counters(out, pipeline.activity, pipeline.samples);
     add_activity(out, pipeline.activity);
     add_health(out, pipeline);
+  }
+  for (const auto& [block, counts] : former) {
+    out.labels = {{"pipeline", block}};
+    add_counters(out, counts.activity, counts.samples);
   }
   return out.text();
 }

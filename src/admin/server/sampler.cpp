@@ -46,6 +46,7 @@ Snapshot asleep(Snapshot snapshot) {
   if (snapshot.report) {
     auto& status = snapshot.report->status;
     status.pending = {};
+    status.leader.reset();
     status.retrying = 0;
     status.oldest_pending = status.oldest_retrying = {};
   }
@@ -111,6 +112,8 @@ operations::PipelineReport Sampler::read_report() {
 // sleeps must not be sampled, or its database would wake.
 bool Sampler::can_skip_sample() {
   const Activity activity = monitor().activity();
+  // A sample may have connected again just as the pipeline fell asleep.
+  if (activity.wakefulness == Wakefulness::asleep) watched_.connection.leave();
   if (activity.wakefulness == Wakefulness::not_started || activity.wakefulness == Wakefulness::asleep)
     return true;
   const auto idle_after =

@@ -1,7 +1,20 @@
 #include "admin/server/samplers.hpp"
+#include <algorithm>
+#include <functional>
 #include "support/text.hpp"
 
 namespace outferry::admin {
+
+void FormerCounts::add(const Snapshot& tenant) {
+  const auto add_each = [](auto& sums, const auto& counts) {
+    std::ranges::transform(sums, counts, sums.begin(), std::plus());
+  };
+  add_each(activity.reports, tenant.activity.reports);
+  add_each(activity.latency.buckets, tenant.activity.latency.buckets);
+  activity.latency.sum_seconds += tenant.activity.latency.sum_seconds;
+  activity.deaths += tenant.activity.deaths;
+  samples += tenant.samples;
+}
 
 const Sampler& Samplers::chosen(const Request& request) const {
   const auto name = request.parameter("pipeline");

@@ -63,7 +63,9 @@ Json describe_whole(const Snapshot& pipeline) {
 }  // namespace
 
 Response metrics(const Call& call) {
-  return {render_metrics(call.samplers.snapshots(call.request), call.samplers.config), Status::ok,
+  const FormerTenants none;
+  const auto& former = call.request.parameter("pipeline") ? none : call.samplers.former_tenants;
+  return {render_metrics(call.samplers.snapshots(call.request), call.samplers.config, former), Status::ok,
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 

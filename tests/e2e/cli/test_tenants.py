@@ -1,5 +1,6 @@
 """One block of config serves a database or a schema for each tenant."""
 
+import itertools
 import json
 import resource
 import signal
@@ -102,6 +103,10 @@ def test_tenants_come_and_go_and_a_bad_list_removes_nothing(shop):
 
         shop.set_list(b"a\nb\nc\n")
         relay.wait_for(lambda: shop.arrived("a") == [waiting.id], "the event that waited")
+        relay.wait_for_metrics("shop", published_events_total=3)
+        shop.set_list(b"a\n")
+        relay.wait_for(lambda: set(pipelines_of(relay)) == {"shop.a"}, "the removal")
+        assert relay.metrics("shop")["published_events_total"] == 3
         assert listing_problem(relay) == "" and relay.log().count("leading as") == 4
 
 
@@ -161,6 +166,7 @@ def test_a_name_that_cannot_be_text_is_refused_and_the_others_are_served(shop, n
         ({"tenants": ["a"], "db": "sqlite:one.db"}, "every tenant would send the same events"),
         ({"tenants": ["a"], "topics": "{tenant}"}, "cannot have {tenant}"),
         ({"tenants": ["a"], "tenants_file": "x"}, "keep one"),
+        ({}, "needs tenants"),
         ({"tenants": []}, "is empty"),
         ({"tenants_query": "SELECT 1"}, "needs tenants_db"),
         ({"tenants_file": "missing", "leese": "1s"}, 'the nearest is "lease"'),
@@ -169,6 +175,70 @@ def test_a_name_that_cannot_be_text_is_refused_and_the_others_are_served(shop, n
 )
 def test_a_wrong_block_is_refused_with_its_cause(shop, settings, cause):
     assert cause in outferry("run", "--config", shop.config(**settings), expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("db", "names", "cause"),
+    [
+        ("sqlite:///{folder}/{{tenant}}.db", ["a b"], "only ASCII letters"),
+        ("sqlite:{folder}/{{tenant}}.db", ["acme", "ACME"], "only in letter case"),
+        ("postgres://127.0.0.1:1/app_{{tenant}}", ["x" * 60], "over 63 bytes"),
+    ],
+)
+def test_a_name_that_could_lead_to_another_database_is_refused(shop, db, names, cause):
+    config = shop.config(db=db.format(folder=shop.folder))
+    assert (
+        cause
+        in outferry("init", "--config", config, env={"OUTFERRY_TENANTS": ",".join(names)}, expect=1).stderr
+    )
+    assert not list(shop.folder.glob("*.db"))
+
+
+def test_a_table_that_is_found_only_under_another_letter_case_is_not_served(shop, postgres):
+    postgres.sql("CREATE SCHEMA acme")
+    postgres.sql(
+        "CREATE TABLE acme.outbox (id serial PRIMARY KEY, topic text, key text, payload text, published_at timestamptz)"
+    )
+    config = shop.config(db=postgres.url, table="{tenant}.outbox", tenants=["ACME"])
+    assert "with its letter case" in outferry("check", "--config", config, expect=2).stdout
+
+
+def test_tenants_take_turns_when_more_than_max_awake_have_work(shop):
+    names = ["a", "b", "c", "healthy"]
+    config = shop.config({"max_awake": 2}, tenants=names, max_retry_backoff="100ms")
+    outferry("init", "--config", config)
+    with serving(config) as relay:
+        wait_until_idle(relay, len(names))
+        for name in "abc":
+            shop.redis.client.set(f"{shop.topic}.{name}", "not a stream")
+            shop.outbox(name).publish([Event(shop.topic)])
+
+        def epochs():
+            return [shop.outbox(name).sql("SELECT epoch FROM outferry_leases")[0][0] for name in "abc"]
+
+        # Its start and its waking make two terms, so a third follows a turn that it gave up.
+        relay.wait_for(lambda: min(epochs()) >= 2 and max(epochs()) >= 3, "turns")
+        shop.delivers(relay, "healthy")
+        shop.redis.client.delete(*(f"{shop.topic}.{name}" for name in "abc"))
+        relay.wait_for(lambda: all(len(shop.arrived(name)) == 1 for name in "abc"), "the retries")
+        wait_until_idle(relay, len(names))
+
+
+def test_pruning_goes_on_while_the_list_keeps_changing(shop):
+    shop.outbox("b").init()
+    outbox = shop.outbox("a").init()
+    shop.set_list(b"a")
+    lists = itertools.cycle([b"a\nb", b"a"])
+    with serving(shop.config(tenants_file=shop.list, tenants_interval="100ms", retention="6s")) as relay:
+        shop.delivers(relay, "a")
+
+        def change_and_look():
+            changes = relay.log().count("listed the tenants")
+            shop.set_list(next(lists))
+            relay.wait_for(lambda: relay.log().count("listed the tenants") > changes, "the change")
+            return not outbox.sql("SELECT 1 FROM outferry_events")
+
+        relay.wait_for(change_and_look, "the pruning")
 
 
 def test_commands_cover_every_tenant_and_go_on_past_a_broken_one(shop):

@@ -179,6 +179,9 @@ void Node::take_replies(std::vector<Report>& reports) {
                                         : take_xadd_reply(*entry, *reply, reports);
     } else if (command == Awaited::Command::multi && !error_code(*reply).empty()) {
       throw Error("MULTI is refused: {}", printable(text_of(*reply)));
+    } else if (command == Awaited::Command::queued) {
+      if (!refusal_ && outcome_of(*reply, false) == Outcome::down)
+        refusal_ = "XADD is refused: " + printable(text_of(*reply));
     } else if (command == Awaited::Command::confirmation) {
       if (const auto problem = find_confirmation_problem(*reply, settings_)) {
         throw ServerDown("{}", refusal_.value_or(*problem));

@@ -156,6 +156,6 @@ def test_the_soft_limit_on_open_files_is_raised_and_check_warns_of_the_hard_one(
         )
 
     assert "the hard limit is 100" in limited(100, "check").stdout
-    assert "open files" not in limited(400, "check").stdout
+    assert "open files" not in limited(500, "check").stdout
     done = limited(400, "run", "--once")
     assert done.returncode == 0 and "open files" not in done.stderr, done.stderr

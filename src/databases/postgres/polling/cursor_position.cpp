@@ -30,8 +30,9 @@ constexpr std::int64_t history_rows_examined = 100'000;
 // A row whose txid is later than its arrival has the id of another cluster's transaction.
 sql::Statement written_here() { return {"txid <= ?", sql::Raw{arrival}}; }
 
+// The subquery makes the server parse the snapshot once, and not for every row.
 sql::Statement has_finished(const char* transaction, const std::string& snapshot) {
-  return {"pg_visible_in_snapshot(?, ?::pg_snapshot)", sql::Raw{transaction}, snapshot};
+  return {"pg_visible_in_snapshot(?, (SELECT ?::pg_snapshot))", sql::Raw{transaction}, snapshot};
 }
 
 [[noreturn]] void refuse_damaged() {
@@ -129,7 +130,7 @@ sql::Statement CursorPosition::late_rows(const char* columns, const std::string&
   sql::Statement late(R"(
       SELECT was_running.* FROM pg_snapshot_xip(?::pg_snapshot) AS running, LATERAL (
         SELECT ? FROM {events}
-        WHERE pg_visible_in_snapshot(running, pg_current_snapshot()) AND txid = running AND ? OFFSET 0
+        WHERE pg_visible_in_snapshot(running, (SELECT pg_current_snapshot())) AND txid = running AND ? OFFSET 0
       ) AS was_running)",
                       snapshot, selected, is_late);
   late.add(R"( UNION ALL (

@@ -29,7 +29,7 @@ def test_every_database_has_the_same_additions():
 
 def test_an_upgrade_records_its_additions_and_leaves_the_version_that_older_relays_check(empty):
     install_up_to(empty)
-    assert "001_sinks.sql, 002_actions.sql applied" in empty.command("init").stderr
+    assert "001_sinks.sql, 002_actions.sql, 003_scheduled.sql applied" in empty.command("init").stderr
     assert recorded(empty) == additions_of(engine_of(empty))
     assert version(empty) == (4 if engine_of(empty) == "postgres" else 3)
     assert "already" in empty.command("init").stderr

@@ -22,18 +22,8 @@ type inboxTables struct {
 	prefix   string // goes before each statement on MySQL and SQLite
 }
 
-// openInboxTables turns off MariaDB's snapshot isolation for the inbox's own statements. With it on, waiting
-// for a racing duplicate would end in error 1020, and roll back the transaction.
 func openInboxTables(ctx context.Context, s session, consumer string) inboxTables {
-	tables := inboxTables{session: s, consumer: consumer}
-	if s.dialect == MySQL {
-		// MySQL ignores the comment. A MariaDB without the setting fails, which leaves the transaction usable.
-		var isOn bool
-		if s.read(ctx, &isOn, "SELECT 0 /*M!100618 OR @@innodb_snapshot_isolation */") == nil && isOn {
-			tables.prefix = "SET STATEMENT innodb_snapshot_isolation = OFF FOR "
-		}
-	}
-	return tables
+	return inboxTables{session: s, consumer: consumer, prefix: s.latestRowsPrefix(ctx)}
 }
 
 func (t inboxTables) claim(ctx context.Context, id string) (isFirst bool, err error) {

@@ -15,11 +15,13 @@ const (
 	maxBytes = 1 << 20
 )
 
-// The casts make a payload bytes whether the driver binds it or writes it into the statement.
+// An event's columns on MySQL and SQLite. PostgreSQL's functions take their arguments in the same order.
 const (
-	publishCall = "outferry.publish($%d, $%d, $%d::bytea, $%d, $%d::jsonb, $%d, $%d, $%d)"
-	insertHead  = "INSERT INTO outferry_events (topic, `key`, payload, type, headers, id, content_type) VALUES "
-	insertRow   = "(?, ?, ?, ?, ?, ?, ?)"
+	columns      = "topic, `key`, payload, type, headers, id, content_type"
+	columnCount  = 7
+	placeholders = "?, ?, ?, ?, ?, ?, ?"
+	insertHead   = "INSERT INTO outferry_events (" + columns + ") VALUES "
+	insertRow    = "(" + placeholders + ")"
 )
 
 var publishOne = "SELECT " + numberedCall(0)
@@ -106,7 +108,7 @@ func (p Publisher) encode(ctx context.Context, dialect Dialect, event Event) (ev
 		orNull(headers, headers != ""), id, contentType, event.Serialize,
 	}
 	if dialect != PostgreSQL {
-		args = args[:len(args)-1]
+		args = args[:columnCount]
 	}
 	size := len(event.Topic) + len(key) + len(payload) + len(event.Type) + len(headers) + len(id) + len(contentType)
 	return eventRow{id, args, size}, nil
@@ -197,5 +199,11 @@ func (s session) insert(ctx context.Context, rows []eventRow) error {
 
 // numberedCall is a call of outferry.publish whose placeholders follow the first n of the statement.
 func numberedCall(n int) string {
-	return fmt.Sprintf(publishCall, n+1, n+2, n+3, n+4, n+5, n+6, n+7, n+8)
+	return fmt.Sprintf("outferry.publish(%s, $%d)", numberedArguments(n), n+columnCount+1)
+}
+
+// numberedArguments is the placeholders of an event's columns, which follow the first n of the statement. The
+// casts make a payload bytes whether the driver binds it or writes it into the statement.
+func numberedArguments(n int) string {
+	return fmt.Sprintf("$%d, $%d, $%d::bytea, $%d, $%d::jsonb, $%d, $%d", n+1, n+2, n+3, n+4, n+5, n+6, n+7)
 }

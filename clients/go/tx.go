@@ -113,6 +113,18 @@ func (s session) read(ctx context.Context, destination any, sql string, args ...
 	return err
 }
 
+// latestRowsPrefix is what turns off MariaDB's snapshot isolation for one statement. With it on, waiting for a
+// racing transaction would end in error 1020, and roll back this one.
+func (s session) latestRowsPrefix(ctx context.Context) string {
+	// MySQL ignores the comment. A MariaDB without the setting fails, which leaves the transaction usable.
+	const query = "SELECT 0 /*M!100618 OR @@innodb_snapshot_isolation */"
+	var isOn bool
+	if s.dialect == MySQL && s.read(ctx, &isOn, query) == nil && isOn {
+		return "SET STATEMENT innodb_snapshot_isolation = OFF FOR "
+	}
+	return ""
+}
+
 // atomically undoes the writes of work if it fails or panics.
 func (s session) atomically(ctx context.Context, work func() error) error {
 	savepoint := "SAVEPOINT outferry_" + strconv.FormatInt(savepointNumber.Add(1), 10)

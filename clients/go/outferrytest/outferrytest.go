@@ -35,7 +35,7 @@ func (o Outbox) Published() (events []outferry.Message) {
 	return events
 }
 
-// Clear deletes the committed events.
+// Clear deletes the committed events, scheduled ones included.
 func (o Outbox) Clear() {
 	o.t.Helper()
 	o.transact(func(tx outferry.Tx) { Clear(o.t, tx) })
@@ -54,7 +54,7 @@ func (o Outbox) transact(work func(outferry.Tx)) {
 func Published(t testing.TB, tx outferry.Tx) []outferry.Message {
 	t.Helper()
 	query := `SELECT id, topic, coalesce(e.key, ''), coalesce(type, ''), coalesce(content_type, ''), payload,
-		coalesce(headers, '{}') FROM ` + eventsTable(t, tx) + " e ORDER BY seq"
+		coalesce(headers, '{}') FROM ` + table(t, tx, "events") + " e ORDER BY seq"
 	var events []outferry.Message
 	check(t, tx.Query(context.Background(), func(row outferry.Row) error {
 		var event outferry.Message
@@ -69,21 +69,42 @@ func Published(t testing.TB, tx outferry.Tx) []outferry.Message {
 	return events
 }
 
-// Clear deletes every event in the transaction.
-func Clear(t testing.TB, tx outferry.Tx) {
-	t.Helper()
-	_, err := tx.Exec(context.Background(), "DELETE FROM "+eventsTable(t, tx))
-	check(t, err)
+// findScheduled gives a row if the database has the table of scheduled events, which the schema of release
+// 0.1.0 lacks.
+var findScheduled = map[outferry.Dialect]string{
+	outferry.PostgreSQL: "SELECT 1 WHERE to_regclass('outferry.scheduled') IS NOT NULL",
+	outferry.MySQL: `SELECT 1 FROM information_schema.tables
+		WHERE table_schema = database() AND table_name = 'outferry_scheduled'`,
+	outferry.SQLite: "SELECT 1 FROM sqlite_master WHERE name = 'outferry_scheduled'",
 }
 
-func eventsTable(t testing.TB, tx outferry.Tx) string {
+// Clear deletes every event in the transaction, scheduled ones included.
+func Clear(t testing.TB, tx outferry.Tx) {
+	t.Helper()
+	names := []string{"events"}
+	check(t, tx.Query(context.Background(), func(outferry.Row) error {
+		names = append(names, "scheduled")
+		return nil
+	}, findScheduled[dialectOf(t, tx)]))
+	for _, name := range names {
+		_, err := tx.Exec(context.Background(), "DELETE FROM "+table(t, tx, name))
+		check(t, err)
+	}
+}
+
+func table(t testing.TB, tx outferry.Tx, name string) string {
+	t.Helper()
+	if dialectOf(t, tx) == outferry.PostgreSQL {
+		return "outferry." + name
+	}
+	return "outferry_" + name
+}
+
+func dialectOf(t testing.TB, tx outferry.Tx) outferry.Dialect {
 	t.Helper()
 	dialect, err := tx.Dialect()
 	check(t, err)
-	if dialect == outferry.PostgreSQL {
-		return "outferry.events"
-	}
-	return "outferry_events"
+	return dialect
 }
 
 func check(t testing.TB, err error) {

@@ -27,6 +27,10 @@ export function digits(name: string, value: unknown): unknown {
   return typeof value === "number" || typeof value === "bigint" ? String(value) : value;
 }
 
+export function identifier(name: string, value: unknown): string {
+  return required(name, digits(name, value));
+}
+
 export function isVersion(version: string | undefined): version is string {
   return /^[1-9][0-9]{0,17}$/.test(version ?? "");
 }

@@ -2,10 +2,11 @@
 import { types } from "node:util";
 
 import type { Adapter } from "./adapter.js";
-import { checkedVersion, digits, isVersion, required } from "./fields.js";
+import { checkedVersion, identifier, isVersion, required } from "./fields.js";
 import { headerOf, type Message } from "./message.js";
 import { type Identifier, type Outcome, VersionGap } from "./model.js";
 import { execute, inSavepoint, NO_ASYNC_HANDLER, query, type Steps } from "./run.js";
+import { latestRowsPrefix } from "./snapshot.js";
 import { continuing } from "./trace.js";
 
 export interface HandleOptions {
@@ -25,12 +26,8 @@ interface Inbox {
   prefix: string;
 }
 
-// With innodb_snapshot_isolation, MariaDB refuses to lock a row that was committed after the transaction's first read.
-// The inbox has to see just such rows: they are what a racing consumer wrote.
 function* inboxOf(adapter: Adapter, consumer: string): Steps<Inbox> {
-  const settings = adapter.dialect === "mysql" ? yield* query(adapter, "SHOW VARIABLES LIKE 'innodb_snapshot_isolation'") : [];
-  const isOn = settings.some(([, value]) => String(value) === "ON");
-  return { adapter, consumer, prefix: isOn ? "SET STATEMENT innodb_snapshot_isolation = OFF FOR " : "" };
+  return { adapter, consumer, prefix: yield* latestRowsPrefix(adapter) };
 }
 
 function* insertClaim({ adapter, consumer, prefix }: Inbox, id: string): Steps<boolean> {
@@ -81,10 +78,6 @@ function* raiseVersion(inbox: Inbox, key: string, version: string): Steps<void> 
   } else if ((yield* lockVersion(inbox, key)) < BigInt(version)) {
     yield* setVersion(inbox, key, version);
   }
-}
-
-function identifier(name: string, value: unknown): string {
-  return required(name, digits(name, value));
 }
 
 export function* claim(adapter: Adapter, consumer: string, id: Identifier): Steps<boolean> {

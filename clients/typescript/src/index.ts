@@ -3,8 +3,9 @@
 import { type Answer, run, type Transaction } from "./adapters/index.js";
 import * as inbox from "./inbox.js";
 import type { Message } from "./message.js";
-import type { Event, Identifier, Outcome } from "./model.js";
+import type { Due, Event, Identifier, Outcome } from "./model.js";
 import * as outbox from "./outbox.js";
+import * as scheduled from "./scheduled.js";
 
 export type { Adapter, Dialect, Parameter, Row } from "./adapter.js";
 export type { SqliteDatabase } from "./adapters/better-sqlite3.js";
@@ -13,7 +14,7 @@ export type { MysqlConnection } from "./adapters/mysql2.js";
 export type { PgClient } from "./adapters/pg.js";
 export type { HandleOptions } from "./inbox.js";
 export { Message, type ReceivedMessage } from "./message.js";
-export { type Event, type Identifier, InvalidEvent, NotInTransaction, type Outcome, VersionGap } from "./model.js";
+export { type Due, type Event, type Identifier, InvalidEvent, NotInTransaction, type Outcome, VersionGap } from "./model.js";
 export { type Serializer, setSerializer } from "./payload.js";
 export { setTraceInjector, type TraceInjector } from "./trace.js";
 
@@ -27,6 +28,19 @@ export function publish<T extends Transaction>(transaction: T, event: Event): An
 /** Writes the events in order and gives their ids. If one is invalid, none is written. */
 export function publishBatch<T extends Transaction>(transaction: T, events: readonly Event[]): Answer<T, string[]> {
   return run(transaction, (adapter) => outbox.publish(adapter, events));
+}
+
+/** Writes an event that is sent no earlier than it is due, and gives its id. */
+export function schedule<T extends Transaction>(transaction: T, event: Event, due: Due): Answer<T, string> {
+  return run(transaction, (adapter) => scheduled.schedule(adapter, event, due));
+}
+
+/**
+ * Removes a scheduled event. True means that it is never sent, once this transaction commits. False means that none waits
+ * under the id: it has entered the outbox, was cancelled, or never existed.
+ */
+export function cancel<T extends Transaction>(transaction: T, id: Identifier): Answer<T, boolean> {
+  return run(transaction, (adapter) => scheduled.cancel(adapter, id));
 }
 
 /** True the first time only. A racing duplicate waits for this transaction to end. */

@@ -17,6 +17,9 @@ export interface Event {
   serialize?: boolean;
 }
 
+/** When a scheduled event is sent: at an instant, or a number of milliseconds after the call by the database's clock. */
+export type Due = { at: Date; afterMs?: undefined } | { afterMs: number; at?: undefined };
+
 export type Outcome = "handled" | "duplicate" | "stale";
 
 /** The write would have committed apart from the caller's own changes. */

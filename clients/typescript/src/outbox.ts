@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { types } from "node:util";
 
 import type { Adapter, Dialect, Parameter } from "./adapter.js";
-import { checkedVersion, digits, required, text } from "./fields.js";
+import { checkedVersion, digits, identifier, required, text } from "./fields.js";
 import { type Event, InvalidEvent } from "./model.js";
 import { bytesOf } from "./payload.js";
 import { execute, type Steps } from "./run.js";
@@ -13,11 +13,14 @@ const MAX_ROWS = 100;
 const MAX_BYTES = 1 << 20;
 
 const FIELDS = ["topic", "key", "payload", "type", "headers", "id", "contentType", "version", "serialize"];
-const ID_COLUMN = 5;
+export const ID_COLUMN = 5;
 
-const INSERT = "INSERT INTO outferry_events (topic, `key`, payload, type, headers, id, content_type) VALUES ";
+export const COLUMNS = "topic, `key`, payload, type, headers, id, content_type";
+export const PLACEHOLDERS = "?, ?, ?, ?, ?, ?, ?";
+const INSERT = `INSERT INTO outferry_events (${COLUMNS}) VALUES `;
 // The casts start from text, because postgres.js would encode a value again for the parameter's type.
-const PUBLISH = "(outferry.publish(?, ?, ?::bytea, ?, ?::text::jsonb, ?, ?, ?::text::boolean))";
+export const ARGUMENTS = "?, ?, ?::bytea, ?, ?::text::jsonb, ?, ?";
+const PUBLISH = `(outferry.publish(${ARGUMENTS}, ?::text::boolean))`;
 // Most drivers have PostgreSQL plan each statement anew, so the commonest event gets a shorter one.
 const PUBLISH_PLAIN = "SELECT outferry.publish($1, $2, $3::bytea, $4, NULL, $5, $6)";
 
@@ -26,7 +29,7 @@ function isRecord(value: unknown): boolean {
 }
 
 // The compiler checks none of this for JavaScript, nor the field names of an event that is not a literal.
-function checkShape(event: Event): void {
+export function checkShape(event: Event): void {
   if (!isRecord(event)) throw new InvalidEvent("an event must be an object with a topic and a payload");
   const unknown = Object.keys(event).find((name) => !FIELDS.includes(name));
   if (unknown !== undefined) {
@@ -38,24 +41,29 @@ function checkShape(event: Event): void {
   }
 }
 
-function rowOf(dialect: Dialect, event: Event): Parameter[] {
-  checkShape(event);
-  if (event.serialize && dialect === "mysql") {
-    throw new InvalidEvent("MySQL has no lock for serialize; lock or update the aggregate's row first");
-  }
+/** The values for COLUMNS, of an event that has passed checkShape. */
+export function valuesOf(event: Event): Parameter[] {
   const headers = withTrace(event.headers ?? {});
   if (event.version !== undefined) headers.version = checkedVersion(String(digits("version", event.version)));
   for (const [name, value] of Object.entries(headers)) text(`header ${text("header name", name)}`, value);
   const contentType = types.isUint8Array(event.payload) ? "application/octet-stream" : "application/json";
-  const row = [
+  return [
     required("topic", event.topic),
     event.key == null ? null : text("key", digits("key", event.key)),
     bytesOf(event.payload),
     event.type == null ? null : text("type", event.type),
     Object.keys(headers).length > 0 ? JSON.stringify(headers) : null,
-    event.id == null ? randomUUID() : required("id", digits("id", event.id)),
+    event.id == null ? randomUUID() : identifier("id", event.id),
     text("content type", event.contentType ?? contentType),
   ];
+}
+
+function rowOf(dialect: Dialect, event: Event): Parameter[] {
+  checkShape(event);
+  if (event.serialize && dialect === "mysql") {
+    throw new InvalidEvent("MySQL has no lock for serialize; lock or update the aggregate's row first");
+  }
+  const row = valuesOf(event);
   if (dialect === "postgresql") row.push(String(event.serialize ?? false));
   return row;
 }
@@ -80,9 +88,10 @@ function repeated(row: string, count: number): string {
   return Array<string>(count).fill(row).join(", ");
 }
 
-function postgresqlStatement(count: number): string {
+/** Turns each `?` into a placeholder of PostgreSQL. */
+export function numbered(sql: string): string {
   let number = 0;
-  return `VALUES ${repeated(PUBLISH, count)}`.replaceAll("?", () => `$${String(++number)}`);
+  return sql.replaceAll("?", () => `$${String(++number)}`);
 }
 
 function postgresqlCall(rows: Parameter[][]): [string, Parameter[]] {
@@ -90,7 +99,7 @@ function postgresqlCall(rows: Parameter[][]): [string, Parameter[]] {
   if (rows.length === 1 && headers === null && serialize === "false") {
     return [PUBLISH_PLAIN, [topic, key, payload, type, id, contentType]];
   }
-  return [postgresqlStatement(rows.length), rows.flat()];
+  return [numbered(`VALUES ${repeated(PUBLISH, rows.length)}`), rows.flat()];
 }
 
 export function* publish(adapter: Adapter, events: readonly Event[]): Steps<string[]> {
@@ -99,7 +108,7 @@ export function* publish(adapter: Adapter, events: readonly Event[]): Steps<stri
     // Before every statement, since a caller that forgot to await may have committed meanwhile.
     yield adapter.requireTransaction();
     if (adapter.dialect !== "postgresql") {
-      yield* execute(adapter, INSERT + repeated("(?, ?, ?, ?, ?, ?, ?)", chunk.length), chunk.flat());
+      yield* execute(adapter, INSERT + repeated(`(${PLACEHOLDERS})`, chunk.length), chunk.flat());
     } else {
       yield adapter.query(...postgresqlCall(chunk));
     }

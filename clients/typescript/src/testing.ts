@@ -13,6 +13,13 @@ export interface PublishedEvent extends ReceivedMessage {
 
 const COLUMNS = ["id", "topic", "key", "type", "content_type", "headers", "payload"];
 
+// Gives a row if the database has the table of scheduled events, which the schema of release 0.1.0 lacks.
+const FIND_SCHEDULED = {
+  postgresql: "SELECT 1 WHERE to_regclass('outferry.scheduled') IS NOT NULL",
+  mysql: "SELECT 1 FROM information_schema.tables WHERE table_schema = database() AND table_name = 'outferry_scheduled'",
+  sqlite: "SELECT 1 FROM sqlite_master WHERE name = 'outferry_scheduled'",
+};
+
 function table(dialect: Dialect, name: string): string {
   return dialect === "postgresql" ? `outferry.${name}` : `outferry_${name}`;
 }
@@ -59,10 +66,12 @@ export function published<T extends object>(database: T, topic?: string): Answer
   });
 }
 
-/** Deletes every event, delivered or not. With `inbox`, also the claims and versions, so that messages can be handled again. */
+/** Deletes every event, scheduled ones included. With `inbox`, also the claims and versions, so that messages can be handled again. */
 export function clear<T extends object>(database: T, { inbox = false }: { inbox?: boolean } = {}): Answer<T, undefined> {
   return run(database, function* (adapter) {
-    for (const name of inbox ? ["events", "inbox", "inbox_versions"] : ["events"]) {
+    const names = inbox ? ["events", "inbox", "inbox_versions"] : ["events"];
+    if ((yield* query(adapter, FIND_SCHEDULED[adapter.dialect])).length > 0) names.push("scheduled");
+    for (const name of names) {
       yield* execute(adapter, `DELETE FROM ${table(adapter.dialect, name)}`);
     }
     return undefined;

@@ -4,6 +4,7 @@ from harness import client_suite as suite
 from harness.clients import clone_clients
 from harness.process import ROOT
 from harness.proxy import Proxy
+from harness.schedule_suite import ScheduleSuite
 from harness.snippets import run, run_shell, snippets
 
 README = "clients/cpp/README.md"
@@ -30,7 +31,7 @@ def pairing(request):
     return request.param
 
 
-class TestLibraries(suite.ClientSuite, suite.SkipSuite):
+class TestLibraries(ScheduleSuite, suite.SkipSuite):
     pass
 
 
@@ -69,6 +70,16 @@ def test_publish_is_one_round_trip(agent_command, library, request):
         proxy.on_request = lambda _, data: requests.append(data)
         agent.do({"publish": {"topic": "t", "key": "k", "payload": "{}", "headers": {"tenant": "a"}}})
         assert len(requests) == 1
+
+
+def test_a_time_that_no_integer_holds_is_refused(agent_command, sqlite):
+    with suite.Agent(agent_command, "sqlite", sqlite) as agent:
+        agent.do(suite.BEGIN)
+        for seconds in ("nan", "inf", "-inf", "1e300"):
+            for name in ("at", "after"):
+                agent.do({"schedule": {"topic": "t"}, name: seconds, "error": "InvalidEvent"})
+        agent.do({"schedule": {"topic": "t"}, "at": "1.0001"}, suite.COMMIT)
+    assert sqlite.sql("SELECT due_at FROM outferry_scheduled") == [("1970-01-01T00:00:01.001Z",)]
 
 
 def test_races_have_answers_under_snapshot_isolation(agent_command, mysql):

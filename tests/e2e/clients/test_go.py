@@ -7,6 +7,7 @@ from harness.clients import clone_clients
 from harness.go import CLIENT, ENVIRONMENT, README, build, empty_module_cache, go, new_project
 from harness.go_suite import GoSuite, versioned
 from harness.process import ROOT, wait_until
+from harness.schedule_suite import cancel, schedule
 from harness.snippets import run_shell, snippets
 
 AGENT = suite.AGENTS / "go"
@@ -50,6 +51,10 @@ def test_mariadbs_snapshot_isolation_does_not_fail_a_race(agent_command, mysql_s
             one.do(suite.COMMIT)
             assert two.receive() == {"result": outcome}
             two.do(suite.COMMIT)
+        one.do(suite.BEGIN, schedule("e1"), suite.COMMIT)
+        two.do(suite.BEGIN, *snapshot)
+        one.do(suite.BEGIN, cancel("e1", True), suite.COMMIT)
+        two.do(cancel("e1", False), suite.COMMIT)
     assert suite.effects(database) == ["1", "2", "3"]
 
 
@@ -81,6 +86,12 @@ def test_the_readme_publishes_and_tests_that(postgres_server, tmp_path):
     settings = {"DATABASE_URL": f"{database.url}?sslmode=disable"}
     assert "--- PASS" in go("test", "-v", "-vet=off", cwd=project, env=settings)
     assert suite.stored_events(database) == []
+
+
+def test_the_readme_schedules_and_cancels(postgres_server, tmp_path):
+    project, snippet = readme_project(tmp_path, "Schedule and cancel")
+    install_from_clone(project)
+    assert_runs(project, snippet, postgres_server)
 
 
 def test_the_readme_handles_once_from_the_packed_module(postgres_server, tmp_path):

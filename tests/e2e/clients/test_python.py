@@ -5,7 +5,7 @@ import importlib
 import pickle
 import sys
 import uuid
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 
@@ -142,6 +142,26 @@ def test_ordinary_values_keep_every_digit(client, postgres):
         f'[{{"price":"12345678901234567890.100","colour":1}},1180591620717411303425,"{name}",'
         '"2030-01-02T03:04:05.000006+00:00","2030-01-02","03:04:00","-P1DT2.000003S"]'
     )
+
+
+def test_a_due_time_is_one_zoned_datetime_or_one_timedelta(client, postgres):
+    event, moment = client.Event("t", None, {}, id=7), datetime(2099, 1, 2, tzinfo=UTC)
+    refusals = [
+        ({"at": moment.replace(tzinfo=None)}, "no time zone"),
+        ({"at": moment.date()}, "must be a datetime"),
+        ({"at": datetime.min.replace(tzinfo=timezone.max)}, "1970 to 9999"),
+        ({"at": datetime.max.replace(tzinfo=UTC)}, "1970 to 9999"),
+        ({"after": float("nan")}, "must be a timedelta"),
+        ({"after": timedelta.max}, "100 years"),
+        ({"at": moment, "after": timedelta()}, "either"),
+        ({}, "either"),
+    ]
+    with postgres.connect() as connection, connection.transaction():
+        for due, message in refusals:
+            with pytest.raises(client.InvalidEvent, match=message):
+                client.schedule(connection, event, **due)
+        assert client.schedule(connection, event, at=moment) == "7"
+        assert client.cancel(connection, 7) is True
 
 
 def test_an_unknown_field_is_an_error(client, postgres):

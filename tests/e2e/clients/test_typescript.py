@@ -130,3 +130,26 @@ def test_ordinary_values_keep_their_digits_and_an_unknown_field_is_refused(proje
         (str(2**70), f'[{2**70},"0.100000000000000000010","1970-01-01T00:00:00.006Z"]'),
         ("7", "<1>"),
     ]
+
+
+def test_a_due_time_is_one_valid_date_or_one_finite_delay(project, sqlite):
+    script = """
+        import assert from "node:assert";
+        import Database from "better-sqlite3";
+        import { cancel, schedule } from "outferry";
+        const db = new Database(process.env.DATABASE);
+        db.transaction(() => {
+          const event = { topic: "t", id: 7, payload: 1 };
+          const refused = (due, message) =>
+            assert.throws(() => schedule(db, event, due), { name: "InvalidEvent", message });
+          refused({ at: new Date(NaN) }, /invalid Date/);
+          for (const at of ["2099-01-02T03:04:05", Date.now(), null]) refused({ at }, /must be a Date/);
+          for (const afterMs of [NaN, Infinity, -Infinity, "5"]) refused({ afterMs }, /finite number/);
+          for (const due of [undefined, 5, new Date(), { after: 5 }, { at: new Date(), afterMs: 5 }]) {
+            refused(due, /either/);
+          }
+          assert.strictEqual(schedule(db, event, { at: undefined, afterMs: 5 }), "7");
+          assert.strictEqual(cancel(db, 7n), true);
+        })();
+    """
+    run("node", "--input-type=module", "--eval", script, cwd=project, env={"DATABASE": sqlite.path})

@@ -6,6 +6,7 @@ clients/cases.json holds, and answers each with a `result` or an `error`.
 
 import contextlib
 import json
+import os
 import select
 import subprocess
 import uuid
@@ -36,8 +37,10 @@ def address_of(outbox):
 class Agent(contextlib.AbstractContextManager):
     def __init__(self, command, library, outbox):
         arguments = [*map(str, command), library, json.dumps(address_of(outbox))]
+        # Far from UTC, so that a time which is converted by the process's zone comes out wrong.
+        variables = os.environ | {"TZ": "America/St_Johns"}
         self.process = subprocess.Popen(
-            arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd="/"
+            arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd="/", env=variables
         )
 
     def send(self, step):
@@ -69,12 +72,14 @@ class Agent(contextlib.AbstractContextManager):
         self.process.communicate()
 
 
-def stored_events(outbox):
+def stored_events(outbox, table="events"):
     names = ["id", "topic", "key", "type", "content_type", "headers", "payload"]
     columns = ", ".join(f"e.{name}" for name in names)
     events = []
-    for row in outbox.sql(f"SELECT {columns} FROM {outbox.tables}events e ORDER BY seq"):
+    for row in outbox.sql(f"SELECT {columns} FROM {outbox.tables}{table} e ORDER BY seq"):
         event = dict(zip(names, row, strict=True))
+        if isinstance(event["id"], bytes):
+            event["id"] = event["id"].decode()
         if isinstance(event["headers"], str):
             event["headers"] = json.loads(event["headers"])
         if event["payload"] is not None:
@@ -101,7 +106,7 @@ def wait_until_blocked(outbox, agent):
         "postgres": "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
         " AND datname = current_database()",
         "mysql": "SELECT count(*) FROM information_schema.processlist WHERE db = database()"
-        " AND id <> connection_id() AND info RLIKE 'INSERT|UPDATE'",
+        " AND id <> connection_id() AND info RLIKE 'INSERT|UPDATE|DELETE'",
     }[urlsplit(outbox.url).scheme]
     wait_until(lambda: agent.has_answered() or outbox.sql(waiting)[0][0], "the second consumer to wait")
     assert not agent.has_answered(), f"it did not wait: {agent.receive()}"
@@ -131,7 +136,8 @@ class ClientSuite:
 
     @pytest.fixture
     def agent(self, agents, database):
-        for table in ("effects", *(database.tables + name for name in ("events", "inbox", "inbox_versions"))):
+        names = ("events", "scheduled", "inbox", "inbox_versions")
+        for table in ("effects", *(database.tables + name for name in names)):
             database.sql(f"DELETE FROM {table}")
         yield agents[0]
         # Or one failure would leave locks that hang the tests after it.
@@ -212,6 +218,7 @@ class PoolSuite:
 
     def test_a_pool_is_refused(self, agent, database):
         steps = [{"publish": {"topic": "t"}}, {"claim": "m1", "consumer": "billing"}, charge("a")]
+        steps += [{"schedule": {"topic": "t"}, "after": (60, 0)}, {"unschedule": "e1"}]
         agent.do(BEGIN, *(step | {"on": "pool", "error": "NotInTransaction"} for step in steps), COMMIT)
         assert not stored_events(database) and not effects(database)
 
@@ -328,6 +335,8 @@ def assert_races_have_answers_under_snapshot_isolation(command, library, outbox)
         assert race(skipping.version(1), skipping.version(2)) == "handled"
         assert race(skipping.version(3), skipping.skip(4)) is None
         two.do(BEGIN, skipping.version(5, result="handled"), COMMIT)
+        one.do(BEGIN, {"schedule": {"topic": "t", "id": "e1"}, "after": (3600, 0)}, COMMIT)
+        assert race({"unschedule": "e1", "result": True}, {"unschedule": "e1"}) is False
         # The application's own statements keep the setting.
         setting = "INSERT INTO effects SELECT IF(@@innodb_snapshot_isolation, 'on', 'off')"
         two.do(BEGIN, charge("x", "d"), {"sql": setting}, COMMIT)
@@ -344,10 +353,11 @@ def shop(server, folder):
 
 
 def assert_snippet_took_effect(snippet, outboxes):
-    """A snippet either writes an order with its event, or charges an order under a claim."""
+    """A snippet either writes an order with its event, for now or for later, or charges an order under a claim."""
 
     def count(table):
         return sum(each.sql(f"SELECT count(*) FROM {table.format(each.tables)}")[0][0] for each in outboxes)
 
-    tables = ("charges", "{}inbox") if "charges" in snippet.code else ("orders", "{}events")
+    written = "{}scheduled" if snippet.heading == "Schedule and cancel" else "{}events"
+    tables = ("charges", "{}inbox") if "charges" in snippet.code else ("orders", written)
     assert [count(table) for table in tables] == [1, 1], str(snippet)

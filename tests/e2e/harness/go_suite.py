@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from harness.client_suite import BEGIN, COMMIT, ROLLBACK, ClientSuite, charge, effects, stored_events
+from harness.client_suite import BEGIN, COMMIT, ROLLBACK, charge, effects, stored_events
+from harness.schedule_suite import ClearScheduledSuite, ScheduleSuite, schedule
 
 WRITE = {"sql": "INSERT INTO effects VALUES ('a')"}
 
@@ -36,7 +37,7 @@ def lock(row):
     return {"sql": f"UPDATE aggregates SET version = version + 1 WHERE id = {row}"}
 
 
-class GoSuite(ClientSuite):
+class GoSuite(ScheduleSuite, ClearScheduledSuite):
     def test_an_event_is_seen_only_once_its_row_commits(self, agent, database):
         agent.do(BEGIN, publish("e1"), WRITE)
         assert (stored_ids(database), effects(database)) == ([], [])
@@ -76,6 +77,7 @@ class GoSuite(ClientSuite):
             agent.do(BEGIN, WRITE, {"sql": "SELECT 1 / 0", "error": "other"})
             error = "other"
         victim.do(publish("e1") | {"error": error}, charge("b") | {"error": error})
+        victim.do(schedule("e1") | {"error": error}, {"unschedule": "e1", "error": error})
         assert (stored_ids(database), effects(database)) == ([], [])
 
     def test_racing_writers_of_one_aggregate_are_delivered_in_order(self, agent, database):

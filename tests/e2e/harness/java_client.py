@@ -5,13 +5,14 @@ import pytest
 from harness import client_suite as suite
 from harness.java import jdbc_url
 from harness.process import TOOLS
+from harness.schedule_suite import ClearScheduledSuite, ScheduleSuite
 from harness.snippets import snippets
 
 README = "clients/java/README.md"
 AGENT_SOURCES = sorted((suite.AGENTS / "java").glob("*.java"))
 JDBC_JARS = TOOLS / "java-jdbc/*"
 # The README's headings whose examples write an order or a charge, by whether they need the matrix.
-PROGRAMS = ["Publish", "Handle once"]
+PROGRAMS = ["Publish", "Schedule and cancel", "Handle once"]
 FRAMEWORK_PROGRAMS = ["Spring Boot", "JPA and Hibernate", "jOOQ"]
 TESTED_APART = ["A Kafka consumer", "Test"]
 
@@ -35,7 +36,9 @@ def assert_example_works(snippet, classes, postgres_server, folder):
     suite.assert_snippet_took_effect(snippet, outboxes)
 
 
-class JavaSuite(suite.ClientSuite, suite.SurrogateSuite, suite.SkipSuite, suite.FrameworkSuite):
+class JavaSuite(
+    ScheduleSuite, ClearScheduledSuite, suite.SurrogateSuite, suite.SkipSuite, suite.FrameworkSuite
+):
     @pytest.fixture
     def advice(self, pairing):
         return next(text for library, text in ADVICE.items() if pairing.startswith(library))

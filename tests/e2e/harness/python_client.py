@@ -7,11 +7,12 @@ import pytest
 
 from harness import client_suite as suite
 from harness.client_suite import BEGIN, COMMIT, ROLLBACK
+from harness.schedule_suite import ClearScheduledSuite, ScheduleSuite
 from harness.snippets import snippets
 
 README = "clients/python/README.md"
 # The README's headings whose examples are whole programs that need no library of the matrix.
-PROGRAMS = ["Publish", "SQLAlchemy", "Handle once", "Another library"]
+PROGRAMS = ["Publish", "Schedule and cancel", "SQLAlchemy", "Handle once", "Another library"]
 TESTED_APART = ["Django", "asyncpg", "A Kafka consumer", "With pytest", "With Django's test cases"]
 
 # By the start of the agent's name for a library.
@@ -48,8 +49,15 @@ def agent_command(*folders):
 
 
 class PythonSuite(
-    suite.ClientSuite, suite.PoolSuite, suite.SurrogateSuite, suite.SkipSuite, suite.FrameworkSuite
+    ScheduleSuite,
+    ClearScheduledSuite,
+    suite.PoolSuite,
+    suite.SurrogateSuite,
+    suite.SkipSuite,
+    suite.FrameworkSuite,
 ):
+    instant_step_ns = delay_step_ns = 1000
+
     @pytest.fixture
     def advice(self, pairing):
         return next(text for library, text in ADVICE.items() if pairing.startswith(library))

@@ -6,11 +6,12 @@ import pytest
 
 from harness import client_suite as suite
 from harness.client_suite import BEGIN, COMMIT, ROLLBACK
+from harness.schedule_suite import ClearScheduledSuite, ScheduleSuite
 from harness.snippets import snippets
 
 README = "clients/typescript/README.md"
 # The README's headings whose examples write an order or a charge, by whether they need the matrix.
-PROGRAMS = ["Publish", "Handle once", "Another library"]
+PROGRAMS = ["Publish", "Schedule and cancel", "Handle once", "Another library"]
 FRAMEWORK_PROGRAMS = ["Prisma", "Drizzle", "Knex", "TypeORM", "Kysely", "postgres.js"]
 TESTED_APART = ["A Kafka consumer", "Test"]
 
@@ -45,8 +46,16 @@ def install_agent(project):
 
 
 class TypeScriptSuite(
-    suite.ClientSuite, suite.PoolSuite, suite.SurrogateSuite, suite.SkipSuite, suite.FrameworkSuite
+    ScheduleSuite,
+    ClearScheduledSuite,
+    suite.PoolSuite,
+    suite.SurrogateSuite,
+    suite.SkipSuite,
+    suite.FrameworkSuite,
 ):
+    instant_step_ns = 1_000_000
+    clear_argument = {"inbox": False}
+
     @pytest.fixture
     def advice(self, pairing):
         return next(text for library, text in ADVICE.items() if pairing.startswith(library))

@@ -5,6 +5,7 @@
 //
 // Include the header for your library instead of this one: libpq.hpp, pqxx.hpp, sqlite.hpp or mariadb.hpp.
 
+#include <chrono>
 #include <concepts>
 #include <span>
 #include <type_traits>
@@ -12,6 +13,7 @@
 
 #include "outferry/detail/inbox.hpp"
 #include "outferry/detail/outbox.hpp"
+#include "outferry/detail/scheduled.hpp"
 #include "outferry/model.hpp"
 
 namespace outferry {
@@ -38,6 +40,29 @@ std::vector<std::string> publish_batch(T&& transaction, std::span<const Event> e
 template <Transaction T>
 std::string publish(T&& transaction, const Event& event) {
   return std::move(publish_batch(transaction, {&event, 1}).front());
+}
+
+// Writes an event that is sent no earlier than the instant, and returns its id.
+template <Transaction T, typename Duration>
+std::string schedule(T&& transaction, const Event& event, std::chrono::sys_time<Duration> at) {
+  detail::DriverOf<T> driver(transaction);
+  return detail::schedule_event(driver, event, detail::due_time(driver.dialect(), at));
+}
+
+// Writes an event that is sent once the delay has passed, and returns its id. The delay counts from this
+// call, by the database's clock. A negative one counts as zero.
+template <Transaction T, typename Rep, typename Period>
+std::string schedule(T&& transaction, const Event& event, std::chrono::duration<Rep, Period> after) {
+  detail::DriverOf<T> driver(transaction);
+  return detail::schedule_event(driver, event, detail::due_time(driver.dialect(), after));
+}
+
+// Removes a scheduled event. True means that it is never sent, once this transaction commits. False means
+// that none waits under the id: it has entered the outbox, was cancelled, or never existed.
+template <Transaction T>
+bool cancel(T&& transaction, const std::string& id) {
+  detail::DriverOf<T> driver(transaction);
+  return detail::cancel_event(driver, id);
 }
 
 // True the first time only. A racing duplicate waits for this transaction to end.

@@ -5,8 +5,9 @@ Nothing here opens a connection, commits, or rolls back more than its own savepo
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
+from datetime import datetime, timedelta
 
-from outferry import _inbox, _outbox, _trace
+from outferry import _inbox, _outbox, _scheduled, _trace
 from outferry._adapter import Adapter, AsyncAdapter, Dialect, Parameters, Reply, run, run_async
 from outferry._errors import InvalidEvent, NotInTransaction, VersionGap
 from outferry._libraries import bound_to, in_transaction, in_transaction_async, register_adapter
@@ -27,6 +28,8 @@ __all__ = [
     "Reply",
     "VersionGap",
     "bound_to",
+    "cancel",
+    "cancel_async",
     "handle_once",
     "handle_once_async",
     "inbox_claim",
@@ -36,6 +39,8 @@ __all__ = [
     "publish_batch",
     "publish_batch_async",
     "register_adapter",
+    "schedule",
+    "schedule_async",
     "set_serializer",
     "set_trace_injector",
     "skip",
@@ -57,6 +62,26 @@ def publish_batch(transaction: object, events: Iterable[Event]) -> list[str]:
     events = list(events)
     adapter = in_transaction(transaction)
     return run(adapter, _outbox.publish_batch(adapter.dialect, events))
+
+
+def schedule(
+    transaction: object, event: Event, *, at: datetime | None = None, after: timedelta | None = None
+) -> str:
+    """Writes an event that is sent no earlier than `at`, or once `after` has passed, and returns its id.
+
+    `at` needs a time zone. `after` counts from this call, by the database's clock.
+    """
+    adapter = in_transaction(transaction)
+    return run(adapter, _scheduled.schedule(adapter.dialect, event, at, after))
+
+
+def cancel(transaction: object, id: Name) -> bool:
+    """Removes a scheduled event. True means that it is never sent, once this transaction commits.
+
+    False means that none waits under the id: it has entered the outbox, was cancelled, or never existed.
+    """
+    adapter = in_transaction(transaction)
+    return run(adapter, _scheduled.cancel(adapter.dialect, id))
 
 
 def inbox_claim(transaction: object, consumer: str, id: Name) -> bool:
@@ -109,6 +134,18 @@ async def publish_batch_async(transaction: object, events: Iterable[Event]) -> l
     events = list(events)
     adapter = await in_transaction_async(transaction)
     return await run_async(adapter, _outbox.publish_batch(adapter.dialect, events))
+
+
+async def schedule_async(
+    transaction: object, event: Event, *, at: datetime | None = None, after: timedelta | None = None
+) -> str:
+    adapter = await in_transaction_async(transaction)
+    return await run_async(adapter, _scheduled.schedule(adapter.dialect, event, at, after))
+
+
+async def cancel_async(transaction: object, id: Name) -> bool:
+    adapter = await in_transaction_async(transaction)
+    return await run_async(adapter, _scheduled.cancel(adapter.dialect, id))
 
 
 async def inbox_claim_async(transaction: object, consumer: str, id: Name) -> bool:

@@ -1,33 +1,14 @@
 """The SQL that claims ids and guards versions."""
 
-import re
-
 from outferry._adapter import Dialect, Parameters, Steps
 from outferry._checks import is_version, required, spelled, version
 from outferry._errors import VersionGap
 from outferry._model import Message, Outcome
+from outferry._snapshot import latest_rows_prefix
 
 CLAIM = "INSERT INTO outferry_inbox (consumer, id) VALUES (?, ?) "
 ADD_KEY = "INSERT INTO outferry_inbox_versions (consumer, `key`, version) VALUES (?, ?, 0) "
 OF_KEY = "WHERE consumer = ? AND `key` = ?"
-
-
-def _has_snapshot_isolation(server: str) -> bool:
-    """Whether a server of this version has innodb_snapshot_isolation, which came to three series at once."""
-    if "MariaDB" not in server:
-        return False
-    release = tuple(map(int, re.findall("[0-9]+", server)[:3]))
-    return (10, 6, 18) <= release < (10, 7) or (10, 11, 8) <= release < (11,) or release >= (11, 4, 2)
-
-
-def _prefix(dialect: Dialect) -> Steps[str]:
-    """What to put before a statement so that it sees rows committed since the transaction's snapshot.
-
-    Under innodb_snapshot_isolation, MariaDB would instead roll the transaction back with error 1020.
-    """
-    if dialect == "mysql" and _has_snapshot_isolation(str((yield "SELECT version()", []).rows[0][0])):
-        return "SET STATEMENT innodb_snapshot_isolation = OFF FOR "
-    return ""
 
 
 def _claim(dialect: Dialect, prefix: str, consumer: str, id: object) -> Steps[bool]:
@@ -62,12 +43,12 @@ def _advance(dialect: Dialect, prefix: str, consumer: str, key: str, number: int
 
 
 def claim(dialect: Dialect, consumer: str, id: object) -> Steps[bool]:
-    return (yield from _claim(dialect, (yield from _prefix(dialect)), consumer, id))
+    return (yield from _claim(dialect, (yield from latest_rows_prefix(dialect)), consumer, id))
 
 
 def admit(dialect: Dialect, consumer: str, message: Message, versioned: bool) -> Steps[Outcome]:
     guard = (required("key", spelled(message.key)), version(message.header("version"))) if versioned else None
-    prefix = yield from _prefix(dialect)
+    prefix = yield from latest_rows_prefix(dialect)
     if not (yield from _claim(dialect, prefix, consumer, message.id)):
         return "duplicate"
     verdict = (yield from _advance(dialect, prefix, consumer, *guard)) if guard else "next"
@@ -82,7 +63,7 @@ def skip(dialect: Dialect, consumer: str, message: Message) -> Steps[None]:
     # A bad key or version may be the reason that the message was set aside, so neither is required.
     is_versioned = message.key not in (None, "") and is_version(message.header("version"))
     key = required("key", spelled(message.key)) if is_versioned else None
-    prefix = yield from _prefix(dialect)
+    prefix = yield from latest_rows_prefix(dialect)
     yield from _claim(dialect, prefix, consumer, message.id)
     if key is None:
         return

@@ -13,7 +13,8 @@ from outferry._trace import with_trace
 MAX_ROWS = 100
 MAX_BYTES = 1 << 20
 
-INSERT = "INSERT INTO outferry_events (topic, `key`, payload, type, id, headers, content_type) VALUES "
+COLUMNS = "topic, `key`, payload, type, id, headers, content_type"
+INSERT = f"INSERT INTO outferry_events ({COLUMNS}) VALUES "
 
 # One event's part of a statement, and its parameters.
 Row = tuple[str, Parameters]
@@ -37,9 +38,8 @@ def _headers(event: Event) -> str | None:
     )
 
 
-def _row(dialect: Dialect, event: Event, id: str) -> Row:
-    if event.serialize and dialect == "mysql":
-        raise InvalidEvent("MySQL has no lock for serialize; lock or update the aggregate's row first")
+def arguments(dialect: Dialect, event: Event, id: str) -> Row:
+    """The event as arguments of outferry.publish or outferry.schedule, or elsewhere as values for COLUMNS."""
     headers = _headers(event)
     payload, content_type = _payload.encode(event.payload)
     if event.content_type:
@@ -52,9 +52,9 @@ def _row(dialect: Dialect, event: Event, id: str) -> Row:
         id,
     ]
     if dialect != "postgresql":
-        return "(?, ?, ?, ?, ?, ?, ?)", [*values, headers, content_type]
+        return "?, ?, ?, ?, ?, ?, ?", [*values, headers, content_type]
     # Binding a parameter is much of a call's cost, so the usual values are not parameters.
-    sql = "(outferry.publish(?, ?, CAST(? AS bytea), ?, id => ?"
+    sql = "?, ?, CAST(? AS bytea), ?, id => ?"
     if headers is not None:
         # By way of text, or a library with a jsonb codec would encode the JSON again.
         sql += ", headers => CAST(CAST(? AS text) AS jsonb)"
@@ -64,7 +64,16 @@ def _row(dialect: Dialect, event: Event, id: str) -> Row:
     else:
         sql += ", content_type => ?"
         values.append(content_type)
-    return sql + (", serialize => true))" if event.serialize else "))"), values
+    return sql, values
+
+
+def _row(dialect: Dialect, event: Event, id: str) -> Row:
+    if event.serialize and dialect == "mysql":
+        raise InvalidEvent("MySQL has no lock for serialize; lock or update the aggregate's row first")
+    sql, values = arguments(dialect, event, id)
+    if dialect != "postgresql":
+        return f"({sql})", values
+    return f"(outferry.publish({sql}{', serialize => true' if event.serialize else ''}))", values
 
 
 def _chunks(rows: list[Row]) -> Iterator[list[Row]]:
@@ -81,7 +90,7 @@ def _chunks(rows: list[Row]) -> Iterator[list[Row]]:
         yield chunk
 
 
-def _id(event: object) -> str:
+def id_of(event: object) -> str:
     if not isinstance(event, Event):
         raise InvalidEvent(f"expected an outferry.Event, not {type(event).__name__}")
     return _random_uuid() if event.id is None else required("id", spelled(event.id))
@@ -93,13 +102,13 @@ def _head(dialect: Dialect) -> str:
 
 def publish(dialect: Dialect, event: Event) -> tuple[str, Parameters, str]:
     """The statement that writes one event, its parameters, and the event's id."""
-    id = _id(event)
+    id = id_of(event)
     sql, values = _row(dialect, event, id)
     return _head(dialect) + sql, values, id
 
 
 def publish_batch(dialect: Dialect, events: Iterable[Event]) -> Steps[list[str]]:
-    named = [(event, _id(event)) for event in events]
+    named = [(event, id_of(event)) for event in events]
     for chunk in _chunks([_row(dialect, event, id) for event, id in named]):
         statement = _head(dialect) + ", ".join(sql for sql, _ in chunk)
         yield statement, [value for _, values in chunk for value in values]

@@ -35,6 +35,23 @@ outferry::Event event_of(const Json& fields) {
   return event;
 }
 
+// Besides the usual pair, the time may be text for a number of seconds that is not an integer, such as "nan".
+template <typename Transaction>
+std::string schedule(Transaction&& transaction, const Json& step) {
+  const auto event = event_of(step["schedule"]);
+  const auto with = [&]<typename Span>(Span span) {
+    return step.contains("at") ? outferry::schedule(transaction, event, std::chrono::sys_time<Span>(span))
+                               : outferry::schedule(transaction, event, span);
+  };
+  const Json& time = step[step.contains("at") ? "at" : "after"];
+  if (time.is_string()) return with(std::chrono::duration<double>(std::stod(time.get<std::string>())));
+  const std::chrono::seconds whole(time[0].get<std::int64_t>());
+  const std::chrono::nanoseconds fraction(time[1].get<std::int64_t>());
+  // A count of nanoseconds overflows in the year 2262.
+  const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(fraction);
+  return milliseconds == fraction ? with(whole + milliseconds) : with(whole + fraction);
+}
+
 template <typename Current, typename Sql>
 Json perform(const Json& step, const Current& current, const Sql& sql) {
   if (step.contains("sql")) {
@@ -47,6 +64,8 @@ Json perform(const Json& step, const Current& current, const Sql& sql) {
     return {};
   }
   if (step.contains("publish")) return outferry::publish(current(), event_of(step["publish"]));
+  if (step.contains("schedule")) return schedule(current(), step);
+  if (step.contains("unschedule")) return outferry::cancel(current(), step["unschedule"]);
   if (step.contains("claim")) return outferry::inbox_claim(current(), step["consumer"], step["claim"]);
   if (step.contains("batch")) {
     std::vector<outferry::Event> events;

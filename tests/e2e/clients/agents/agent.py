@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import json
 import sys
+from datetime import datetime, timedelta, timezone
 
 import outferry
 import outferry.testing
@@ -16,6 +17,14 @@ def event(fields):
     if "payload_hex" in fields:
         fields["payload"] = bytes.fromhex(fields.pop("payload_hex"))
     return outferry.Event(**fields)
+
+
+def due(step):
+    seconds, nanoseconds = step.get("at") or step["after"]
+    span = timedelta(seconds=seconds, microseconds=nanoseconds // 1000)
+    # Behind UTC, where the first hours of the year 10000 are still in 9999.
+    epoch = datetime.fromtimestamp(0, timezone(-timedelta(hours=5, minutes=45)))
+    return {"at": epoch + span} if "at" in step else {"after": span}
 
 
 def run_to_end(coroutine):
@@ -46,6 +55,10 @@ async def perform(step):
         return await call("publish", on, event(step["publish"]))
     if "batch" in step:
         return await call("publish_batch", on, map(event, step["batch"]))
+    if "schedule" in step:
+        return await call("schedule", on, event(step["schedule"]), **due(step))
+    if "unschedule" in step:
+        return await call("cancel", on, step["unschedule"])
     if "claim" in step:
         return await call("inbox_claim", on, step["consumer"], step["claim"])
     if "skip" in step:

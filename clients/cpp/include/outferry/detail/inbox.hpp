@@ -1,10 +1,9 @@
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <sstream>
 
 #include "outferry/detail/driver.hpp"
+#include "outferry/detail/snapshot.hpp"
 
 namespace outferry::detail {
 
@@ -41,29 +40,14 @@ class Savepoint {
   bool is_released_ = false;
 };
 
-// Whether a server of this version has innodb_snapshot_isolation, which came to three series at once.
-inline bool has_snapshot_isolation(const std::string& server) {
-  using Release = std::array<int, 3>;
-  Release release{};
-  char dot = 0;
-  std::istringstream(server) >> release[0] >> dot >> release[1] >> dot >> release[2];
-  const auto is_within = [&](Release first, Release end) { return first <= release && release < end; };
-  return server.find("MariaDB") != std::string::npos &&
-         (is_within({10, 6, 18}, {10, 7, 0}) || is_within({10, 11, 8}, {11, 0, 0}) ||
-          release >= Release{11, 4, 2});
-}
-
 // One consumer's claims and versions, for the length of one call.
 class Inbox {
  public:
   Inbox(Driver& driver, const std::string& consumer)
-      : driver_(driver), dialect_(driver.dialect()), consumer_(required("consumer", consumer)) {
-    // The inbox must see rows committed since the transaction's snapshot. Under this setting, MariaDB would
-    // instead roll the transaction back with error 1020.
-    if (dialect_ == Dialect::mysql && has_snapshot_isolation(driver.execute("SELECT version()", {}).value)) {
-      prefix_ = "SET STATEMENT innodb_snapshot_isolation = OFF FOR ";
-    }
-  }
+      : driver_(driver),
+        dialect_(driver.dialect()),
+        consumer_(required("consumer", consumer)),
+        prefix_(latest_rows_prefix(driver)) {}
 
   bool claim(const std::string& id) {
     const Parameters names{consumer_, required("id", id)};

@@ -10,6 +10,12 @@
 
 namespace outferry::detail {
 
+// An event's columns on MySQL and SQLite, their placeholders, and the same as arguments of PostgreSQL's
+// functions.
+inline constexpr const char* event_columns = "topic, `key`, payload, type, headers, id, content_type";
+inline constexpr const char* event_placeholders = "?, ?, ?, ?, ?, ?, ?";
+inline constexpr const char* event_arguments = "?, ?, ?::bytea, ?, ?, ?, ?";
+
 // Straight from the device, because a seeded generator would repeat itself after fork().
 inline std::string random_uuid() {
   thread_local std::random_device device;
@@ -45,15 +51,22 @@ inline std::optional<std::string> headers_json(const Event& event) {
   return json + '}';
 }
 
+inline std::string id_of(const Event& event) { return event.id ? *event.id : random_uuid(); }
+
+// The values for event_columns. They point into the arguments.
+inline Parameters values_of(const Event& event, const std::string& id,
+                            const std::optional<std::string>& headers) {
+  return {required("topic", event.topic),          maybe_text("key", event.key),  {event.payload, true},
+          maybe_text("type", event.type),          maybe_text("header", headers), required("id", id),
+          text("content type", event.content_type)};
+}
+
 inline Parameters row_of(Dialect dialect, const Event& event, const std::string& id,
                          const std::optional<std::string>& headers) {
   if (event.serialize && dialect == Dialect::mysql) {
     throw InvalidEvent("MySQL has no lock for serialize; lock or update the aggregate's row first");
   }
-  Parameters row{
-      required("topic", event.topic),          maybe_text("key", event.key),  {event.payload, true},
-      maybe_text("type", event.type),          maybe_text("header", headers), required("id", id),
-      text("content type", event.content_type)};
+  Parameters row = values_of(event, id, headers);
   if (dialect == Dialect::postgresql) row.push_back({event.serialize ? "true" : "false"});
   return row;
 }
@@ -64,9 +77,9 @@ inline std::size_t write_some(Driver& driver, std::span<const Parameters> rows) 
   constexpr std::size_t max_bytes = 1 << 20;
   const bool is_postgresql = driver.dialect() == Dialect::postgresql;
   std::string sql =
-      is_postgresql
-          ? "VALUES "
-          : "INSERT INTO outferry_events (topic, `key`, payload, type, headers, id, content_type) VALUES ";
+      is_postgresql ? "VALUES " : std::string("INSERT INTO outferry_events (") + event_columns + ") VALUES ";
+  const std::string row_sql = is_postgresql ? std::string("(outferry.publish(") + event_arguments + ", ?))"
+                                            : std::string("(") + event_placeholders + ')';
   Parameters parameters;
   std::size_t count = 0;
   std::size_t bytes = 0;
@@ -74,7 +87,7 @@ inline std::size_t write_some(Driver& driver, std::span<const Parameters> rows) 
     for (const Parameter& parameter : row) bytes += parameter.value.value_or("").size();
     if (count == max_rows || (count > 0 && bytes > max_bytes)) break;
     if (count++ > 0) sql += ", ";
-    sql += is_postgresql ? "(outferry.publish(?, ?, ?::bytea, ?, ?, ?, ?, ?))" : "(?, ?, ?, ?, ?, ?, ?)";
+    sql += row_sql;
     parameters.insert(parameters.end(), row.begin(), row.end());
   }
   driver.execute(sql, parameters);
@@ -86,7 +99,7 @@ inline std::vector<std::string> write_events(Driver& driver, std::span<const Eve
   std::vector<std::optional<std::string>> headers(events.size());
   std::vector<Parameters> rows(events.size());
   for (std::size_t i = 0; i < events.size(); ++i) {
-    ids[i] = events[i].id ? *events[i].id : random_uuid();
+    ids[i] = id_of(events[i]);
     headers[i] = headers_json(events[i]);
     rows[i] = row_of(driver.dialect(), events[i], ids[i], headers[i]);
   }

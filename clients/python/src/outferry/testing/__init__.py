@@ -16,6 +16,14 @@ __all__ = ["clear", "clear_async", "published", "published_async"]
 
 T = TypeVar("T")
 
+# Gives a row if the database has the table of scheduled events, which the schema of release 0.1.0 lacks.
+_FIND_SCHEDULED = {
+    "postgresql": "SELECT 1 WHERE to_regclass('outferry.scheduled') IS NOT NULL",
+    "mysql": "SELECT 1 FROM information_schema.tables"
+    " WHERE table_schema = database() AND table_name = 'outferry_scheduled'",
+    "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'outferry_scheduled'",
+}
+
 
 def _table(dialect: Dialect, name: str) -> str:
     return f"outferry.{name}" if dialect == "postgresql" else f"outferry_{name}"
@@ -44,6 +52,8 @@ def _published(dialect: Dialect, topic: str | None) -> Steps[list[Message]]:
 def _clear(dialect: Dialect) -> Steps[None]:
     for name in ("events", "inbox", "inbox_versions"):
         yield f"DELETE FROM {_table(dialect, name)}", []
+    if (yield _FIND_SCHEDULED[dialect], []).rows:
+        yield f"DELETE FROM {_table(dialect, 'scheduled')}", []
 
 
 def _has_begun(connection: object) -> bool:
@@ -87,7 +97,7 @@ def published(connection: object, topic: str | None = None) -> list[Message]:
 
 
 def clear(connection: object) -> None:
-    """Deletes every event, and the inbox's claims and versions."""
+    """Deletes every event, scheduled ones included, and the inbox's claims and versions."""
     _perform(connection, _clear(blocking_adapter(connection).dialect))
 
 

@@ -2,6 +2,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.PrintStream;
 import java.sql.SQLException;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Locale;
@@ -12,6 +14,7 @@ import outferry.Event;
 import outferry.Message;
 import outferry.Outbox;
 import outferry.Outferry;
+import outferry.testing.Events;
 import tools.jackson.core.type.TypeReference;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
@@ -119,6 +122,18 @@ public final class Agent {
       return outbox.publish(event(step.get("publish")));
     } else if (step.has("batch")) {
       return outbox.publishBatch(step.get("batch").valueStream().map(Agent::event).toList());
+    } else if (step.has("at")) {
+      return outbox.schedule(event(step.get("schedule")), Instant.EPOCH.plus(span(step.get("at"))));
+    } else if (step.has("after")) {
+      return outbox.schedule(event(step.get("schedule")), span(step.get("after")));
+    } else if (step.has("unschedule")) {
+      return outbox.cancel(text(step, "unschedule"));
+    } else if (step.has("clear")) {
+      library.withConnection(
+          connection -> {
+            Events.clear(connection);
+            return null;
+          });
     } else if (step.has("claim")) {
       return outbox.inboxClaim(consumer, text(step, "claim"));
     } else if (step.has("handle")) {
@@ -162,6 +177,10 @@ public final class Agent {
             text(fields, "content_type"),
             fields.has("serialize"));
     return fields.has("version") ? event.withVersion(fields.get("version").asLong()) : event;
+  }
+
+  private static Duration span(JsonNode pair) {
+    return Duration.ofSeconds(pair.get(0).asLong(), pair.get(1).asLong());
   }
 
   private static Message message(JsonNode fields) {

@@ -46,6 +46,12 @@ function event({ payload_hex: hex, content_type: contentType, ...fields }) {
   return { ...fields, contentType, payload: hex === undefined ? (fields.payload ?? null) : Buffer.from(hex, "hex") };
 }
 
+function due({ at, after }) {
+  const [seconds, nanoseconds] = at ?? after;
+  const milliseconds = seconds * 1000 + nanoseconds / 1e6;
+  return at ? { at: new Date(milliseconds) } : { afterMs: milliseconds };
+}
+
 function* performAll(steps, transaction) {
   for (const step of steps) yield* perform(step, transaction);
 }
@@ -55,6 +61,8 @@ function* perform(step, transaction) {
   if (step.sql) return void (yield library.sql(on, step.sql));
   if (step.publish) return yield outferry.publish(on, event(step.publish));
   if (step.batch) return yield outferry.publishBatch(on, step.batch.map(event));
+  if (step.schedule) return yield outferry.schedule(on, event(step.schedule), due(step));
+  if (step.unschedule !== undefined) return yield outferry.cancel(on, step.unschedule);
   if (step.claim !== undefined) return yield outferry.inboxClaim(on, step.consumer, step.claim);
   if (step.skip) return yield outferry.skip(on, step.consumer, step.skip);
   if (step.inject) return outferry.setTraceInjector((headers) => Object.assign(headers, step.inject));

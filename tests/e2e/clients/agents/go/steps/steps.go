@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"outferry.invalid/outferry"
 	"outferry.invalid/outferry/outferrytest"
@@ -33,9 +34,10 @@ func (e event) decoded() outferry.Event {
 
 type step struct {
 	SQL, On, Consumer, Throw, Panic     string
-	Publish                             *event
+	At, After                           *[2]int64
+	Publish, Schedule                   *event
 	Batch                               []event
-	Claim                               *string
+	Claim, Unschedule                   *string
 	Handle, Skip                        *outferry.Message
 	Handler, Savepoint                  []step
 	Inject                              map[string]string
@@ -112,6 +114,13 @@ func (a *agent) perform(ctx context.Context, t Transaction, s step) (result any,
 			events = append(events, each.decoded())
 		}
 		return a.publisher.PublishBatch(ctx, tx, events)
+	case s.At != nil:
+		return a.publisher.ScheduleAt(ctx, tx, s.Schedule.decoded(), time.Unix(s.At[0], s.At[1]))
+	case s.After != nil:
+		delay := time.Duration(s.After[0])*time.Second + time.Duration(s.After[1])
+		return a.publisher.ScheduleAfter(ctx, tx, s.Schedule.decoded(), delay)
+	case s.Unschedule != nil:
+		return outferry.Cancel(ctx, tx, *s.Unschedule)
 	case s.Claim != nil:
 		return inbox.Claim(ctx, tx, *s.Claim)
 	case s.Handle != nil:

@@ -4,8 +4,6 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import outferry.internal.Dialect;
 
 /** The statements that claim ids and count versions, for one consumer on a borrowed connection. */
@@ -20,8 +18,6 @@ final class InboxSql {
   private static final String ADD_KEY =
       "INSERT INTO outferry_inbox_versions (consumer, `key`, version) VALUES (?, ?, 0) ";
   private static final String OF_KEY = " WHERE consumer = ? AND `key` = ?";
-  private static final Pattern MARIADB =
-      Pattern.compile("(\\d+\\.\\d+)\\.(\\d+)(?:-\\d+)?-MariaDB");
 
   private final Connection connection;
   private final String consumer;
@@ -32,12 +28,7 @@ final class InboxSql {
     this.connection = connection;
     this.consumer = consumer;
     dialect = Dialect.of(connection);
-    // Under snapshot isolation, MariaDB would end the transaction of a duplicate that lost a race.
-    prefix =
-        dialect == Dialect.MYSQL
-                && hasSnapshotIsolation(connection.getMetaData().getDatabaseProductVersion())
-            ? "SET STATEMENT innodb_snapshot_isolation = OFF FOR "
-            : "";
+    prefix = Snapshot.latestRowsPrefix(connection);
   }
 
   boolean claim(String id) throws SQLException {
@@ -124,26 +115,5 @@ final class InboxSql {
       statement.setObject(index + 1, parameters[index]);
     }
     statement.execute();
-  }
-
-  /** Whether the server has the variable innodb_snapshot_isolation, by its series' first patch. */
-  private static boolean hasSnapshotIsolation(String serverVersion) {
-    Matcher version = MARIADB.matcher(serverVersion);
-    if (!version.find()) {
-      return false;
-    }
-    String series = version.group(1);
-    int patch = Integer.parseInt(version.group(2));
-    return switch (series) {
-      case "10.6" -> patch >= 18;
-      case "10.11" -> patch >= 8;
-      case "11.0" -> patch >= 6;
-      case "11.1" -> patch >= 5;
-      case "11.2" -> patch >= 4;
-      case "11.3" -> false;
-      case "11.4" -> patch >= 2;
-      case "11.5" -> patch >= 1;
-      default -> !series.startsWith("10.");
-    };
   }
 }

@@ -1,9 +1,13 @@
 package outferry;
 
 import java.sql.Statement;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
+import outferry.internal.Dialect;
 
 /**
  * Writes events, and handles each of them once, in a transaction that the application owns.
@@ -54,6 +58,32 @@ public final class Outbox {
           OutboxSql.write(connection, rows);
           return ids;
         });
+  }
+
+  /** Writes an event that is sent no earlier than the instant, and returns its id. */
+  public String schedule(Event event, Instant at) {
+    return scheduleWhen(event, dialect -> DueTime.at(dialect, at));
+  }
+
+  /**
+   * Writes an event that is sent once the delay has passed, and returns its id. The delay counts
+   * from this call, by the database's clock. A negative one counts as zero.
+   */
+  public String schedule(Event event, Duration delay) {
+    return scheduleWhen(event, dialect -> DueTime.after(dialect, delay));
+  }
+
+  /**
+   * Removes a scheduled event. True means that it is never sent, once this transaction commits.
+   * False means that none waits under the id: it has entered the outbox, was cancelled, or never
+   * existed.
+   *
+   * @param id a String, a whole number or a UUID
+   */
+  public boolean cancel(Object id) {
+    requireOpenAndFlush();
+    String text = Checks.required("id", Checks.identifier("id", id));
+    return run(connection -> ScheduledSql.cancel(connection, text));
   }
 
   /** Returns true the first time only. A racing duplicate waits for this transaction to end. */
@@ -130,6 +160,16 @@ public final class Outbox {
             inbox.raise(key, Checks.version(version));
           }
           return null;
+        });
+  }
+
+  private String scheduleWhen(Event event, Function<Dialect, DueTime> due) {
+    requireOpenAndFlush();
+    Row row = new Row(event, serializer, traceInjector);
+    return run(
+        connection -> {
+          ScheduledSql.schedule(connection, row, due.apply(Dialect.of(connection)));
+          return row.id;
         });
   }
 

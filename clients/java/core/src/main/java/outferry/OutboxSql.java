@@ -11,13 +11,11 @@ final class OutboxSql {
   private static final int MAX_ROWS = 100;
   private static final int MAX_BYTES = 1 << 20;
 
-  private static final String CALL =
-      "(outferry.publish(?, ?, CAST(? AS bytea), ?, CAST(? AS jsonb), ?, ?, ?))";
+  private static final String CALL = "(outferry.publish(" + Row.ARGUMENTS + ", ?))";
   private static final String PUBLISH_ONE = "VALUES " + CALL;
-  private static final String ROW = "(?, ?, ?, ?, ?, ?, ?)";
+  private static final String ROW = "(" + Row.PLACEHOLDERS + ")";
   private static final String INSERT_ONE =
-      "INSERT INTO outferry_events (topic, `key`, payload, type, headers, id, content_type) VALUES "
-          + ROW;
+      "INSERT INTO outferry_events (" + Row.COLUMNS + ") VALUES " + ROW;
 
   private OutboxSql() {}
 

@@ -7,6 +7,14 @@ import java.util.UUID;
 
 /** An event that has been checked and encoded, as the parameters of its statement. */
 final class Row {
+  /** The columns that {@link #bind} fills, on MySQL and SQLite. */
+  static final String COLUMNS = "topic, `key`, payload, type, headers, id, content_type";
+
+  static final String PLACEHOLDERS = "?, ?, ?, ?, ?, ?, ?";
+
+  /** The same values, as arguments of PostgreSQL's functions. */
+  static final String ARGUMENTS = "?, ?, CAST(? AS bytea), ?, CAST(? AS jsonb), ?, ?";
+
   final String id;
   final boolean serialize;
   private final String topic;

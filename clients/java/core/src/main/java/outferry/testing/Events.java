@@ -20,7 +20,7 @@ public final class Events {
   public static List<Message> published(Connection connection) throws SQLException {
     String sql =
         "SELECT e.id, e.topic, e.key, e.type, e.content_type, e.headers, e.payload FROM "
-            + table(connection)
+            + table(connection, "events")
             + " e ORDER BY e.seq";
     List<Message> events = new ArrayList<>();
     try (Statement statement = connection.createStatement();
@@ -40,15 +40,34 @@ public final class Events {
     return events;
   }
 
-  /** Deletes every event, delivered or not. It does not commit. */
+  /** Deletes every event, whether scheduled, pending or delivered. It does not commit. */
   public static void clear(Connection connection) throws SQLException {
     try (Statement statement = connection.createStatement()) {
-      statement.executeUpdate("DELETE FROM " + table(connection));
+      statement.executeUpdate("DELETE FROM " + table(connection, "events"));
+      if (hasScheduledTable(connection)) {
+        statement.executeUpdate("DELETE FROM " + table(connection, "scheduled"));
+      }
     }
   }
 
-  private static String table(Connection connection) throws SQLException {
-    return Dialect.of(connection) == Dialect.POSTGRESQL ? "outferry.events" : "outferry_events";
+  /** The schema of release 0.1.0 lacks the table. */
+  private static boolean hasScheduledTable(Connection connection) throws SQLException {
+    String sql =
+        switch (Dialect.of(connection)) {
+          case POSTGRESQL -> "SELECT 1 WHERE to_regclass('outferry.scheduled') IS NOT NULL";
+          case MYSQL ->
+              "SELECT 1 FROM information_schema.tables"
+                  + " WHERE table_schema = database() AND table_name = 'outferry_scheduled'";
+          case SQLITE -> "SELECT 1 FROM sqlite_master WHERE name = 'outferry_scheduled'";
+        };
+    try (Statement statement = connection.createStatement();
+        ResultSet found = statement.executeQuery(sql)) {
+      return found.next();
+    }
+  }
+
+  private static String table(Connection connection, String name) throws SQLException {
+    return (Dialect.of(connection) == Dialect.POSTGRESQL ? "outferry." : "outferry_") + name;
   }
 
   private static Map<String, String> headers(String json) {

@@ -1,4 +1,5 @@
-// Reserves stock for each order once: `shop_inventory DATABASE_URL AMQP_URL`.
+// Reserves stock for each order once, and releases it if the order expires unpaid:
+// `shop_inventory DATABASE_URL AMQP_URL`.
 #include <amqp.h>
 #include <amqp_tcp_socket.h>
 
@@ -20,14 +21,18 @@ void require(const amqp_rpc_reply_t& reply) { require(reply.reply_type == AMQP_R
 
 std::string text_of(amqp_bytes_t bytes) { return {static_cast<const char*>(bytes.bytes), bytes.len}; }
 
-outferry::Outcome reserve(pqxx::connection& database, const amqp_message_t& message) {
+outferry::Outcome handle(pqxx::connection& database, const amqp_message_t& message) {
   const auto order = nlohmann::json::parse(text_of(message.body));
   pqxx::work transaction(database);
   const auto outcome =
       outferry::handle_once(transaction, "inventory", {.id = text_of(message.properties.message_id)}, [&] {
-        transaction.exec("INSERT INTO reservations VALUES (" +
-                         transaction.quote(order.at("order").get<long>()) + ", " +
-                         transaction.quote(order.at("quantity").get<int>()) + ")");
+        const std::string id = transaction.quote(order.at("order").get<long>());
+        if (text_of(message.properties.type) == "order.expired") {
+          transaction.exec("DELETE FROM reservations WHERE order_id = " + id);
+        } else {
+          transaction.exec("INSERT INTO reservations VALUES (" + id + ", " +
+                           transaction.quote(order.at("quantity").get<int>()) + ")");
+        }
       });
   transaction.commit();
   return outcome;
@@ -57,7 +62,7 @@ void subscribe(amqp_connection_state_t broker, std::string url) {
     require(amqp_consume_message(broker.get(), &envelope, nullptr, 0));
     const std::unique_ptr<amqp_envelope_t, decltype(&amqp_destroy_envelope)> owner(&envelope,
                                                                                    amqp_destroy_envelope);
-    const auto outcome = reserve(database, envelope.message);
+    const auto outcome = handle(database, envelope.message);
     // Only now that the transaction has committed.
     require(amqp_basic_ack(broker.get(), channel, envelope.delivery_tag, 0) == AMQP_STATUS_OK);
     std::cout << (outcome == outferry::Outcome::handled ? "handled\n" : "duplicate\n") << std::flush;

@@ -56,9 +56,9 @@ class OrderService(Server):
     def command(self) -> tuple[object, ...]:
         return BUILD / "shop_orders", self.database_url, self.port
 
-    def post(self, body: object) -> int:
+    def post(self, body: object, path: str = "/orders") -> int:
         with contextlib.closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
-            connection.request("POST", "/orders", json.dumps(body))
+            connection.request("POST", path, json.dumps(body))
             return connection.getresponse().status
 
 
@@ -68,7 +68,10 @@ class Shop:
         self.postgres = start(Postgres())
         self.broker = start(RabbitMq())
         self.orders = self.postgres.new_outbox().init()
-        self.orders.sql("CREATE TABLE orders (id bigserial PRIMARY KEY, sku text, quantity int, cents int)")
+        self.orders.sql(
+            "CREATE TABLE orders (id bigserial PRIMARY KEY, sku text, quantity int, cents int,"
+            " is_paid boolean NOT NULL DEFAULT false)"
+        )
         self.order_service = start(OrderService(self.orders.url))
         self.placed = 0
 
@@ -79,6 +82,8 @@ class Shop:
             database.sql("CREATE TABLE {} (order_id bigint, {})".format(*EFFECTS[name]))
             self.broker.channel().queue_declare(name, durable=True)
             self.broker.channel().queue_bind(name, "amq.topic", "orders")
+            if name == "inventory":
+                self.broker.channel().queue_bind(name, "amq.topic", "unpaid-orders")
             folder = Path(start(tempfile.TemporaryDirectory()))
             command = build_consumer(name, folder, database, self.broker.url().partition("?")[0])
             self.consumers[name] = start(Service(*command))
@@ -87,7 +92,7 @@ class Shop:
         options = ("--outage-backoff", "500ms", "--schema", f"order.created={HERE / 'order.created.json'}")
         self.relays = [start(Service(*relay, *options)) for _ in range(2)]
 
-    def place(self, count: int) -> None:
+    def place(self, count: int, **terms: int) -> None:
         for _ in range(count):
             self.placed += 1
             order = {
@@ -95,8 +100,20 @@ class Shop:
                 "quantity": 1 + self.placed % 3,
                 "cents": 100 + self.placed,
             }
-            if (status := self.order_service.post(order)) != 201:
+            if (status := self.order_service.post(order | terms)) != 201:
                 raise RuntimeError(f"an order was answered with {status}:\n{self.order_service.log()}")
+
+    def last_order(self) -> int:
+        return int(self.orders.sql("SELECT max(id) FROM orders")[0][0])
+
+    def pay(self, order: int) -> int:
+        """Reports that the order's money has arrived. Returns the status of the answer."""
+        return self.order_service.post({}, f"/orders/{order}/paid")
+
+    def expired(self) -> set[int]:
+        """The orders whose expiry a relay has moved into the outbox."""
+        rows = self.orders.sql("SELECT key::bigint FROM outferry.events WHERE type = 'order.expired'")
+        return {order for (order,) in rows}
 
     def leader(self) -> Service:
         def find() -> Service | None:
@@ -113,7 +130,7 @@ class Shop:
         """Waits until all has been handled. One more order, last in every queue, shows that."""
         wait_until(self.orders.has_counts, "the backlog to drain", 90)
         self.place(1)
-        [(last,)] = self.orders.sql("SELECT max(id) FROM orders")
+        last = self.last_order()
 
         def has_arrived() -> bool:
             return all(last in (row[0] for row in self.effects(name)) for name in self.consumers)
@@ -128,9 +145,11 @@ class Shop:
             name: self.orders.sql(f"SELECT id, {wanted[name]} FROM orders ORDER BY id")
             for name in self.consumers
         }
-        return [
-            name for name, rows in orders.items() if len(rows) != self.placed or self.effects(name) != rows
-        ]
+        if any(len(rows) != self.placed for rows in orders.values()):
+            return list(orders)
+        expired = self.expired()
+        orders["inventory"] = [row for row in orders["inventory"] if row[0] not in expired]
+        return [name for name, rows in orders.items() if self.effects(name) != rows]
 
 
 @contextlib.contextmanager

@@ -42,11 +42,22 @@ def tell(shop: Shop) -> bool:
     shop.settle()
     print("5. Started the relay and the consumer again. The backlog drained.")
 
+    shop.place(1)
+    paid = shop.last_order()
+    paid_status = shop.pay(paid)
+    shop.place(1, pay_within_seconds=1)
+    unpaid = shop.last_order()
+    wait_until(lambda: unpaid in shop.expired(), "the unpaid order to expire", 60)
+    shop.settle()
+    print(f"6. Paid order {paid} in time (HTTP {paid_status}), which cancelled its expiry.")
+    late_status = shop.pay(unpaid)
+    print(f"     Order {unpaid} expired unpaid, so its stock was released. Paying gives HTTP {late_status}.")
+
     shop.orders.command("replay", "--pipeline", "default", "--wait")
     shop.settle()
-    print("6. Replayed every event, so that each consumer got them all twice.")
+    print("7. Replayed every event, so that each consumer got them all twice.")
 
-    print(f"7. Audit of {shop.placed} orders:")
+    print(f"8. Audit of {shop.placed} orders:")
     for name, consumer in shop.consumers.items():
         duplicates = consumer.log().splitlines().count("duplicate")
         print(f"     {len(shop.effects(name))} {EFFECTS[name][0]}, {duplicates} duplicates ignored")

@@ -1,4 +1,4 @@
-"""examples/shop: its story, and what its consumers do when their database fails."""
+"""examples/shop: its story, its unpaid orders, and what its consumers do when their database fails."""
 
 import contextlib
 import importlib
@@ -45,9 +45,46 @@ def test_every_order_takes_effect_once_through_all_failures(story, shop, capsys)
     assert re.findall(r"backlog (\d+), dead 0", output) == ["25", "50", "75"]
     ignored = [int(count) for count in re.findall(r"(\d+) duplicates ignored", output)]
     assert len(ignored) == len(shop.consumers) and min(ignored) >= shop.placed - before - 1
+    assert re.findall(r"HTTP (\d+)", output) == ["200", "409"]
     for name in {"shipping", "invoicing"} & set(shop.consumers):
         keys = shop.databases[name].sql("SELECT key::bigint FROM outferry.events ORDER BY 1")
         assert keys == shop.orders.sql("SELECT id FROM orders ORDER BY 1")
+
+
+def reserved(shop):
+    return {order for order, _ in shop.effects("inventory")}
+
+
+def test_a_payment_cancels_the_expiry_and_may_be_reported_twice(shop):
+    shop.place(1)
+    order = shop.last_order()
+    window = (
+        "SELECT round(extract(epoch FROM due_at - created_at) / 60) FROM outferry.scheduled WHERE key = %s"
+    )
+    assert shop.orders.sql(window, str(order)) == [(15,)]
+    assert [shop.pay(order), shop.pay(order), shop.pay(order + 1)] == [200, 200, 404]
+    assert shop.orders.sql(window, str(order)) == []
+
+
+def test_an_order_is_either_paid_or_released_when_its_time_is_up(shop):
+    shop.place(20, pay_within_seconds=1)
+    first, *racing, never_paid = orders = range(shop.last_order() - 19, shop.last_order() + 1)
+    deadlines = dict(shop.orders.sql("SELECT key::bigint, due_at FROM outferry.scheduled"))
+    answers = {order: shop.pay(order) for order in racing[::2]}
+    # The other payments come as their orders fall due, so either side may win.
+    wait_until(lambda: first in shop.expired(), "the first order to expire", 60)
+    answers |= {order: shop.pay(order) for order in reversed(racing[1::2])}
+    assert set(answers.values()) <= {200, 409}
+    paid = {order for order, status in answers.items() if status == 200}
+    wait_until(lambda: never_paid in shop.expired(), "the last order to expire", 60)
+    shop.settle()
+    assert shop.expired() & set(orders) == set(orders) - paid
+    assert reserved(shop) & set(orders) == paid
+    assert shop.audit() == []
+    moved = shop.orders.sql(
+        "SELECT key::bigint, created_at FROM outferry.events WHERE type = 'order.expired'"
+    )
+    assert all(entered >= deadlines[order] for order, entered in moved if order in deadlines)
 
 
 def test_a_failed_commit_gives_the_message_back(shop):
@@ -83,7 +120,16 @@ def test_messages_outlast_a_database_outage(story, shop):
     assert shop.audit() == []
 
 
-@pytest.mark.parametrize("body", [[], {"sku": "a"}, {"sku": "a", "quantity": -1, "cents": 1}, {"sku": 1}])
+@pytest.mark.parametrize(
+    "body",
+    [
+        [],
+        {"sku": "a"},
+        {"sku": "a", "quantity": -1, "cents": 1},
+        {"sku": 1},
+        {"sku": "a", "quantity": 1, "cents": 1, "pay_within_seconds": "soon"},
+    ],
+)
 def test_a_bad_order_is_refused(shop, body):
     assert shop.order_service.post(body) == 400
 

@@ -353,7 +353,7 @@ def shop(server, folder):
 
 
 def assert_snippet_took_effect(snippet, outboxes):
-    """A snippet either writes an order with its event, for now or for later, or charges an order under a claim."""
+    """A snippet writes an order with its published or scheduled event, or charges an order under a claim."""
 
     def count(table):
         return sum(each.sql(f"SELECT count(*) FROM {table.format(each.tables)}")[0][0] for each in outboxes)

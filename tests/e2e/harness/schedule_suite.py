@@ -163,7 +163,7 @@ class ScheduleSuite(ClientSuite):
         agent.do(COMMIT)
         for due, (whole, nanoseconds) in zip(due_times(database), delays, strict=True):
             assert before <= due - timedelta(0, max(whole, 0), nanoseconds // 1000) <= after
-        # Only MySQL lets a session set its clock, which shows whose clock counts and which way a delay rounds.
+        # Only MySQL lets a session set its clock, which shows whose clock counts and how a delay rounds.
         if engine_of(database) == "mysql":
             agent.do(BEGIN, {"sql": "SET timestamp = 1000000000"})
             agent.do(

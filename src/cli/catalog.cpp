@@ -35,7 +35,7 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands{init_command(),   run_command(),   check_command(),
                                 status_command(), tail_command(),  replay_command(),
                                 prune_command(),  erase_command(), actions_command()};
-  for (const auto& group : {dead_commands(), pipeline_commands()}) {
+  for (const auto& group : {dead_commands(), scheduled_commands(), pipeline_commands()}) {
     commands.insert(commands.end(), group.begin(), group.end());
   }
   commands.push_back(inbox_prune_command());
@@ -45,6 +45,7 @@ std::vector<Command> all_commands() {
 
 std::string group_help(std::string_view group) {
   if (group == "inbox") return "Prune a consumer's inbox";
+  if (group == "scheduled") return "List or cancel events that wait for their time";
   return group == "dead" ? "Summarize, list, show, retry or discard dead events"
                          : "List, pause, resume or remove pipelines, or skip a backlog";
 }

@@ -66,6 +66,7 @@ Command tail_command();
 Command erase_command();
 Command actions_command();
 std::vector<Command> dead_commands();
+std::vector<Command> scheduled_commands();
 std::vector<Command> pipeline_commands();
 
 }  // namespace outferry::cli

@@ -27,7 +27,8 @@ operations::ErasureOrder take_order(Options& options) {
 }
 
 std::string describe_copies(const operations::Erasure& erasure) {
-  std::string text = fmt::format("  {:>8} in the outbox\n", erasure.outbox);
+  std::string text =
+      fmt::format("  {:>8} scheduled\n  {:>8} in the outbox\n", erasure.scheduled, erasure.outbox);
   for (const auto& [pipeline, events] : erasure.parked)
     text += fmt::format("  {:>8} parked by pipeline {}\n", events, printable(pipeline));
   return text + fmt::format(
@@ -76,7 +77,7 @@ ExitStatus erase(const Invocation& invocation) {
 
 Command erase_command() {
   return {.name = "erase",
-          .help = "Remove one key's events from the outbox, from parked events and from archives",
+          .help = "Remove one key's events from the schedule, the outbox, parked events and archives",
           .flags = {db_flag, erased_key_flag, further_archive_flag, dry_run_flag, yes_flag, json_flag,
                     long_timeout_flag},
           .run = erase};

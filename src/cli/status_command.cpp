@@ -8,6 +8,7 @@
 #include "cli/table.hpp"
 #include "operations/conditions.hpp"
 #include "operations/reports.hpp"
+#include "operations/scheduled.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -15,8 +16,8 @@
 namespace outferry::cli {
 namespace {
 
-const Setting max_age_flag{"max_age", "TIME",
-                           "Exit with 1 if a pending or retrying event is older, or a pipeline is broken"};
+const Setting max_age_flag{
+    "max_age", "TIME", "Exit with 1 if a pending, retrying or due event is older, or a pipeline is broken"};
 
 const Setting max_dead_flag{"max_dead", "N", "Exit with 1 if a pipeline has more dead events"};
 
@@ -61,6 +62,7 @@ void print_remarks(const operations::PipelineReport& pipeline) {
   };
   remark(pipeline.defect);
   remark(pipeline.status.problem);
+  remark(operations::describe_schedule(pipeline.status.scheduled));
   if (const auto& sink = pipeline.sink; sink.changed_at) {
     remark(fmt::format("the sink changed from {} to {} at {}", sink.previous, sink.current,
                        rfc3339(*sink.changed_at)));
@@ -91,7 +93,8 @@ void require_younger_than(Duration max_age, const std::vector<operations::Pipeli
   if (pipelines.empty()) throw Error("no pipeline exists, so nothing is delivered; start `outferry run`");
   std::vector<std::string> late;
   for (const auto& pipeline : pipelines) {
-    const Duration age = std::max(pipeline.status.oldest_pending, pipeline.status.oldest_retrying);
+    const Duration age = std::max({pipeline.status.oldest_pending, pipeline.status.oldest_retrying,
+                                   pipeline.status.scheduled.value_or(ScheduleTotals{}).overdue});
     if (age > max_age) late.push_back(fmt::format("{} in pipeline {}", format_duration(age), pipeline.name));
   }
   if (!late.empty()) {

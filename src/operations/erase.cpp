@@ -7,6 +7,7 @@
 #include "databases/outbox_connection.hpp"
 #include "history/archive_file.hpp"
 #include "operations/plan.hpp"
+#include "operations/scheduled.hpp"
 #include "operations/seizure.hpp"
 #include "replay/history.hpp"
 #include "sources/log_slot.hpp"
@@ -27,7 +28,8 @@ constexpr std::int64_t max_whole_line_bytes = 1 << 20;
 }
 
 // The outbox and the archives are cleared before the leaders start anew, or these would read the events
-// again. A repair goes before the event that ties it to the key.
+// again. A repair goes before the event that ties it to the key. The schedule goes before the outbox, where
+// an event that falls due meanwhile is then found.
 class Eraser {
  public:
   Eraser(const Database& database, Session& session, const ErasureOrder& order, bool dry_run)
@@ -44,6 +46,7 @@ class Eraser {
     repairs_ = store_.repairs().outlines(order_.key);
     erase_repairs([](const RepairOutline& repair) { return repair.has_key; });
 
+    erase_scheduled();
     for (const Reading& pipeline : pipelines_) erase_from_log(pipeline);
     found_.outbox = erase_rows({});
     if (!dry_run_) replay::require_history(*managed_).wait_for_archivers();
@@ -101,6 +104,19 @@ class Eraser {
 
   void erase_repairs_of(const Record& event) {
     erase_repairs([&](const RepairOutline& repair) { return !repair.knows_key && repair.id == event.id; });
+  }
+
+  void erase_scheduled() {
+    Schedule* schedule = managed_->features().schedule;
+    if (schedule == nullptr) return;
+    // An older schema has no scheduled events. On MySQL, a table that the role may not see looks the same.
+    schedule_remedy_ = schedule->find_remedy(Schedule::Use::count);
+    if (schedule_remedy_) return;
+    std::vector<std::int64_t> numbers;
+    require_schedule(*managed_, Schedule::Use::cancel)
+        .scan({{.keys = {order_.key}}}, Schedule::all_events,
+              [&](const ScheduledEvent& event) { numbers.push_back(event.place.number); });
+    found_.scheduled = dry_run_ ? std::ssize(numbers) : schedule->cancel(numbers);
   }
 
   void erase_from_log(const Reading& pipeline) {
@@ -222,6 +238,7 @@ class Eraser {
         "them",
         "backups and replicas of the database, and its log",
         "archives that no pipeline names, unless given with --archive"};
+    if (schedule_remedy_) places.push_back("scheduled events, if there are any; " + *schedule_remedy_);
     for (const Reading& pipeline : pipelines_) {
       const auto name = printable(pipeline.stored.name);
       if (pipeline.stored.outbox == StoredPipeline::Outbox::user_table) {
@@ -250,6 +267,7 @@ class Eraser {
   std::vector<Reading> pipelines_;
   std::vector<RepairOutline> repairs_;
   std::vector<std::unique_ptr<Lease>> seized_;
+  std::optional<std::string> schedule_remedy_;
   Erasure found_;
 };
 

@@ -11,6 +11,7 @@ namespace outferry::operations {
 
 // The copies of a key's events that were found, or removed.
 struct Erasure {
+  std::int64_t scheduled = 0;
   std::int64_t outbox = 0;
   std::int64_t archive_table = 0;
   std::int64_t archive_files = 0;
@@ -23,7 +24,7 @@ struct Erasure {
 
   std::int64_t parked_events() const;
   std::int64_t copies() const {
-    return outbox + archive_table + archive_files + repairs + handover + parked_events();
+    return scheduled + outbox + archive_table + archive_files + repairs + handover + parked_events();
   }
 };
 

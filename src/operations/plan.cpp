@@ -20,7 +20,7 @@ std::string counted(std::int64_t number, std::string_view noun) {
 }
 
 std::int64_t Plan::events() const {
-  std::int64_t sum = 0;
+  std::int64_t sum = shared_events;
   for (const auto& [pipeline, count] : events_by_pipeline) sum += count;
   return sum;
 }

@@ -27,6 +27,7 @@ struct Plan {
   std::map<std::string, std::int64_t> events_by_pipeline;
   // May be given another session than the one that planned.
   std::function<ActionResult(Session&)> work;
+  std::int64_t shared_events = 0;  // further events, which belong to all of those pipelines alike
 
   std::int64_t events() const;
   // As in "3 events of pipeline billing", or "5 events: 2 of pipeline audit, 3 of pipeline billing".

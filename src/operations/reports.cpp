@@ -32,6 +32,7 @@ Json describe(const PipelineReport& pipeline) {
   // A broken pipeline's pending events are null, because zero would say that all is well.
   const auto unless_broken = [&](auto figure) { return pipeline.is_broken() ? Json() : Json(figure); };
   const auto& sink = pipeline.sink;
+  const auto& scheduled = status.scheduled;
   Json conditions = Json::array();
   for (const Condition& each : find_conditions(pipeline))
     conditions.push_back({{"name", each.name}, {"message", each.message}, {"command", each.command}});
@@ -57,6 +58,9 @@ Json describe(const PipelineReport& pipeline) {
           {"sink", text_or_null(sink.current)},
           {"previous_sink", text_or_null(sink.previous)},
           {"sink_changed_at", sink.changed_at ? Json(rfc3339(*sink.changed_at)) : Json()},
+          {"scheduled", scheduled ? Json(scheduled->waiting) : Json()},
+          {"scheduled_is_estimate", scheduled && scheduled->is_estimate},
+          {"scheduled_overdue_seconds", scheduled ? Json(seconds(scheduled->overdue)) : Json()},
           {"conditions", conditions}};
 }
 
@@ -182,6 +186,7 @@ std::string action_json(const Plan& plan, const std::optional<ActionResult>& res
 
 std::string erasure_json(const Erasure& erasure, bool dry_run) {
   return dump({{"dry_run", dry_run},
+               {"scheduled", erasure.scheduled},
                {"outbox", erasure.outbox},
                {"parked", erasure.parked_events()},
                {"repairs", erasure.repairs},

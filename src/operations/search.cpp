@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include <map>
 #include "routing/router.hpp"
+#include "sources/schedule.hpp"
 #include "sources/search.hpp"
 #include "support/moment.hpp"
 #include "support/units.hpp"
@@ -18,6 +20,54 @@ bool is_filtered_out(const Pipeline& pipeline, const FoundEvent& event) {
   return batch.events[0].skipped;
 }
 
+struct ScheduledMatches {
+  std::map<SchedulePlace, ScheduledEvent> events;
+  bool is_complete = true;
+};
+
+// An id is always found, since ids have an index. A key is looked for among the events scheduled last.
+ScheduledMatches search_schedule(Source& source, const std::string& text) {
+  constexpr std::int64_t max_searched = 1'000'000;
+  constexpr std::size_t max_found = 50;
+  ScheduledMatches found;
+  Schedule* schedule = source.features().schedule;
+  if (schedule == nullptr) return found;
+  if (schedule->find_remedy(Schedule::Use::list)) {
+    found.is_complete = schedule->totals().value_or(ScheduleTotals{}).waiting == 0;
+    return found;
+  }
+  const auto keep = [&](ScheduledEvent event) {
+    const SchedulePlace place = event.place;
+    found.events.emplace(place, std::move(event));
+    if (found.events.size() <= max_found) return;
+    found.events.erase(std::prev(found.events.end()));
+    found.is_complete = false;
+  };
+  if (!schedule->scan({{.keys = {text}}}, max_searched, keep)) found.is_complete = false;
+  schedule->scan({{.ids = {text}}}, Schedule::all_events, keep);
+  return found;
+}
+
+// Adds, after the others, the scheduled events that had not moved on when the outbox was searched.
+void add_scheduled(SearchResult& result, const ScheduledMatches& scheduled) {
+  result.is_complete &= scheduled.is_complete;
+  for (const auto& [place, event] : scheduled.events) {
+    // An id can be used again, so an event that entered the outbox before this one was scheduled is another.
+    const auto is_same = [&, &waiting = event](const SearchResult::Match& match) {
+      return match.id == waiting.id && parse_utc_timestamp(match.created_at) >= waiting.created_at;
+    };
+    if (std::ranges::any_of(result.events, is_same)) continue;
+    result.events.push_back({.id = event.id,
+                             .topic = event.topic,
+                             .key = event.key,
+                             .created_at = rfc3339(event.created_at),
+                             .place = "scheduled",
+                             .last_error = event.last_error,
+                             .type = event.type,
+                             .due_at = place.due_at});
+  }
+}
+
 SearchPage search_outbox(const Pipeline& pipeline, const OutboxConnection& outbox, const std::string& text,
                          std::optional<std::int64_t> cursor) {
   EventSearch* search = outbox.source().features().search;
@@ -29,10 +79,11 @@ SearchPage search_outbox(const Pipeline& pipeline, const OutboxConnection& outbo
 
 }  // namespace
 
-// The outbox is searched before the parked events, which is the order in which events move. So an event that
-// a position had passed, and that is not parked afterwards, is done.
+// The schedule is searched first, then the outbox, then the parked events, which is the order in which events
+// move. So an event that a position had passed, and that is not parked afterwards, is done.
 SearchResult search_events(const Pipeline& pipeline, const OutboxConnection& outbox, const std::string& text,
                            std::optional<std::int64_t> cursor) {
+  const auto scheduled = cursor ? ScheduledMatches{} : search_schedule(outbox.source(), text);
   const SearchPage page = search_outbox(pipeline, outbox, text, cursor);
   // The ids that the outbox showed are preferred, so that none of them is missed and taken for delivered.
   std::vector<std::string> ids{text};
@@ -70,6 +121,7 @@ SearchResult search_events(const Pipeline& pipeline, const OutboxConnection& out
   std::ranges::stable_sort(result.events, {}, [](const SearchResult::Match& event) {
     return std::tuple(parse_utc_timestamp(event.created_at), event.place == "pending", event.ref);
   });
+  add_scheduled(result, scheduled);
   return result;
 }
 

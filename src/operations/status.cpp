@@ -69,6 +69,8 @@ PipelineStatus read_status(Store& store, const std::string& pipeline, Source* so
     status.published += shard.published;
     if (shard.leader && !shard.problem.empty()) status.problem = shard.problem;
   }
+  Schedule* schedule = source != nullptr ? source->features().schedule : nullptr;
+  if (schedule != nullptr) status.scheduled = schedule->totals();
   if (source != nullptr) add_pending(status, *source, pipeline, shards);
   status.oldest_pending = age(status.pending.oldest);
 

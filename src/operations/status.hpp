@@ -7,6 +7,7 @@
 
 #include "databases/database.hpp"
 #include "sources/log_slot.hpp"
+#include "sources/schedule.hpp"
 
 namespace outferry::operations {
 
@@ -17,6 +18,7 @@ struct PipelineStatus {
   std::string problem;       // what a leader last said holds it up
   std::int64_t replays = 0;  // unfinished
   std::int64_t published = 0;
+  std::optional<ScheduleTotals> scheduled;  // empty if the outbox has no schedule that this role can see
   Backlog pending;
   Duration oldest_pending{0};
   std::optional<SlotStatus> slot;  // for a pipeline that reads the log

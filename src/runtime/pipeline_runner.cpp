@@ -7,6 +7,7 @@
 #include "retention/policy.hpp"
 #include "runtime/dead_letter_sender.hpp"
 #include "runtime/failure.hpp"
+#include "runtime/schedule_mover.hpp"
 #include "runtime/shard_balancer.hpp"
 
 namespace outferry {
@@ -84,12 +85,14 @@ void PipelineRunner::serve() {
                             retention::Overwrite::no);
   std::optional<DeadLetterSender> dead_letters;
   if (pipeline.dead_letter_topic) dead_letters.emplace(context_);
+  const auto unmoved = context_.once ? move_all_due(context_, outbox, stop_) : std::nullopt;
   if (const auto shards = outbox.store().leases().count_shards(pipeline.name); shards == 1) {
     only_shard_.lead(outbox, stop_);
   } else {
     ShardBalancer(context_, shards).run(outbox.store(), stop_);
   }
   if (dead_letters && context_.once && !stop_.is_raised()) dead_letters->finish(stop_);
+  if (unmoved && !stop_.is_raised()) throw Error("{}", *unmoved);
 }
 
 }  // namespace outferry

@@ -8,6 +8,7 @@
 #include "runtime/failure.hpp"
 #include "runtime/leader_session.hpp"
 #include "runtime/replay_scheduler.hpp"
+#include "runtime/schedule_mover.hpp"
 #include "runtime/sink_recorder.hpp"
 
 namespace outferry {
@@ -97,6 +98,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
       std::max<Duration>(pipeline.policy.lease, 5s) * (1 << std::min(failed_first_reads_, 8));
   ReplayScheduler replays(context_, store.replays(), stop);
   const bool serves_replays = shard_.shard == 0;
+  ScheduleMover mover(context_, shard_.shard == 0 ? outbox.source().features().schedule : nullptr, stop);
   // The id is a separate variable, because GCC 12 destroys the members of a nested initializer list twice if
   // a later item throws.
   const ShardId id{pipeline.name, shard_.shard};
@@ -108,6 +110,7 @@ void ShardElector::run_session(const OutboxConnection& outbox, Lease& lease, Cla
   const auto on_tick = [&] {
     sink_recorder.record();
     if (serves_replays) replays.tick();
+    mover.tick();
   };
   const LeaseTransfer transfer{context_.candidacy, [&] { offer_lease(lease, stop); }};
   const SourceFeatures features = outbox.source().features();

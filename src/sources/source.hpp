@@ -23,6 +23,7 @@ class EventSearch;
 class LogSlot;
 class Pruning;
 class RowMarker;
+class Schedule;
 class Sharding;
 class TableFacts;
 
@@ -67,6 +68,7 @@ struct SourceFeatures {
   EventSearch* search = nullptr;
   history::StoredEvents* history = nullptr;
   LogSlot* log_slot = nullptr;
+  Schedule* schedule = nullptr;
   EnvelopeStyle envelope_style = EnvelopeStyle::full;
 };
 

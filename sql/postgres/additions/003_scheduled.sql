@@ -23,7 +23,7 @@ DO $$ BEGIN
 END $$;
 
 -- A relay that has not been granted the table can still tell that events wait, and say so.
-GRANT SELECT (due_at, created_at) ON outferry.scheduled TO PUBLIC;
+GRANT SELECT (seq, due_at, created_at) ON outferry.scheduled TO PUBLIC;
 
 -- outferry.schedule, once for each payload type.
 DO $define$
@@ -64,5 +64,18 @@ END $$;
 
 CREATE OR REPLACE FUNCTION outferry.cancel(id uuid) RETURNS boolean
 LANGUAGE sql AS 'SELECT outferry.cancel($1::text)';
+
+-- A relay asks this several times a second, on the connection that renews its lease. So the function gives up
+-- rather than wait for a VACUUM FULL, and answers true where it cannot tell: the relay then looks again on
+-- another connection, and reports what it meets. It runs as the owner, so that no row policy hides an event.
+CREATE OR REPLACE FUNCTION outferry.has_due() RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '20ms' SET row_security = off
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM outferry.scheduled WHERE due_at <= statement_timestamp());
+EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN
+  RETURN true;
+END $$;
+GRANT EXECUTE ON FUNCTION outferry.has_due() TO PUBLIC;
 
 INSERT INTO outferry.additions VALUES ('003_scheduled.sql') ON CONFLICT DO NOTHING;

@@ -114,6 +114,14 @@ export const cancelReplay = (parameters) => ({
   report: () => "The replay is cancelled.",
 });
 
+export const unschedule = (parameters) => ({
+  path: "unschedule",
+  parameters,
+  question: { verb: "Cancel", yes: "Cancel for good", tone: "bad", text: "No pipeline will send it." },
+  report: ({ queued: events }) =>
+    events > 0 ? `Cancelled ${plural(events, "event")}.` : "Nothing was cancelled: the event no longer waits.",
+});
+
 // Opens a dialog with a form, and calls `use` with its fields if it is submitted.
 export function fillIn(dialog, use) {
   dialog.returnValue = "no";

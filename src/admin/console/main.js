@@ -9,6 +9,7 @@ import { showOverview, showPipelines, worstOf } from "./overview.js";
 import { showParked } from "./parked.js";
 import { invalidateQueries, setUpQueries } from "./query.js";
 import { href, route } from "./route.js";
+import { showScheduled } from "./scheduled.js";
 import { showSearch } from "./search.js";
 
 const REFRESH_MS = 1000;
@@ -33,6 +34,7 @@ function render() {
   showOverview(chosen);
   showParked(chosen, view);
   showDetail(chosen, view);
+  showScheduled(chosen, view);
   showActivity(chosen, view);
   return chosen;
 }

@@ -1,7 +1,7 @@
 // The list of pipelines, and the chosen one's state and figures.
 
 import { act } from "./actions.js";
-import { byId, element, link, once, patch, pill, setBanner, setText } from "./dom.js";
+import { button, byId, element, link, once, patch, pill, setBanner, setText } from "./dom.js";
 import { bytes, count, duration, rate, time } from "./format.js";
 import { lockState } from "./lock.js";
 import { href } from "./route.js";
@@ -19,6 +19,7 @@ const STATES = {
 
 const CONDITIONS = {
   dead: ["Dead events", "bad"],
+  overdue: ["Overdue events", "warn"],
   retrying: ["Retrying", "warn"],
   held: ["Held events", "warn"],
 };
@@ -77,7 +78,10 @@ export function showPipelines(pipelines, chosen) {
 }
 
 function showCondition({ name, message, command }, pipeline) {
-  const show = link(href({ pipeline, state: name }, {}), "Show them");
+  const show =
+    name === "overdue"
+      ? button("Show them", () => byId("scheduled").focus(), { className: "link" })
+      : link(href({ pipeline, state: name }, {}), "Show them");
   const properties = { key: name, className: `banner ${CONDITIONS[name][1]}` };
   return element("p", properties, `${message}. `, show, ", or type ", element("code", {}, command));
 }

@@ -12,7 +12,11 @@ const failure = (event) => `${plural(event.attempts, "attempt")}: ${event.last_e
 const passed = (event) =>
   `Delivered, unless ${event.may_be_discarded ? "it was discarded, or " : ""}it is from before the pipeline's start.`;
 
+const waits = ({ due_at: due, last_error: error }) =>
+  `Due at ${time(due)}.${error ? ` It could not enter the outbox: ${error}` : ""}`;
+
 const PLACES = {
+  scheduled: ["Scheduled", "calm", waits],
   pending: ["Pending", "accent", () => "Committed, and waiting its turn."],
   retrying: ["Retrying", "warn", (event) => `Will be tried again. ${failure(event)}`],
   held: ["Held", "warn", () => "Waits behind a dead or retrying event of its key."],
@@ -68,7 +72,7 @@ function conclusion({ events, errors, isPartial, hasOlder }, pages) {
   if (hasOlder) return note("Older rows have not been searched yet.", link(href({ pages: pages + 1 }), "Search older"));
   if (isPartial) return note("The search could not cover every event, so there may be more.");
   if (events.length > 0 || errors.length > 0) return null;
-  return note("No event has that id or key. It was never committed, or it has been pruned or erased.");
+  return note("No event has that id or key. It was never committed, or it has been cancelled, pruned or erased.");
 }
 
 export function showSearch(pipelines, { q, pages: given }) {
@@ -76,7 +80,7 @@ export function showSearch(pipelines, { q, pages: given }) {
   byId("search").hidden = !q;
   if (!q) return search.forget();
   const pages = Math.min(Number(given) || 1, MAX_PAGES);
-  const counts = pipelines.map((pipeline) => [countsOf(pipeline), pipeline.status?.pending === 0]).join();
+  const counts = pipelines.map((pipeline) => [countsOf(pipeline), pipeline.status?.pending === 0, pipeline.status?.scheduled]).join();
   const found = search.use({ names: pipelines.map(({ name }) => name), q, pages }, counts);
   setText(byId("search-title"), `Where is “${q}”?`);
   setText(byId("search-time"), found.readAt ? `as of ${found.readAt.toLocaleTimeString()}` : "");

@@ -5,6 +5,7 @@
 #include "operations/parked.hpp"
 #include "operations/pipelines.hpp"
 #include "operations/replay.hpp"
+#include "operations/scheduled.hpp"
 #include "operations/selectors.hpp"
 #include "support/text.hpp"
 
@@ -30,13 +31,17 @@ operations::Actor actor_of(const Call& call) {
   return actor;
 }
 
+std::string describe_done(const Plan& plan, const ActionResult& result) {
+  if (plan.action == "pause" || plan.action == "resume") return plan.action + "d";
+  const auto events = fmt::format("{} ({})", operations::counted(result.events, "event"), plan.selection);
+  return plan.action == operations::unschedule_action ? "cancelled " + events
+                                                      : plan.action + " queued for " + events;
+}
+
 ActionResult carry_out_logging(const Call& call, const Plan& plan) {
   const auto actor = actor_of(call);
   auto result = operations::carry_out(call.outbox->session(), actor, plan);
-  const auto what = plan.action == "pause" || plan.action == "resume"
-                        ? plan.action + "d"
-                        : fmt::format("{} queued for {} ({})", plan.action,
-                                      operations::counted(result.events, "event"), plan.selection);
+  const auto what = describe_done(plan, result);
   if (!result.is_repeat)
     call.sampler().monitor().log(log::Level::info,
                                  fmt::format("{}, through the API, by {}", what, actor.who));
@@ -148,6 +153,19 @@ Response queue_replay(const Call& call) {
     auto planned = operations::plan_replay(call.outbox->session(), {call.pipeline().name, filter});
     if (planned.warning) planned.plan.selection += ". " + *planned.warning;
     return planned.plan;
+  });
+}
+
+Response unschedule(const Call& call) {
+  return act(call, operations::unschedule_action, [&] {
+    const bool all = is_true(call, "all");
+    const ScheduleFilter filter = call.schedule_filter();
+    operations::require_clear_choice(filter, all);
+    Plan plan =
+        operations::plan_unscheduling(call.store(), call.outbox->source(), call.pipeline().source, filter);
+    if (plan.events() == 0 && !all)
+      throw Refusal(Status::not_found, "no scheduled event matches; it may have fallen due");
+    return plan;
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "admin/server/endpoints.hpp"
 #include "admin/server/guard.hpp"
+#include "operations/scheduled.hpp"
 #include "operations/selectors.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
@@ -41,6 +42,8 @@ constexpr Endpoint endpoints[] = {
     {"GET", "/api/v1/summary", summarize, Access::open, Uses::database, "state limit",
      operations::parked_selectors},
     {"GET", "/api/v1/search", search, Access::open, Uses::database, "q cursor"},
+    {"GET", "/api/v1/scheduled", list_scheduled, Access::open, Uses::database, "limit after",
+     operations::scheduled_selectors},
     {"GET", "/api/v1/replays", list_replays, Access::open, Uses::database},
     {"GET", "/api/v1/token", confirm_token, Access::token, Uses::memory},
     {"GET", "/api/v1/payload", show_payload, Access::token, Uses::database, "id ref"},
@@ -54,6 +57,8 @@ constexpr Endpoint endpoints[] = {
      operations::event_selectors},
     {"POST", "/api/v1/cancel", cancel_replay, Access::token, Uses::database,
      "replay dry_run confirm request_id"},
+    {"POST", "/api/v1/unschedule", unschedule, Access::token, Uses::database,
+     "all dry_run confirm request_id", operations::scheduled_selectors},
     {"POST", "/api/v1/pause", pause_pipeline, Access::token, Uses::database, "request_id"},
     {"POST", "/api/v1/resume", resume_pipeline, Access::token, Uses::database, "request_id"},
 };
@@ -116,7 +121,7 @@ std::optional<std::int64_t> Call::integer(std::string_view name, std::int64_t mi
 Options Call::selectors() const {
   Options options;
   for (const auto& [name, values] : request.parameters) {
-    if (name == "since" || name == "until") {
+    if (name == "since" || name == "until" || name == "due_before") {
       options.set(name, text(name), "");
     } else {
       options.set_list(name, values, "");
@@ -137,6 +142,12 @@ ParkedFilter Call::parked_filter() const {
   if (name && filter.states.empty())
     throw Refusal(Status::bad_request, "`state` must be dead, retrying or held");
   return filter;
+}
+
+ScheduleFilter Call::schedule_filter() const {
+  Options options = selectors();
+  return blaming_request(
+      [&, now = store().now()] { return operations::take_schedule_filter(options, {}, now); });
 }
 
 Api::Api(ListenSettings settings, const std::vector<MonitoredPipeline>& pipelines, Duration stall_timeout)

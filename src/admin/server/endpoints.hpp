@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "admin/server/api.hpp"
+#include "sources/schedule.hpp"
 
 namespace outferry::admin {
 
@@ -26,6 +27,7 @@ struct Call {
   Options selectors() const;
   // The chosen pipeline's events that the parameters select. It has states only if `state` is given.
   ParkedFilter parked_filter() const;
+  ScheduleFilter schedule_filter() const;
 };
 
 // Runs work whose ConfigError is the fault of the request's parameters.
@@ -51,6 +53,7 @@ Response list_parked(const Call& call);
 Response show_payload(const Call& call);
 Response search(const Call& call);
 Response summarize(const Call& call);
+Response list_scheduled(const Call& call);
 Response list_replays(const Call& call);
 Response list_actions(const Call& call);
 
@@ -60,6 +63,7 @@ Response queue_replay(const Call& call);
 Response cancel_replay(const Call& call);
 Response retry(const Call& call);
 Response discard(const Call& call);
+Response unschedule(const Call& call);
 Response pause_pipeline(const Call& call);
 Response resume_pipeline(const Call& call);
 

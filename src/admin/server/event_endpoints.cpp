@@ -4,8 +4,10 @@
 #include "admin/server/endpoints.hpp"
 #include "operations/json.hpp"
 #include "operations/reports.hpp"
+#include "operations/scheduled.hpp"
 #include "operations/search.hpp"
 #include "support/encoding.hpp"
+#include "support/moment.hpp"
 #include "support/text.hpp"
 
 namespace outferry::admin {
@@ -82,7 +84,8 @@ Response search(const Call& call) {
                       {"attempts", event.attempts},
                       {"last_error", text_or_null(event.last_error)},
                       {"type", text_or_null(event.type)},
-                      {"ref", event.ref ? Json(event.ref->text()) : Json()}});
+                      {"ref", event.ref ? Json(event.ref->text()) : Json()},
+                      {"due_at", event.due_at ? Json(rfc3339(*event.due_at)) : Json()}});
   }
   return {dump({{"events", events},
                 {"complete", found.is_complete},
@@ -92,6 +95,15 @@ Response search(const Call& call) {
 Response summarize(const Call& call) {
   const auto limit = call.integer("limit", 1, max_listed).value_or(100);
   return {operations::summary_json(operations::summarize_parked(call.store(), call.parked_filter()), limit)};
+}
+
+Response list_scheduled(const Call& call) {
+  const auto limit = call.integer("limit", 1, max_listed).value_or(100);
+  const ScheduleFilter filter = call.schedule_filter();
+  return {operations::schedule_page_json(blaming_request([&] {
+    Schedule& schedule = operations::require_schedule(call.outbox->source(), Schedule::Use::list);
+    return operations::list_scheduled(schedule, filter, call.request.parameter("after"), limit);
+  }))};
 }
 
 Response list_replays(const Call& call) {

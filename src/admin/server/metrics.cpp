@@ -95,6 +95,12 @@ void add_report(Exposition& out, const operations::PipelineReport& report) {
   out.gauge("outferry_dead_events", status.dead, "Events that wait for an operator's retry or discard.");
   out.gauge("outferry_paused", report.paused, "1 if an operator has paused the pipeline.");
   out.gauge("outferry_has_leader", status.leader.has_value(), "1 if some relay leads each shard.");
+  if (const auto& scheduled = status.scheduled) {
+    out.gauge("outferry_scheduled_events", scheduled->waiting,
+              "Events that wait for their time; an estimate above 10,000.");
+    out.gauge("outferry_scheduled_overdue_seconds", operations::seconds(scheduled->overdue),
+              "How long the oldest due event has waited to enter the outbox, or 0.");
+  }
   if (!status.slot) return;
   out.gauge("outferry_slot_lag_bytes", status.slot->lag_bytes, "WAL beyond the pipeline's position.");
   if (const auto retained = status.slot->retained_bytes) {

@@ -25,6 +25,7 @@ class Connection final : public sql::Connection {
   const HostPort& host() const { return host_; }
   // The number that tells this server from others.
   std::int64_t server() const { return server_number_; }
+  bool is_mariadb() const { return is_mariadb_; }
   // Whether the server is a node of MariaDB Galera or Percona XtraDB Cluster.
   bool is_galera_node() const { return is_galera_node_; }
 

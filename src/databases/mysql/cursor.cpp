@@ -5,6 +5,7 @@
 
 #include "databases/mysql/event_table.hpp"
 #include "databases/mysql/numbering.hpp"
+#include "databases/mysql/schedule_table.hpp"
 #include "databases/mysql/servers.hpp"
 #include "sources/managed/bookmark.hpp"
 #include "sources/managed/managed_table.hpp"
@@ -125,7 +126,7 @@ class CursorReader final : public Reader {
 class CursorSource final : public managed::PollingSource {
  public:
   CursorSource(sql::Connection& connection, const Address& address)
-      : PollingSource(connection, event_table), address_(address) {}
+      : PollingSource(connection, event_table, schedule_table()), address_(address) {}
 
   std::vector<std::string> check(const std::string& /*pipeline*/) override {
     connection().run("UPDATE {events} SET commit_order = commit_order WHERE FALSE");

@@ -6,6 +6,7 @@
 #include "core/overlong.hpp"
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/event_table.hpp"
+#include "databases/sqlite/schedule_table.hpp"
 #include "sources/managed/bookmark.hpp"
 #include "sources/managed/event_places.hpp"
 #include "sources/managed/managed_table.hpp"
@@ -161,7 +162,7 @@ class CursorReader final : public Reader {
 class CursorSource final : public managed::PollingSource {
  public:
   CursorSource(sql::Connection& connection, std::string path)
-      : PollingSource(connection, event_table), path_(std::move(path)) {}
+      : PollingSource(connection, event_table, schedule_table()), path_(std::move(path)) {}
 
   std::vector<std::string> check(const std::string& /*pipeline*/) override { return {}; }
 

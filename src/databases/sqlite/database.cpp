@@ -5,6 +5,7 @@
 #include "databases/sqlite/connection.hpp"
 #include "databases/sqlite/cursor.hpp"
 #include "databases/sqlite/dialect.hpp"
+#include "databases/sqlite/remedy.hpp"
 #include "databases/sqlite/table_engine.hpp"
 #include "sqlite_additions.hpp"
 #include "sqlite_migrations.hpp"
@@ -37,9 +38,7 @@ class SqliteDatabase final : public sql::SqlDatabase {
 
   std::optional<std::string> find_remedy(sql::Connection& connection,
                                          const sql::ColumnUse& use) const override {
-    const auto found = connection.run(
-        {"SELECT 1 FROM pragma_table_info('outferry_' || ?) WHERE name = ?", use.table, use.column});
-    return found.rows.empty() ? std::optional("run `outferry init`") : std::nullopt;
+    return find_column_remedy(connection, use);
   }
 
   bool has_table_of_sinks() const override { return true; }

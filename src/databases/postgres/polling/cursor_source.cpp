@@ -6,6 +6,7 @@
 #include "databases/postgres/common/snapshot.hpp"
 #include "databases/postgres/polling/cursor_reader.hpp"
 #include "databases/postgres/polling/event_table.hpp"
+#include "databases/postgres/polling/schedule_table.hpp"
 
 namespace outferry::postgres {
 namespace {
@@ -55,7 +56,7 @@ Backlog count_pending(sql::Connection& connection, const CursorPosition& positio
 }  // namespace
 
 CursorSource::CursorSource(sql::Connection& connection, const Address& address, std::optional<bool> use_bell)
-    : PollingSource(connection, event_table()), address_(address), use_bell_(use_bell) {}
+    : PollingSource(connection, event_table(), schedule_table()), address_(address), use_bell_(use_bell) {}
 
 std::vector<std::string> CursorSource::check(const std::string& /*pipeline*/) {
   connection().run("SELECT FROM {events} LIMIT 0");

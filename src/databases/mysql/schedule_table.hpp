@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sources/managed/schedule_table.hpp"
+
+namespace outferry::mysql {
+
+const managed::ScheduleTable& schedule_table();
+
+}  // namespace outferry::mysql

@@ -1,0 +1,58 @@
+#include "databases/postgres/polling/schedule_table.hpp"
+
+#include "databases/postgres/common/remedy.hpp"
+#include "databases/postgres/polling/event_table.hpp"
+#include "support/moment.hpp"
+
+namespace outferry::postgres {
+namespace {
+
+class PostgresScheduleTable final : public managed::ScheduleTable {
+ public:
+  std::optional<std::string> find_remedy(sql::Connection& connection,
+                                         const sql::ColumnUse& use) const override {
+    return find_column_remedy(connection, use);
+  }
+
+  sql::Statement time_value(Timestamp time) const override {
+    return {"(SELECT ?::timestamptz)", rfc3339(time)};
+  }
+
+  // The subquery hides the time from the planner. Its statistics say that nothing is due, and it could then
+  // choose to sort all that is.
+  sql::Statement is_due() const override { return "due_at <= (SELECT statement_timestamp())"; }
+  sql::Statement time_in(const char* column) const override { return column; }
+  sql::Statement has_due() const override { return "SELECT outferry.has_due()"; }
+
+  // One statement, so it commits by itself, also through a pooler. Advisory lock (1869968486, 4) is the
+  // relays' turn to move. The events get their seq and their txid from the outbox's defaults, as any
+  // writer's.
+  std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
+                    const MoveRequest& limits) const override {
+    const sql::Raw columns{managed::moved_columns};
+    return connection
+        .run({R"(
+        WITH locked AS (
+          SELECT due_at, seq, ? AS size FROM {scheduled}
+          WHERE (SELECT pg_try_advisory_xact_lock(1869968486, 4)) AND ?
+          ORDER BY due_at, seq LIMIT ? FOR UPDATE SKIP LOCKED),
+        moved AS (
+          DELETE FROM {scheduled} WHERE seq = ANY (ARRAY(
+            SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY due_at, seq) - size AS bytes_before FROM locked) AS sized
+            WHERE bytes_before < ?))
+          RETURNING due_at, seq, ?)
+        INSERT INTO {events} (?) SELECT ? FROM moved ORDER BY due_at, seq)",
+              event_table().content_bytes("scheduled"), condition, limits.max_events, limits.max_bytes,
+              columns, columns, columns})
+        .changed;
+  }
+};
+
+}  // namespace
+
+const managed::ScheduleTable& schedule_table() {
+  static const PostgresScheduleTable table;
+  return table;
+}
+
+}  // namespace outferry::postgres

@@ -108,7 +108,8 @@ class Shop:
 
     def pay(self, order: int) -> int:
         """Reports that the order's money has arrived. Returns the status of the answer."""
-        return self.order_service.post({}, f"/orders/{order}/paid")
+        status: int = self.order_service.post({}, f"/orders/{order}/paid")
+        return status
 
     def expired(self) -> set[int]:
         """The orders whose expiry a relay has moved into the outbox."""

@@ -8,9 +8,10 @@ from datetime import datetime, timedelta, timezone
 from outferry._adapter import Dialect, Parameters
 from outferry._errors import InvalidEvent
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_UTC = timezone.utc  # noqa: UP017 - Python 3.10 has no datetime.UTC
+_EPOCH = datetime(1970, 1, 1, tzinfo=_UTC)
 # The last instant that all three databases can store.
-_LATEST = datetime(9999, 12, 31, 23, 59, 59, 999_000, timezone.utc)
+_LATEST = datetime(9999, 12, 31, 23, 59, 59, 999_000, _UTC)
 _MAX_DELAY = timedelta(days=36_525)
 _MICROSECOND = timedelta(microseconds=1)
 _MILLISECOND = timedelta(milliseconds=1)

@@ -15,6 +15,14 @@ groups:
           summary: "An event of {{ $labels.pipeline }} has waited {{ $value | humanizeDuration }}."
           runbook: docs/operations.md#outferryeventslate
 
+      - alert: OutferryScheduledEventsOverdue
+        expr: max by (job, pipeline) (outferry_scheduled_overdue_seconds) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A scheduled event of {{ $labels.pipeline }} is {{ $value | humanizeDuration }} overdue."
+          runbook: docs/operations.md#outferryscheduledeventsoverdue
+
       - alert: OutferryStalled
         expr: max by (job, pipeline) (outferry_stalled) == 1
         for: 1m

@@ -37,6 +37,22 @@ tests:
               summary: "An event of orders has waited 4m 0s."
               runbook: docs/operations.md#outferryeventslate
 
+  - name: an overdue scheduled event alerts, but not those that only wait
+    interval: 1m
+    input_series:
+      - {series: 'outferry_scheduled_overdue_seconds{job="outferry", pipeline="orders", instance="a"}', values: 0+60x4 0}
+      - {series: 'outferry_scheduled_overdue_seconds{job="outferry", pipeline="waiting", instance="a"}', values: 0.2x5}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: OutferryScheduledEventsOverdue}
+      - eval_time: 4m
+        alertname: OutferryScheduledEventsOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, job: outferry, pipeline: orders}
+            exp_annotations:
+              summary: "A scheduled event of orders is 4m 0s overdue."
+              runbook: docs/operations.md#outferryscheduledeventsoverdue
+      - {eval_time: 5m, alertname: OutferryScheduledEventsOverdue}
+
   - name: a stall
     interval: 1m
     input_series:

@@ -12,6 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A long lease is how a user says that the database can be slow.
+constexpr Duration shortest_move_timeout = 10s;
 // A cancel of an event in the batch waits for the whole batch.
 constexpr std::int64_t max_moved_events = 2000;
 constexpr std::int64_t max_moved_bytes = 4 << 20;
@@ -29,9 +31,16 @@ DueBatches::DueBatches(const PipelineContext& context, std::optional<Timestamp> 
       request_{.max_events = max_moved_events, .max_bytes = max_moved_bytes, .due_by = due_by},
       backoff_(2s, 1min, std::random_device()()) {}
 
-void DueBatches::connect() {
+void DueBatches::connect(const Wakeup& stop) {
+  stop_ = &stop;
+  reconnect();
+}
+
+void DueBatches::reconnect() {
   outbox_.reset();
-  outbox_.emplace(context_.connect());
+  const Pipeline& pipeline = context_.pipeline;
+  outbox_.emplace(
+      pipeline.connect({.timeout = std::max(pipeline.policy.lease, shortest_move_timeout), .cancel = stop_}));
   if (const auto remedy = schedule().find_remedy(Schedule::Use::move))
     throw ConfigError("some are due, but this relay cannot move them; {}", *remedy);
 }
@@ -46,8 +55,9 @@ std::int64_t DueBatches::move() {
     } catch (const ConfigError&) {
       throw;
     } catch (const Error& error) {
+      if (stop_->is_raised()) throw;
       // If the database itself has failed, this throws and no event is blamed.
-      connect();
+      reconnect();
       if (request_.max_events > 1) {
         request_.max_events = std::max<std::int64_t>(request_.max_events / batch_shrinkage, 1);
         continue;

@@ -19,8 +19,9 @@ class DueBatches {
   // With `due_by`, leaves the events that fall due later.
   explicit DueBatches(const PipelineContext& context, std::optional<Timestamp> due_by = std::nullopt);
 
-  // Throws ConfigError, with the fix, if this relay's role may not move events.
-  void connect();
+  // Throws ConfigError, with the fix, if this relay's role may not move events. The connection's calls fail
+  // once `stop` is raised, which must outlive them.
+  void connect(const Wakeup& stop);
   void disconnect() { outbox_.reset(); }
   // These two need a connection, and last until the next move.
   const OutboxConnection& outbox() const { return *outbox_; }
@@ -38,9 +39,11 @@ class DueBatches {
   const std::string& refusal() const { return refusal_; }
 
  private:
+  void reconnect();
   void hold_back(const ScheduledEvent& event, const std::string& error);
 
   const PipelineContext& context_;
+  const Wakeup* stop_ = nullptr;
   std::optional<OutboxConnection> outbox_;
   MoveRequest request_;
   bool was_full_ = false;

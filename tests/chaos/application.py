@@ -11,6 +11,7 @@ import psycopg
 import pymysql
 
 from chaos.audit import Committed, digest
+from chaos.timers import Timers
 from harness.outbox import Event
 from harness.sqlite import SqliteOutbox
 
@@ -25,7 +26,7 @@ OUTAGES = (psycopg.OperationalError, pymysql.OperationalError, sqlite3.Operation
 class Application:
     """Writes until its `with` ends. A commit that a crash left in doubt is settled by the record."""
 
-    def __init__(self, outbox, topic, seed):
+    def __init__(self, outbox, topic, seed, schedules=False):
         self._outbox, self._topic = outbox, topic
         self._is_sqlite = isinstance(outbox, SqliteOutbox)
         self._stop = threading.Event()
@@ -39,13 +40,17 @@ class Application:
         outbox.sql("CREATE TABLE accounts (name varchar(40) PRIMARY KEY, version integer)")
         outbox.sql("INSERT INTO accounts VALUES " + ", ".join(f"('{name}', 0)" for name in AGGREGATES))
         outbox.sql("CREATE TABLE record (digest char(64), id char(36), name varchar(40), version integer)")
+        self.timers = Timers(outbox, topic) if schedules else None
 
     def begin_round(self, transactions=TRANSACTIONS_PER_ROUND):
         """Writing is rationed, or a slow restart would leave more on one key than a slow broker can take."""
         self._transactions_left = transactions
 
     def committed(self):
-        return [Committed(*row) for row in self._outbox.sql("SELECT digest, id, name, version FROM record")]
+        """The events that must arrive."""
+        rows = self._outbox.sql("SELECT digest, id, name, version FROM record")
+        cancelled = self.timers.cancelled() if self.timers else set()
+        return [event for row in rows if (event := Committed(*row)).id not in cancelled]
 
     def _write(self, chance):
         while not self._stop.wait(0.1):
@@ -79,6 +84,8 @@ class Application:
             execute("SAVEPOINT part")
             self._add(connection, execute, chance, None, 0)
             execute(chance.choice(["ROLLBACK TO SAVEPOINT part", "RELEASE SAVEPOINT part"]))
+        if self.timers and chance.random() < 0.4:
+            self.timers.act(connection, execute, chance)
         self._linger(chance)
         if chance.random() < 0.1:
             connection.rollback()

@@ -127,7 +127,7 @@ def fail_over(rig, victim):
 @contextmanager
 def rewrite_tables(rig, victim):
     """Maintenance that locks the tables and moves every row."""
-    tables = ", ".join(rig.outbox.tables + name for name in ("events", "leases", "parked"))
+    tables = ", ".join(rig.outbox.tables + name for name in ("events", "scheduled", "leases", "parked"))
     tables += ", outbox" * rig.has_own_table
     with contextlib.suppress(*OUTAGES), contextlib.closing(rig.outbox.connect()) as connection:
         if rig.database == "mysql":

@@ -61,7 +61,7 @@ class Scenario:
         self._note(f"{len(rig.fleet.members)} relays with {settings}")
         table = "outbox" if rig.has_own_table else rig.outbox.tables + "events"
         with (
-            Application(rig.outbox, rig.topic, self._seed) as application,
+            Application(rig.outbox, rig.topic, self._seed, schedules=not rig.has_own_table) as application,
             WaitRecorder(rig.outbox, table) as waits,
         ):
             self._await_recovery()
@@ -131,7 +131,9 @@ class Scenario:
         def has_shrunk():
             nonlocal least
             status, before = outbox.status(), least
-            least = min(least, sum(status[state] for state in ("pending", "retrying", "held", "dead")))
+            # An event counts less with each step on its way, so that falling due is progress too.
+            later_steps = sum(status[state] for state in ("pending", "retrying", "held", "dead"))
+            least = min(least, 2 * (status["scheduled"] or 0) + later_steps)
             return least < before
 
         while least > 0:
@@ -158,6 +160,8 @@ class Scenario:
         except AssertionError:
             has_everything()
             raise
+        if application.timers:
+            result.violations |= application.timers.audit()
         died, may_die = rig.fleet.died, application.large_ids | rig.refused
         result.revived = len(died)
         if blamed := [f"{id_} died of: {error}" for id_, error in died.items() if id_ not in may_die]:

@@ -19,6 +19,7 @@ from harness.brokers.webhook import Answer
 from harness.outbox import assert_complete_and_ordered, numbered
 from harness.process import wait_until
 from harness.proxy import Proxy
+from harness.schedule import waiting
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +132,30 @@ def test_the_audit_finds_a_planted_fault_and_nothing_else(servers, written, kind
     outbox.run_once(servers.get("redis").url())
     violations = audit(committed, servers.get("redis").received(topic))
     assert {name: len(cases) for name, cases in violations.items()} == {kind: 1}
+
+
+ENTER = "INSERT INTO outferry.events (id, topic, type) SELECT id, 'other', 'timer' FROM"
+# Each does to the outbox what a faulty mover would.
+PLANTED_MOVES = {
+    "cancel": f"{ENTER} cancels LIMIT 1",
+    "twice": f"{ENTER} entries LIMIT 1",
+    "early": "UPDATE timers SET due_at = due_at + interval '1 h' WHERE id = (SELECT min(id) FROM entries)",
+}
+
+
+def test_the_audit_of_timers_finds_each_planted_fault(servers):
+    outbox = servers.get("postgres").new_outbox().init()
+    with Application(outbox, "orders", seed=1, schedules=True) as application:
+        application.begin_round(transactions=100_000)
+        wait_until(lambda: application.timers.cancelled() and waiting(outbox) > 10, "timers and a cancel", 60)
+    last_due = "SELECT max(due_at) < now() FROM timers"
+    wait_until(lambda: outbox.sql(last_due)[0][0], "every timer to be due")
+    outbox.run_once("stdout:")
+    assert application.timers.audit() == {}
+    for planted, (kind, statement) in enumerate(PLANTED_MOVES.items(), 1):
+        outbox.sql(statement)
+        violations = application.timers.audit()
+        assert kind in violations and len(violations) == planted
 
 
 def test_a_duplicate_may_come_at_any_time_but_only_with_its_id(servers, written):

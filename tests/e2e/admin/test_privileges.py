@@ -1,5 +1,6 @@
 """The grants in docs/operations.md, exactly as they are printed."""
 
+import contextlib
 import copy
 import re
 import subprocess
@@ -15,6 +16,7 @@ from harness.outbox import Event, numbered
 from harness.postgres import Postgres
 from harness.process import ROOT, wait_until
 from harness.relay import OUTFERRY
+from harness.schedule import HOUR, cancel, schedule
 from harness.table import MINIMAL, Table, minimal_row
 
 ROLES = ("writer", "relay", "operator")
@@ -50,6 +52,27 @@ def roles(request):
     server_class, heading = request.param
     with server_class() as server:
         yield Roles(server.new_outbox().init(), heading)
+
+
+def test_each_role_can_do_its_part_with_scheduled_events(roles, stream):
+    writer, operator = roles.writer, roles.operator
+    [own, others] = schedule(writer, numbered(stream.topic, 2), HOUR)
+    with contextlib.closing(writer.connect()) as connection:
+        assert cancel(writer, connection, own.id)
+        connection.commit()
+    if isinstance(writer.server, Postgres):
+        writer.sql("SELECT outferry.cancel(outferry.schedule(now(), 'other', 'k', '{}', serialize => true))")
+    assert [event["id"] for event in operator.json("scheduled", "list")["events"]] == [others.id]
+    operator.command("scheduled", "cancel", others.id)
+
+    [due] = schedule(writer, [Event(stream.topic)], -1)
+    assert (
+        "warn"
+        not in roles.relay.run_once(stream.url, "--pipeline", "timers", "--topics", stream.topic).stderr
+    )
+    assert stream.ids() == [due.id]
+    roles.outbox.command("pipeline", "remove", "timers")
+    roles.outbox.sql(f"DELETE FROM {roles.outbox.tables}events WHERE id = %s", due.id)
 
 
 def test_each_role_can_do_its_work(roles, endpoint, tmp_path):

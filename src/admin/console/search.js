@@ -80,7 +80,8 @@ export function showSearch(pipelines, { q, pages: given }) {
   byId("search").hidden = !q;
   if (!q) return search.forget();
   const pages = Math.min(Number(given) || 1, MAX_PAGES);
-  const counts = pipelines.map((pipeline) => [countsOf(pipeline), pipeline.status?.pending === 0, pipeline.status?.scheduled]).join();
+  const changesOf = (pipeline) => [countsOf(pipeline), pipeline.status?.pending === 0, pipeline.status?.scheduled];
+  const counts = pipelines.map(changesOf).join();
   const found = search.use({ names: pipelines.map(({ name }) => name), q, pages }, counts);
   setText(byId("search-title"), `Where is “${q}”?`);
   setText(byId("search-time"), found.readAt ? `as of ${found.readAt.toLocaleTimeString()}` : "");

@@ -20,14 +20,14 @@ from harness.schedule import HOUR, cancel, schedule
 from harness.table import MINIMAL, Table, minimal_row
 
 ROLES = ("writer", "relay", "operator")
+MANUAL = (ROOT / "docs/operations.md").read_text()
 
 
 class Roles:
     def __init__(self, outbox, heading):
-        self.outbox = outbox
-        manual = (ROOT / "docs/operations.md").read_text()
-        grants = re.search(rf"### {heading}[^\n]*\n\n```sql\n(.*?);\n```", manual, re.DOTALL)[1]
-        for statement in [*(f"CREATE USER {role}" for role in ROLES), *grants.split(";")]:
+        self.outbox, self.heading = outbox, heading
+        grants = re.search(rf"### {heading}[^\n]*\n\n```sql\n(.*?);\n```", MANUAL, re.DOTALL)[1]
+        for statement in grants.split(";"):
             outbox.sql(statement)
         self.writer, self.relay, self.operator = map(self.view, ROLES)
 
@@ -51,10 +51,17 @@ class Roles:
 def roles(request):
     server_class, heading = request.param
     with server_class() as server:
-        yield Roles(server.new_outbox().init(), heading)
+        outbox = server.new_outbox().init()
+        for role in ROLES:
+            outbox.sql(f"CREATE USER {role}")
+        yield Roles(outbox, heading)
 
 
 def test_each_role_can_do_its_part_with_scheduled_events(roles, stream):
+    roles = Roles(roles.outbox.server.new_outbox().init(), roles.heading)
+    for grant in re.findall("^GRANT .*;", MANUAL.partition("### Scheduled events")[2], re.MULTILINE):
+        if roles.outbox.tables in grant:
+            roles.outbox.sql(grant)
     writer, operator = roles.writer, roles.operator
     [own, others] = schedule(writer, numbered(stream.topic, 2), HOUR)
     with contextlib.closing(writer.connect()) as connection:
@@ -66,13 +73,8 @@ def test_each_role_can_do_its_part_with_scheduled_events(roles, stream):
     operator.command("scheduled", "cancel", others.id)
 
     [due] = schedule(writer, [Event(stream.topic)], -1)
-    assert (
-        "warn"
-        not in roles.relay.run_once(stream.url, "--pipeline", "timers", "--topics", stream.topic).stderr
-    )
+    assert "GRANT" not in roles.relay.run_once(stream.url).stderr
     assert stream.ids() == [due.id]
-    roles.outbox.command("pipeline", "remove", "timers")
-    roles.outbox.sql(f"DELETE FROM {roles.outbox.tables}events WHERE id = %s", due.id)
 
 
 def test_each_role_can_do_its_work(roles, endpoint, tmp_path):

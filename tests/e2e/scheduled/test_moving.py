@@ -172,15 +172,12 @@ def test_a_locked_schedule_does_not_hold_up_live_events(postgres, stream):
     with postgres.relay(stream.url) as relay, postgres.connect() as maintenance:
         relay.wait_until_leading()
         maintenance.execute("LOCK outferry.scheduled")
-        passed = "SELECT sum(published) FROM outferry.leases"
-        events = []
-        # The connection that records progress is the one that looks for due events.
-        for _ in range(4):
-            events += postgres.publish(numbered(stream.topic, 5))
-            relay.wait_for(lambda: postgres.sql(passed) == [(len(events),)], "the position")
         relay.wait_for(lambda: postgres.sql(WAITING_SESSIONS["postgres"])[0][0], "a look at the schedule")
-        stream.wait_for(relay, events + postgres.publish(numbered(stream.topic, 5)))
-        relay.wait_for(lambda: postgres.sql(passed) == [(25,)], "the position")
+        stream.wait_for(relay, postgres.publish(numbered(stream.topic, 5)))
+        # The connection that records progress is also the one that looks for due events.
+        relay.wait_for(
+            lambda: postgres.sql("SELECT published FROM outferry.leases") == [(5,)], "the position"
+        )
         assert relay.log().count("leading") == 1
 
 

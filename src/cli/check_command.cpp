@@ -4,6 +4,7 @@
 #include "cli/descriptor_limit.hpp"
 #include "cli/run_settings.hpp"
 #include "operations/check.hpp"
+#include "operations/scheduled.hpp"
 #include "operations/table_preview.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -67,6 +68,7 @@ void check_database(Checklist& list, const Pipeline& pipeline, operations::ShowP
     Warnings warnings = operations::check_outbox(pipeline, *outbox);
     for (auto& warning : operations::check_stored_sink(pipeline, outbox->store().sinks()))
       warnings.push_back(std::move(warning));
+    if (auto warning = operations::check_schedule(outbox->source())) warnings.push_back(std::move(*warning));
     table = operations::report_on_table(pipeline, outbox->source(), show_payload);
     return warnings;
   };

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "operations/scheduled.hpp"
 #include "retention/user_table.hpp"
 
 namespace outferry::operations {
@@ -11,7 +10,6 @@ std::vector<std::string> check_outbox(const Pipeline& pipeline, const OutboxConn
   auto warnings = outbox.session().check();
   outbox.store().pipelines().check(pipeline.name, pipeline.source, outbox.source());
   for (auto& warning : outbox.source().check(pipeline.name)) warnings.push_back(std::move(warning));
-  if (auto warning = check_schedule(outbox.source())) warnings.push_back(std::move(*warning));
   if (const auto& table = pipeline.source.user_table) {
     retention::check_settings({*table, pipeline.name, outbox.source()}, pipeline.retention);
   }

@@ -79,6 +79,15 @@ std::optional<std::string> check_schedule(Source& source) {
                      waiting.empty() ? "" : waiting + ", but ", *remedy);
 }
 
+std::optional<std::string> check_schedule_in_use(Source& source) {
+  Schedule* schedule = source.features().schedule;
+  if (schedule == nullptr || !schedule->find_remedy(Schedule::Use::move)) return std::nullopt;
+  const auto totals = schedule->totals();
+  if (!totals)
+    return "this relay cannot see scheduled events, and sends none; `outferry check` names the fix";
+  return totals->waiting > 0 ? check_schedule(source) : std::nullopt;
+}
+
 SettingList scheduled_selectors() { return concatenate({event_selectors(), {due_before_selector}}); }
 
 ScheduleFilter take_schedule_filter(Options& options, const std::vector<std::string>& ids, Timestamp now) {

@@ -19,6 +19,8 @@ Schedule& require_schedule(Source& source, Schedule::Use use);
 
 // Warns if a relay on this connection could not move scheduled events.
 std::optional<std::string> check_schedule(Source& source);
+// The same for a relay that starts, which says nothing if it can see that no event is scheduled.
+std::optional<std::string> check_schedule_in_use(Source& source);
 
 // The selectors of events, and --due-before.
 SettingList scheduled_selectors();

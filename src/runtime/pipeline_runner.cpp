@@ -4,6 +4,7 @@
 #include <random>
 
 #include "operations/check.hpp"
+#include "operations/scheduled.hpp"
 #include "retention/policy.hpp"
 #include "runtime/dead_letter_sender.hpp"
 #include "runtime/failure.hpp"
@@ -41,6 +42,8 @@ void PipelineRunner::prepare() {
   const Pipeline& pipeline = context_.pipeline;
   const OutboxConnection outbox = pipeline.connect({.timeout = 30s});
   auto warnings = operations::check_outbox(pipeline, outbox);
+  if (auto warning = operations::check_schedule_in_use(outbox.source()))
+    warnings.push_back(std::move(*warning));
   try {
     for (auto& warning : pipeline.destination->check()) warnings.push_back(std::move(warning));
   } catch (const ConfigError&) {

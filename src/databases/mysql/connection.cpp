@@ -43,6 +43,8 @@ constexpr std::size_t max_prepared_text = 16 << 10;
 // Values beyond this much travel in packets of their own, to keep each under max_allowed_packet.
 constexpr std::size_t max_packet_bytes = 1 << 20;
 constexpr std::size_t usual_cell_bytes = 1024;
+// MySQL's ER_LOCK_NOWAIT, which MariaDB's headers lack.
+constexpr unsigned lock_nowait_error = 3572;
 
 struct Binder {
   MYSQL_BIND operator()(std::monostate /*null*/) const { return {.buffer_type = MYSQL_TYPE_NULL}; }
@@ -342,7 +344,7 @@ std::int64_t Connection::run_last(const sql::Statement& write, std::int64_t max_
   }
   const unsigned code = mysql_errno(connection_.get());
   if (code == ER_SUBQUERY_NO_1_ROW) throw sql::TooManyRows();
-  require(code == ER_LOCK_WAIT_TIMEOUT || code == ER_LOCK_DEADLOCK);
+  require(code == ER_LOCK_WAIT_TIMEOUT || code == ER_LOCK_DEADLOCK || code == lock_nowait_error);
   run_script("ROLLBACK; SET wait_timeout = DEFAULT");
   throw sql::RowsLocked("{}: another transaction keeps rows of the outbox locked; end it", description_);
 }

@@ -67,12 +67,14 @@ class MysqlScheduleTable final : public managed::ScheduleTable {
   }
 
   // run_last() sends all the statements with their commit, and counts the rows of the last. The first takes
-  // the relays' turn to move.
+  // the relays' turn to move. The second makes moves on two nodes of a Galera cluster conflict.
   std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
                     const MoveRequest& limits) const override {
     const sql::Statement rows = scheduled_with_ids("@outferry_due");
     const sql::Statement script(
-        "UPDATE {moves} SET moves = moves + 1 WHERE only_row = 1; ?; ?; DELETE s FROM ?",
+        R"(
+        SELECT moves INTO @outferry_moves FROM {moves} WHERE only_row = 1 FOR UPDATE NOWAIT;
+        UPDATE {moves} SET moves = moves + 1 WHERE only_row = 1; ?; ?; DELETE s FROM ?)",
         lock_due_rows(condition, limits),
         copy_to_outbox(rows, dynamic_cast<const Connection&>(connection).is_mariadb()), rows);
     std::int64_t moved = 0;

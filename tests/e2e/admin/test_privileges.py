@@ -73,7 +73,7 @@ def test_each_role_can_do_its_part_with_scheduled_events(roles, stream):
     operator.command("scheduled", "cancel", others.id)
 
     [due] = schedule(writer, [Event(stream.topic)], -1)
-    assert "GRANT" not in roles.relay.run_once(stream.url).stderr
+    assert "scheduled" not in roles.relay.run_once(stream.url).stderr
     assert stream.ids() == [due.id]
 
 

@@ -80,8 +80,7 @@ def test_the_first_releases_grants_suffice_to_notice_a_change_of_sink(empty, tmp
     relay, operator = first_release_roles(install_up_to(empty))
     assert "outferry init" in relay.run_once("stdout:").stderr
     empty.init()
-    log = relay.run_once(f"file:{tmp_path}/events").stderr
-    assert all("scheduled events" in line for line in log.splitlines() if "GRANT" in line)
+    assert "GRANT" not in relay.run_once(f"file:{tmp_path}/events").stderr
     assert "another sink" in relay.run_once("stdout:").stderr
     assert operator.status()["previous_sink"] == f"file:{tmp_path}/events"
 
@@ -95,6 +94,6 @@ def test_a_role_that_cannot_record_the_sink_delivers_and_names_the_grant(empty):
     done = relay.run_once("stdout:", expect=None)
     # PostgreSQL's check of privileges has always asked for the whole table.
     assert len(done.stdout.splitlines()) == (engine_of(empty) == "mysql")
-    empty.sql(re.search(r"GRANT [^;]*pipelines [^;]*;", done.stderr)[0])
+    empty.sql(re.search(r"GRANT [^;]*;", done.stderr)[0])
     relay.run_once("stdout:")
     assert empty.status()["sink"] == "stdout:"

@@ -258,7 +258,8 @@ def test_a_relay_on_an_older_schema_begins_to_move_events_after_init(tmp_path, s
     with outbox.relay(stream.url) as relay:
         live = outbox.publish(numbered(stream.topic, 3))
         stream.wait_for(relay, live)
-        assert "cannot send scheduled events; run `outferry init`" in relay.log()
+        assert "cannot see scheduled events" in relay.log()
+        assert "scheduled events; run `outferry init`" in outbox.command("check", "--to", stream.url).stdout
         assert outbox.status()["scheduled"] is None
         assert "outferry init" in outbox.command("scheduled", "list", expect=2).stderr
         stream.wait_for(relay, live + schedule(outbox.init(), [Event(stream.topic)]))
@@ -274,7 +275,7 @@ def test_a_relay_without_the_grants_delivers_as_before_and_names_them(database, 
     with role.relay(stream.url) as relay:
         live = database.publish([Event(stream.topic)])
         stream.wait_for(relay, live)
-        assert "cannot send scheduled events" in relay.log()
+        assert re.search("warning .* cannot (see|send) scheduled events", relay.log())
         # On MySQL, a role cannot tell whether a table that it was not granted has rows.
         if engine_of(database) == "postgres":
             assert "1 event is scheduled" in warning

@@ -5,6 +5,7 @@
 #include "cli/parallel.hpp"
 #include "cli/pipeline_set.hpp"
 #include "operations/check.hpp"
+#include "operations/scheduled.hpp"
 #include "operations/table_preview.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -74,6 +75,7 @@ std::vector<ConnectionLimit> check_database(Checklist& list, const Pipeline& pip
     Warnings warnings = operations::check_outbox(pipeline, *outbox);
     for (auto& warning : operations::check_stored_sink(pipeline, outbox->store().sinks()))
       warnings.push_back(std::move(warning));
+    if (auto warning = operations::check_schedule(outbox->source())) warnings.push_back(std::move(*warning));
     table = operations::report_on_table(pipeline, outbox->source(), show_payload);
     return warnings;
   };

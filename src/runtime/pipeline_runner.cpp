@@ -4,9 +4,11 @@
 #include <random>
 
 #include "operations/check.hpp"
+#include "operations/scheduled.hpp"
 #include "retention/policy.hpp"
 #include "runtime/dead_letter_sender.hpp"
 #include "runtime/failure.hpp"
+#include "runtime/schedule_mover.hpp"
 #include "runtime/shard_balancer.hpp"
 
 namespace outferry {
@@ -50,6 +52,8 @@ void PipelineRunner::prepare() {
   const Pipeline& pipeline = context_.pipeline;
   const OutboxConnection outbox = pipeline.connect({.timeout = 30s});
   auto warnings = operations::check_outbox(pipeline, outbox);
+  if (auto warning = operations::check_schedule_in_use(outbox.source()))
+    warnings.push_back(std::move(*warning));
   try {
     for (auto& warning : pipeline.destination->check()) warnings.push_back(std::move(warning));
   } catch (const ConfigError&) {
@@ -116,6 +120,7 @@ bool PipelineRunner::serve() {
   }
   std::optional<DeadLetterSender> dead_letters;
   if (pipeline.dead_letter_topic) dead_letters.emplace(context_);
+  const auto unmoved = context_.once ? move_all_due(context_, outbox, stop_) : std::nullopt;
   if (const auto shards = outbox.store().leases().count_shards(pipeline.name); shards != 1) {
     ShardBalancer(context_, shards).run(outbox.store(), stop_);
   } else if (idle_watch_) {
@@ -125,6 +130,7 @@ bool PipelineRunner::serve() {
     only_shard_.lead(outbox, stop_);
   }
   if (dead_letters && context_.once && !stop_.is_raised()) dead_letters->finish(stop_);
+  if (unmoved && !stop_.is_raised()) throw Error("{}", *unmoved);
   return false;
 }
 

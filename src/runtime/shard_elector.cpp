@@ -8,6 +8,7 @@
 #include "runtime/failure.hpp"
 #include "runtime/leader_session.hpp"
 #include "runtime/replay_scheduler.hpp"
+#include "runtime/schedule_mover.hpp"
 #include "runtime/sink_recorder.hpp"
 
 namespace outferry {
@@ -101,6 +102,7 @@ std::optional<IdleLease> ShardElector::run_session(const OutboxConnection& outbo
       std::max<Duration>(pipeline.policy.lease, 5s) * (1 << std::min(failed_first_reads_, 8));
   ReplayScheduler replays(context_, store.replays(), stop);
   const bool serves_replays = shard_.shard == 0;
+  ScheduleMover mover(context_, shard_.shard == 0 ? outbox.source().features().schedule : nullptr, stop);
   // The id is a separate variable, because GCC 12 destroys the members of a nested initializer list twice if
   // a later item throws.
   const ShardId id{pipeline.name, shard_.shard};
@@ -115,8 +117,9 @@ std::optional<IdleLease> ShardElector::run_session(const OutboxConnection& outbo
   const auto on_tick = [&] {
     sink_recorder.record();
     if (serves_replays) replays.tick();
+    mover.tick();
     if (rules == nullptr) return;
-    has_side_work = replays.is_busy() ||
+    has_side_work = replays.is_busy() || mover.is_busy() ||
                     (pipeline.dead_letter_topic && store.parked().awaits_dead_letters(pipeline.name));
     hands_over = hands_over || (!goes_idle && rules->should_hand_over());
   };

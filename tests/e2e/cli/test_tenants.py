@@ -26,6 +26,8 @@ from harness.tenants import (
     write_config,
 )
 
+COLUMNS = "id bigserial PRIMARY KEY, topic text, key text, payload text, published_at timestamptz"
+
 
 class Shop:
     """Tenants with an SQLite file each, whose events go to the stream TOPIC.TENANT."""
@@ -196,9 +198,7 @@ def test_a_name_that_could_lead_to_another_database_is_refused(shop, db, names, 
 
 def test_a_table_that_is_found_only_under_another_letter_case_is_not_served(shop, postgres):
     postgres.sql("CREATE SCHEMA acme")
-    postgres.sql(
-        "CREATE TABLE acme.outbox (id serial PRIMARY KEY, topic text, key text, payload text, published_at timestamptz)"
-    )
+    postgres.sql(f"CREATE TABLE acme.outbox ({COLUMNS})")
     config = shop.config(db=postgres.url, table="{tenant}.outbox", tenants=["ACME"])
     assert "with its letter case" in outferry("check", "--config", config, expect=2).stdout
 
@@ -338,8 +338,7 @@ def test_schemas_share_connections_and_a_locked_or_missing_table_stops_no_other(
     with outbox.connect() as connection:
         for schema in schemas:
             execute(connection, "CREATE SCHEMA {}", schema)
-            columns = "id bigserial PRIMARY KEY, topic text, key text, payload text, published_at timestamptz"
-            execute(connection, f"CREATE TABLE {{}}.outbox ({columns})", schema)
+            execute(connection, f"CREATE TABLE {{}}.outbox ({COLUMNS})", schema)
     query = "SELECT schemaname FROM pg_tables WHERE tablename = 'outbox' AND schemaname <> 'outferry'"
     with serving(shop.config(db=outbox.url, table="{tenant}.outbox", tenants_query=query)) as relay:
         wait_until_idle(relay, len(schemas))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "operations/check.hpp"
+#include "sources/schedule.hpp"
 #include "support/units.hpp"
 
 namespace outferry {
@@ -98,7 +99,9 @@ bool IdleWatch::look_as_leader(const OutboxConnection& outbox) {
       return false;
     }
   }
-  return outbox.source().has_backlog({pipeline.name}, kept_->position);
+  Schedule* schedule = outbox.source().features().schedule;
+  return outbox.source().has_backlog({pipeline.name}, kept_->position) ||
+         (schedule != nullptr && schedule->has_due());
 }
 
 bool IdleWatch::has_operator_work(Store& store) const {

@@ -32,7 +32,7 @@ class SqlSchedule final : public Schedule {
     return all;
   }
 
-  bool has_due() override { return can_count() && connection_.select_number(table_.has_due()) != 0; }
+  bool has_due() override { return can_count() && connection_.run_often(table_.has_due()).value().is_true(); }
 
   std::optional<ScheduleTotals> totals() override {
     return can_count() ? std::optional(rows_.totals()) : std::nullopt;

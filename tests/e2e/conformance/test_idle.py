@@ -5,6 +5,7 @@ import pytest
 from harness.admin import listening
 from harness.outbox import Event, numbered
 from harness.process import wait_until
+from harness.schedule import schedule
 from harness.stream import Writers
 from harness.tenants import pipelines_of, wait_until_idle
 
@@ -87,6 +88,12 @@ def test_it_wakes_for_a_retry_a_replay_and_a_dead_letter(database, stream):
         wait_until_idle(relay, 1)
         database.command("replay", "--id", held.id)
         relay.wait_for(lambda: stream.ids() == [held.id] * 2, "the replay")
+
+
+def test_it_wakes_for_a_scheduled_event(polled, stream):
+    with listening(polled, stream.url, *AT_ONCE) as relay:
+        wait_until_idle(relay, 1)
+        stream.wait_for(relay, schedule(polled, numbered(stream.topic, 3), seconds=0.2))
 
 
 def test_it_stays_awake_while_an_event_fails(sqlite, stream):

@@ -34,7 +34,7 @@ void enroll(const Pipeline& pipeline, const OutboxConnection& outbox, StartAt st
 SharedResources::SharedResources(const RunOptions& options, const TimeSource& time)
     : memory(options.total_window_bytes),
       wake_limit(options.max_awake),
-      steps({{8, 2s}, {16, 100ms}, {16, 100ms}, {8, 1s}, {SIZE_MAX, 0s}}, time) {}
+      steps({{8, 2s}, {16, 100ms}, {16, 100ms}, {8, 250ms}, {SIZE_MAX, 0s}}, time) {}
 
 PipelineRunner::PipelineRunner(const Pipeline& pipeline, const RunOptions& options, SharedResources& shared,
                                const Wakeup& stop, const TimeSource& time)
@@ -101,7 +101,11 @@ std::optional<TaskPool::Next> PipelineRunner::try_step() {
     return TaskPool::Next{time.now(), StepQueue::waking};
   }
   monitor_.on_wake();
-  if (!is_prepared_) prepare();
+  if (!is_prepared_) {
+    prepare();
+    // A term can last, and must not keep the next pipeline from starting.
+    if (idle_watch_) return TaskPool::Next{time.now(), StepQueue::waking};
+  }
   is_idle_ = serve();
   // The first look waits a little, so that a source which keeps saying that it has work makes no tight loop.
   return is_idle_ ? std::optional(TaskPool::Next{time.now() + 100ms, StepQueue::looking}) : std::nullopt;

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from bench.backlog import fill, settle
-from bench.measure import KEY, PAYLOAD, Bench
+from bench.measure import KEY, PAYLOAD, Bench, measure
 from harness.admin import ListeningRelay
 from harness.brokers.redis import Redis
 from harness.postgres import PostgresOutbox
@@ -22,7 +22,13 @@ def run(bench: Bench) -> None:
     plain, loaded = server.new_outbox().init(), server.new_outbox().init()
     fill_schedule(loaded, bench.size(10_000_000), "now() + interval '1 day' + n * interval '1 s'")
 
-    live = bench.size(500_000)
+    beside_waiting(bench, plain, loaded, redis)
+    server.drop(loaded)
+    due_at_once(bench, plain, redis)
+
+
+def beside_waiting(bench: Bench, plain: PostgresOutbox, loaded: PostgresOutbox, redis: Redis) -> None:
+    live = bench.size(300_000)
     contenders: dict[str, Callable[[], float]] = {
         "live, with none scheduled": lambda: live_rate(plain, redis, live),
         "live, beside those waiting": lambda: live_rate(loaded, redis, live),
@@ -33,8 +39,17 @@ def run(bench: Bench) -> None:
     lateness = lateness_seconds(loaded, redis, bench.size(20))
     bench.report("from due time to Redis, median, ms", 1000 * statistics.median(lateness))
     bench.report("from due time to Redis, worst, ms", 1000 * max(lateness), at_most=1000)
-    server.drop(loaded)
 
+    commands = {
+        "status": ("status",),
+        "scheduled list": ("scheduled", "list"),
+        "scheduled list --key": ("scheduled", "list", "--key", "key-7"),
+    }
+    for name, command in commands.items():
+        bench.report(f"{name}, s", measure("outferry", *command, "--db", loaded.url).seconds)
+
+
+def due_at_once(bench: Bench, plain: PostgresOutbox, redis: Redis) -> None:
     count = bench.size(1_000_000)
     waits: list[float] = []
 

@@ -25,23 +25,27 @@ class PostgresScheduleTable final : public managed::ScheduleTable {
   sql::Statement has_due() const override { return "SELECT outferry.has_due()"; }
 
   // One statement, so it commits by itself, also through a pooler. Advisory lock (1869968486, 4) is the
-  // relays' turn to move. The events get their seq and their txid from the outbox's defaults, as any
-  // writer's.
+  // relays' turn to move. The txid is the column's default, but evaluated once: ringing the bell for each row
+  // would slow the move by a third.
   std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
                     const MoveRequest& limits) const override {
     const sql::Raw columns{managed::moved_columns};
     return connection
         .run({R"(
         WITH locked AS (
-          SELECT due_at, seq, ? AS size FROM {scheduled}
+          SELECT ctid AS place, due_at, seq, ? AS size FROM {scheduled}
           WHERE (SELECT pg_try_advisory_xact_lock(1869968486, 4)) AND ?
           ORDER BY due_at, seq LIMIT ? FOR UPDATE SKIP LOCKED),
         moved AS (
-          DELETE FROM {scheduled} WHERE seq = ANY (ARRAY(
-            SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY due_at, seq) - size AS bytes_before FROM locked) AS sized
+          DELETE FROM {scheduled} WHERE ctid = ANY (ARRAY(
+            SELECT place FROM (SELECT place, sum(size) OVER (ORDER BY due_at, seq ROWS UNBOUNDED PRECEDING) - size AS bytes_before
+                               FROM locked) AS sized
             WHERE bytes_before < ?))
           RETURNING due_at, seq, ?)
-        INSERT INTO {events} (?) SELECT ? FROM moved ORDER BY due_at, seq)",
+        INSERT INTO {events} (txid, ?)
+        SELECT (SELECT CASE WHEN pg_try_advisory_xact_lock_shared(1869968486, 1)
+                            THEN pg_current_xact_id() ELSE outferry.ring() END), ?
+        FROM moved ORDER BY due_at, seq)",
               event_table().content_bytes("scheduled"), condition, limits.max_events, limits.max_bytes,
               columns, columns, columns})
         .changed;

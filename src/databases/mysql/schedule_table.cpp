@@ -71,12 +71,13 @@ class MysqlScheduleTable final : public managed::ScheduleTable {
   std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
                     const MoveRequest& limits) const override {
     const sql::Statement rows = scheduled_with_ids("@outferry_due");
-    const sql::Statement script(
-        R"(
-        SELECT moves INTO @outferry_moves FROM {moves} WHERE only_row = 1 FOR UPDATE NOWAIT;
+    const bool is_mariadb = dynamic_cast<const Connection&>(connection).is_mariadb();
+    // MariaDB refuses NOWAIT in a block, but there run_last() makes the first statement wait for no lock.
+    const sql::Statement script(R"(
+        SELECT moves INTO @outferry_moves FROM {moves} WHERE only_row = 1 FOR UPDATE ?;
         UPDATE {moves} SET moves = moves + 1 WHERE only_row = 1; ?; ?; DELETE s FROM ?)",
-        lock_due_rows(condition, limits),
-        copy_to_outbox(rows, dynamic_cast<const Connection&>(connection).is_mariadb()), rows);
+                                sql::Raw{is_mariadb ? "" : "NOWAIT"}, lock_due_rows(condition, limits),
+                                copy_to_outbox(rows, is_mariadb), rows);
     std::int64_t moved = 0;
     try {
       sql::transaction(connection, [&] { moved = connection.run_last(script, limits.max_events); });

@@ -30,8 +30,10 @@ void require_privileges(sql::Connection& connection) {
     throw ConfigError("the relay's role lacks privileges; run: {}", missing.value().text);
 
   // The connection refuses each of these statements if a row policy could hide rows from it.
-  const auto as_table = [](const auto& need) { return sql::own_table(need.table); };
-  connection.run({"EXPLAIN SELECT FROM ?", sql::join(needed, ", ", as_table)});
+  const auto as_table = [](const auto& need) {
+    return sql::Statement("SELECT FROM ?", sql::own_table(need.table));
+  };
+  connection.run({"EXPLAIN ?", sql::join(needed, " UNION ALL ", as_table)});
   sql::require_ledger_privileges(connection);
 }
 

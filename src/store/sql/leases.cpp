@@ -15,12 +15,12 @@ class SqlLeases final : public Leases {
   SqlLeases(Connection& connection, const StoreHooks& hooks) : connection_(connection), hooks_(hooks) {}
 
   std::vector<ShardState> shards(const std::string& pipeline) override {
-    const auto found =
-        connection_.run({R"(
+    const auto found = connection_.run_often({R"(
         SELECT shard, ?, epoch, substr(holder, 1, 1000) AS holder, ? AS is_held, expires_us < 0 AS is_offered,
                published, substr(problem, 1, 1000) AS problem
         FROM {leases} WHERE ? ORDER BY shard)",
-                         bounded_position_column(connection_), is_held(), LeaseKey::of_all_shards(pipeline)});
+                                              bounded_position_column(connection_), is_held(),
+                                              LeaseKey::of_all_shards(pipeline)});
     std::vector<ShardState> states;
     for (const Row row : found.rows) {
       const bool is_led = row["is_held"].is_true();
@@ -61,8 +61,8 @@ class SqlLeases final : public Leases {
 
   bool extend(const LeaseToken& token, Duration length) override {
     return connection_
-               .run({"UPDATE {leases} SET expires_us = {now} + ? {stamp} WHERE ?", length.count(),
-                     is_unchanged(token)})
+               .run_often({"UPDATE {leases} SET expires_us = {now} + ? {stamp} WHERE ?", length.count(),
+                           is_unchanged(token)})
                .changed == 1;
   }
 

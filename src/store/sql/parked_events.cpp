@@ -172,7 +172,9 @@ class SqlParkedEvents final : public ParkedEvents {
   }
 
   std::int64_t count_intents(const std::string& pipeline) override {
-    return connection_.select_number({"SELECT count(*) FROM {intents} WHERE pipeline = ?", pipeline});
+    return connection_.run_often({"SELECT count(*) FROM {intents} WHERE pipeline = ?", pipeline})
+        .value()
+        .number;
   }
 
   bool awaits_dead_letters(const std::string& pipeline) override {

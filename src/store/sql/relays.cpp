@@ -23,8 +23,8 @@ class SqlRelays final : public Relays {
 
   std::vector<std::string> others(const std::string& pipeline, const std::string& relay) override {
     return connection_
-        .run({"SELECT holder FROM {relays} WHERE pipeline = ? AND holder <> ? AND expires_us > {now}",
-              pipeline, relay})
+        .run_often({"SELECT holder FROM {relays} WHERE pipeline = ? AND holder <> ? AND expires_us > {now}",
+                    pipeline, relay})
         .texts();
   }
 

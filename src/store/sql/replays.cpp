@@ -125,11 +125,11 @@ class SqlReplays final : public Replays {
 
   std::vector<std::int64_t> due(const std::string& pipeline, std::int64_t limit) override {
     return connection_
-        .run({R"(
+        .run_often({R"(
             SELECT number FROM {replays} r
             WHERE pipeline = ? AND (finished = 0 OR (finished = 1 AND EXISTS (SELECT 1 FROM {intents} i WHERE ?)))
             ORDER BY number LIMIT ?)",
-              pipeline, LeaseKey::of_joined_replay("i"), limit})
+                    pipeline, LeaseKey::of_joined_replay("i"), limit})
         .numbers();
   }
 

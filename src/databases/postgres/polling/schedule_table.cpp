@@ -26,7 +26,7 @@ class PostgresScheduleTable final : public managed::ScheduleTable {
 
   // One statement, so it commits by itself, also through a pooler. Advisory lock (1869968486, 4) is the
   // relays' turn to move. The txid is the column's default, but evaluated once: ringing the bell for each row
-  // would slow the move by a third.
+  // would slow the move.
   std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
                     const MoveRequest& limits) const override {
     const sql::Raw columns{managed::moved_columns};

@@ -64,7 +64,7 @@ def hot_keys(bench: Bench, server: Postgres) -> None:
             "10,000 keys, strict": case(10_000, 150_000, "strict"),
             "1 key, pipelined": case(1, 150_000, "pipelined"),
             "100 keys, strict": case(100, 100_000, "strict"),
-            "1 key, strict": case(1, 10_000, "strict"),
+            "1 key, strict": case(1, 100_000, "strict"),
         }
         many, hot, hundred, one = bench.medians(contenders, "events/s into Redis").values()
     bench.report("1 key, pipelined / 10,000 keys", hot / many, at_least=0.7)

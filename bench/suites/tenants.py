@@ -59,6 +59,7 @@ def wait_until_leading(relay: ListeningRelay, count: int) -> None:
 
 
 def measure_idle(bench: Bench, rig: Rig, relay: ListeningRelay, tenants: list[str]) -> None:
+    assert rig.server.process is not None
     own, of_server = CpuMeter(relay.process.pid), CpuMeter(rig.server.process.pid)
     of_server.find_children()
     started, threads = time.time(), 0

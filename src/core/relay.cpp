@@ -21,6 +21,14 @@ bool is_sendable(const Entry& entry) {
          entry.verdict() != Entry::Trouble::Verdict::dead;
 }
 
+// A run overtakes the events of other keys, which is worth it only for a key that has fallen behind.
+bool has_long_backlog(const Entry& first) {
+  constexpr int long_backlog = 16;
+  const Entry* entry = &first;
+  for (int count = 1; count < long_backlog && entry != nullptr; ++count) entry = entry->next;
+  return entry != nullptr;
+}
+
 bool says_sink_is_down(const Report& report) {
   return report.outcome == Outcome::down ||
          (report.outcome == Outcome::unavailable && report.retry_after > Duration::zero());
@@ -228,8 +236,10 @@ void Relay::send_run(Instant now, Queue& queue, std::size_t most, Ordinal end, s
   send_next(now, queue, sends);
   if (most == 1 || queue.unsent == nullptr) return;
   const Message& message = first.event->message;
+  const bool may_overtake = has_long_backlog(first);
   for (std::size_t bytes = first.event->record.bytes(); --most > 0 && queue.unsent != nullptr;) {
     const Entry& next = *queue.unsent;
+    if (!may_overtake && next.ordinal != next.previous->ordinal + 1) return;
     const Message& other = next.event->message;
     bytes += next.event->record.bytes();
     if (next.trouble || !is_sendable(next) || next.ordinal >= end || bytes > policy_.longest_run.bytes ||

@@ -28,7 +28,8 @@ class WakeLimit {
       const std::lock_guard lock(limit_.mutex_);
       auto& queue = limit_.queue_;
       if (!place_) place_ = queue.insert(queue.end(), this);
-      const auto served = std::next(queue.begin(), std::min(limit_.free_, queue.size()));
+      const auto served =
+          std::next(queue.begin(), static_cast<std::ptrdiff_t>(std::min(limit_.free_, queue.size())));
       if (std::find(queue.begin(), served, this) == served) return false;
       queue.erase(*place_);
       place_.reset();

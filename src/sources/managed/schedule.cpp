@@ -23,7 +23,7 @@ class SqlSchedule final : public Schedule {
   std::optional<std::string> find_remedy(Use use) override {
     std::optional<std::string> all;
     for (const sql::ColumnUse& needed : needs_of(use)) {
-      const auto remedy = table_.find_remedy(connection_, needed);
+      auto remedy = table_.find_remedy(connection_, needed);
       if (!remedy) continue;
       const auto grant = remedy->find("GRANT");
       if (grant == std::string::npos) return remedy;

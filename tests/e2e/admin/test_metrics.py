@@ -73,7 +73,8 @@ def test_a_standby_repeats_the_cause_that_a_stalled_leader_gives(sqlite, endpoin
     sqlite.publish(numbered("orders", 1))
     with listening(sqlite, endpoint.url(), "--lease", "3s") as leader:
         leader.wait_until_leading()
-        with listening(sqlite, endpoint.url(), "--stall-timeout", "200ms") as standby:
+        # The standby reaches no sink, so it does not take the lease that the leader offers.
+        with listening(sqlite, f"http://127.0.0.1:{free_port()}", "--stall-timeout", "200ms") as standby:
             standby.wait_for(lambda: "out of order" in (standby.health()["problem"] or ""), "the cause")
             assert standby.health()["state"] == "stalled"
 

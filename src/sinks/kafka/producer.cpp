@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include <algorithm>
 #include "sinks/kafka/headroom.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -133,13 +134,15 @@ bool Producer::check_connection() {
   const bool is_up = handles_->connections.best() == Connections::State::up;
   if (!is_up) return false;
   connected_at_ = Clock::now();
-  all_down_at_.reset();
+  // librdkafka says that all brokers are down before it changes the last one's state, so a connection
+  // disproves that only after a while. It does not say so a second time.
+  if (all_down_at_ && connected_at_ - *all_down_at_ >= time_to_reconnect) all_down_at_.reset();
   return true;
 }
 
 bool Producer::is_unreachable() const {
   if (Clock::now() - connected_at_ >= time_to_connect) return true;
-  return all_down_at_ && Clock::now() - *all_down_at_ >= time_to_reconnect &&
+  return all_down_at_ && Clock::now() - std::max(*all_down_at_, connected_at_) >= time_to_reconnect &&
          handles_->connections.best() == Connections::State::down;
 }
 

@@ -89,6 +89,9 @@ class Proxy:
             for end in (link.client, link.server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.links.append(link)
+            # A cut that came during the connect has missed this link.
+            if self.refusing:
+                link.close()
             for ends in ((link.client, link.server), (link.server, link.client)):
                 threading.Thread(target=self._pump, args=(link, *ends), daemon=True).start()
 

@@ -78,26 +78,30 @@ void check_connections(const Demand& demand, std::vector<std::string>& warnings)
     const Database* example = nullptr;
     std::int64_t connections = 0;
     std::map<const Database*, std::int64_t> idle;
+    std::map<const Database*, std::int64_t> sharing;
+    std::int64_t idle_with_own = 0;  // those that open connections of their own when they wake
   };
   std::map<std::string, Use> uses;
   for (std::size_t index = 0; index < demand.pipelines.size(); ++index) {
     const Pipeline& pipeline = *demand.pipelines[index];
     for (const ConnectionLimit& limit : demand.connection_limits[index]) {
       Use& use = uses.try_emplace(limit.scope, Use{limit, pipeline.database.get()}).first->second;
-      if (pipeline.idle) {
-        ++use.idle[pipeline.database.get()];
+      if (pipeline.idle || pipeline.shares_connections()) ++use.idle[pipeline.database.get()];
+      if (pipeline.shares_connections()) {
+        ++use.sharing[pipeline.database.get()];
+      } else if (pipeline.idle) {
+        ++use.idle_with_own;
       } else {
         use.connections += connections_of_term * pipeline.shards.value_or(1) + (demand.listens ? 1 : 0);
       }
     }
   }
   for (auto& [scope, use] : uses) {
-    std::int64_t all_idle = 0;
-    for (const auto& [database, idle] : use.idle) {
+    for (const auto& [database, idle] : use.idle)
       use.connections += (idle + SharedSessions::users_per_session - 1) / SharedSessions::users_per_session;
-      all_idle += idle;
-    }
-    use.connections += connections_of_term * awake_among(all_idle, demand);
+    for (const auto& [database, sharing] : use.sharing)
+      use.connections += connections_of_term * std::min(sharing, shared_connections);
+    use.connections += connections_of_term * awake_among(use.idle_with_own, demand);
     if (use.connections <= use.limit.connections) continue;
     warnings.push_back(
         fmt::format("the pipelines may need {} connections to the server of {}, where {} allows {}; raise "

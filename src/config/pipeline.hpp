@@ -55,6 +55,10 @@ struct Pipeline {
   // otherwise.
   void take_settings(Options& options, bool once, bool is_one_of_many = false);
 
+  // Many tenants can have a table each in one database, and the reader of such a table keeps no state in its
+  // session.
+  bool shares_connections() const { return (tenant || idle) && source.user_table && !source.must_stay_awake; }
+
   OutboxConnection connect(const ConnectOptions& options) const {
     return {connect_current(*database, options), source};
   }

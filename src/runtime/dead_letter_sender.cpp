@@ -141,7 +141,10 @@ bool DeadLetterSender::try_pass(const Wakeup& stop, bool only_as_leader) noexcep
   try {
     try {
       if (only_as_leader && context_.monitor.activity().led_shards == 0) return true;
-      if (!outbox_) outbox_.emplace(pipeline.connect({.timeout = std::chrono::seconds(30), .cancel = &stop}));
+      if (!outbox_)
+        outbox_.emplace(pipeline.connect({.timeout = std::chrono::seconds(30),
+                                          .cancel = &stop,
+                                          .is_shared = pipeline.shares_connections()}));
       Store& store = outbox_->store();
       if (only_as_leader && !store.leases().pipelines_led_by(context_.relay_name).contains(pipeline.name))
         return true;

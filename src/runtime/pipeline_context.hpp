@@ -25,7 +25,8 @@ struct PipelineContext {
   OutboxConnection connect() const {
     const Duration lease = pipeline.policy.lease;
     return pipeline.connect(
-        {.timeout = std::min(lease, std::max<Duration>(lease / 2, std::chrono::seconds(5)))});
+        {.timeout = std::min(lease, std::max<Duration>(lease / 2, std::chrono::seconds(5))),
+         .is_shared = pipeline.shares_connections()});
   }
 
   LeaseTerms lease_terms() const {

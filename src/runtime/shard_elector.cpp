@@ -106,7 +106,11 @@ std::optional<IdleLease> ShardElector::run_session(const OutboxConnection& outbo
   // The id is a separate variable, because GCC 12 destroys the members of a nested initializer list twice if
   // a later item throws.
   const ShardId id{pipeline.name, shard_.shard};
-  ReaderStart start{id, claim.position, lease.server(), pipeline.max_event_bytes, {.timeout = read_timeout}};
+  ReaderStart start{id,
+                    claim.position,
+                    lease.server(),
+                    pipeline.max_event_bytes,
+                    {.timeout = read_timeout, .is_shared = pipeline.shares_connections()}};
   const auto open_reader = [&](const Wakeup& cancel) {
     start.connect.cancel = &cancel;
     return outbox.source().open_reader(start);

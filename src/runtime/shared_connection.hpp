@@ -16,7 +16,8 @@ namespace outferry {
 // How long the database may take over one statement of a look, a sample or the API.
 inline constexpr auto query_timeout = std::chrono::seconds(10);
 
-// A process's connections for short queries. Pipelines that can be idle share one if they have one Database.
+// A process's connections for short queries. Pipelines that can be idle, or that share their other
+// connections, share one if they have one Database.
 // Thread-safe.
 class SharedSessions {
  public:

@@ -13,7 +13,11 @@ struct ConnectOptions {
   Duration timeout = std::chrono::minutes(5);
   const Wakeup* cancel = nullptr;  // once it is raised, calls fail instead of waiting
   bool create = false;             // whether to create a database file that does not exist
+  // Whether to take turns at `shared_connections` with all others that have this timeout.
+  bool is_shared = false;
 };
+
+inline constexpr std::int64_t shared_connections = 8;
 
 // A cap on a server's connections.
 struct ConnectionLimit {

@@ -1,6 +1,7 @@
 #include "support/wakeup.hpp"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <span>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace outferry {
 namespace {
@@ -30,7 +32,9 @@ void poll_until(std::span<pollfd> watched, Instant deadline) {
 
 }  // namespace
 
-Wakeup::Wakeup() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+Wakeup::Wakeup() : Wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+Wakeup::Wakeup(int descriptor) : descriptor_(descriptor) {
   if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "eventfd");
 }
 
@@ -55,6 +59,16 @@ bool Wakeup::wait_with(std::vector<pollfd>& watched, Instant deadline) const {
   const bool is_raised = watched.back().revents != 0;
   watched.pop_back();
   return is_raised;
+}
+
+WakeupFollower::WakeupFollower() : Wakeup(epoll_create1(EPOLL_CLOEXEC)) {}
+
+void WakeupFollower::follow(const Wakeup* flag) {
+  if (const Wakeup* former = std::exchange(followed_, flag))
+    epoll_ctl(descriptor(), EPOLL_CTL_DEL, former->descriptor(), nullptr);
+  epoll_event readable{.events = EPOLLIN};
+  if (flag != nullptr && epoll_ctl(descriptor(), EPOLL_CTL_ADD, flag->descriptor(), &readable) != 0)
+    throw std::system_error(errno, std::generic_category(), "epoll_ctl");
 }
 
 }  // namespace outferry

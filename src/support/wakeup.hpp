@@ -34,8 +34,23 @@ class Wakeup {
   // Waits for the flag, for any of the descriptors, or for the deadline. True if the flag was raised.
   bool wait_with(std::vector<pollfd>& watched, Instant deadline) const;
 
+ protected:
+  explicit Wakeup(int descriptor);
+
  private:
   int descriptor_;
+};
+
+// A flag that is raised while the one that it follows is. It cannot be raised or cleared by itself.
+class WakeupFollower : public Wakeup {
+ public:
+  WakeupFollower();
+
+  // Null follows nothing. The flag must exist for as long as it is followed.
+  void follow(const Wakeup* flag);
+
+ private:
+  const Wakeup* followed_ = nullptr;
 };
 
 }  // namespace outferry

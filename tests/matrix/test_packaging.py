@@ -21,6 +21,7 @@ from harness.process import ROOT, free_port, wait_until
 from harness.relay import OUTFERRY, outferry
 from harness.snippets import run
 from harness.sqlite import SqliteOutbox
+from harness.tenants import write_config
 
 UNIT = ROOT / "packaging/outferry.service"
 COMPLETION = ROOT / "packaging/completion"
@@ -151,3 +152,50 @@ def test_zsh_completes(typed, completed):
         shell.wait()
         os.close(terminal)
         os.close(shell_side)
+
+
+# A user's service manager, in a control group and with a /run of its own.
+MANAGER = """
+    echo $$ > "$1/cgroup.procs"
+    exec unshare --mount --cgroup sh -ec '
+        mount -t tmpfs none /run; mkdir -p /run/systemd/system
+        mount -t tmpfs none /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
+        exec /lib/systemd/systemd --user'
+"""
+
+
+@contextlib.contextmanager
+def service_manager(home):
+    """Needs root. Yields a function that runs systemctl."""
+    group = (
+        Path(run("findmnt", "-n", "-f", "-o", "TARGET", "-t", "cgroup2").strip()) / f"outferry-{os.getpid()}"
+    )
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "XDG_RUNTIME_DIR": str(home)}
+    group.mkdir()
+    with subprocess.Popen(["sh", "-ec", MANAGER, "sh", group], env=environment) as manager:
+        try:
+            wait_until((home / "systemd/private").exists, "the service manager")
+            yield lambda *words: subprocess.check_output(["systemctl", "--user", *words], env=environment)
+        finally:
+            manager.terminate()
+            manager.wait()
+            for folder, _, _ in os.walk(group, topdown=False):
+                os.rmdir(folder)
+
+
+def test_systemctl_reload_starts_a_new_pipeline_in_the_same_process(tmp_path):
+    outbox, config = SqliteOutbox(tmp_path / "app.db").init(), tmp_path / "outferry.toml"
+    blocks = [{"name": name, "db": outbox.url, "to": f"file:{tmp_path}/{name}"} for name in ("old", "new")]
+    # A user's manager cannot apply the unit's sandbox.
+    lines = re.findall(r"^(?:Type|Exec\w+|Restart\w*)=.*", UNIT.read_text(), re.MULTILINE)
+    unit = "\n".join(["[Service]", *lines]).replace("/etc/outferry", str(tmp_path))
+    (units := tmp_path / ".config/systemd/user").mkdir(parents=True)
+    (units / UNIT.name).write_text(unit.replace("/usr/bin/outferry", OUTFERRY))
+    write_config(config, blocks[0])
+    with service_manager(tmp_path) as systemctl:
+        systemctl("start", "outferry")
+        leader = wait_until(lambda: outbox.status("old").get("leader"), "the first pipeline")
+        write_config(config, *blocks)
+        systemctl("reload", "outferry")
+        assert wait_until(lambda: outbox.status("new").get("leader"), "the second pipeline") == leader
+        systemctl("stop", "outferry")

@@ -14,7 +14,7 @@ class SqlSession final : public Session {
  public:
   SqlSession(const SqlDatabase& database, const ConnectOptions& options)
       : database_(database),
-        connection_(database.open_connection(options)),
+        connection_(database.connector()(options)),
         store_(make_store(*connection_, database)),
         inbox_(make_inbox(*connection_)) {}
 
@@ -48,7 +48,10 @@ class SqlSession final : public Session {
 
 }  // namespace
 
-SqlDatabase::SqlDatabase(SchemaFiles files) : files_(files), schema_(make_schema(*this)) {}
+SqlDatabase::SqlDatabase(SchemaFiles files)
+    : files_(files),
+      schema_(make_schema(*this)),
+      pool_([this](const ConnectOptions& options) { return open_connection(options); }) {}
 
 SourceSettings SqlDatabase::take_source(Options& options) const {
   Options given = options;
@@ -62,7 +65,9 @@ std::unique_ptr<Session> SqlDatabase::connect(const ConnectOptions& options) con
 }
 
 Connect SqlDatabase::connector() const {
-  return [this](const ConnectOptions& options) { return open_connection(options); };
+  return [this](const ConnectOptions& options) {
+    return options.is_shared ? pool_.share(options) : open_connection(options);
+  };
 }
 
 SourceFactory SqlDatabase::take_polling_source(Options& options, const table::Engine& engine,

@@ -50,6 +50,7 @@ class SqlDatabase : public Database, public StoreHooks {
  private:
   SchemaFiles files_;
   std::unique_ptr<Schema> schema_;
+  mutable ConnectionPool pool_;
 };
 
 // Every SQL database takes these two settings, so that one config can serve pipelines on different databases.

@@ -4,12 +4,9 @@
 #include <memory>
 
 #include "sources/source.hpp"
-#include "sql/connection.hpp"
+#include "sql/connection_pool.hpp"
 
 namespace outferry::sql {
-
-// Opens another connection to the same database, for a reader.
-using Connect = std::function<std::unique_ptr<Connection>(const ConnectOptions&)>;
 
 // A source's validated settings, and the way to open it on a connection.
 struct SourceFactory {

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import pytest
 from psycopg import sql
 
+from harness.brokers.webhook import Endpoint
 from harness.outbox import Event, numbered
 from harness.postgres import Postgres, PostgresOutbox
 from harness.proxy import Proxy
@@ -414,3 +415,53 @@ def test_flooded_tenants_share_one_budget_of_memory(shop):
         relay.wait_for(lambda: shop.redis.count(shop.topic) > 160, "a second of sends")
         # Their own windows would take 8 times 15 MB.
         assert process_status(relay, "RssAnon") < 60_000
+
+
+@pytest.mark.parametrize("arguments", [("--idle-after", "never"), ("--once",)], ids=["awake", "once"])
+def test_busy_schemas_are_served_over_fewer_connections_than_they_are(shop, server, arguments):
+    """With two each, they would need more than the server's 100."""
+    outbox, schemas = server.new_outbox().init(), [f"s{number}" for number in range(60)]
+    for schema in schemas:
+        outbox.sql(
+            f"CREATE SCHEMA {schema}; CREATE TABLE {schema}.outbox ({COLUMNS});"
+            f" INSERT INTO {schema}.outbox (topic, key, payload)"
+            f" SELECT '{shop.topic}', 'k', '{schema} ' || n FROM generate_series(1, 20) AS n"
+        )
+    config = shop.config(db=outbox.url, table="{tenant}.outbox", tenants=schemas)
+    if "--once" in arguments:
+        outferry("run", "--config", config, *arguments)
+    else:
+        with serving(config, *arguments) as relay:
+            relay.wait_for(lambda: all(shop.redis.count(f"{shop.topic}.{s}") >= 20 for s in schemas), "all")
+            relay.wait_for(lambda: relay_connections(server, [outbox.database])[outbox.database] <= 25, "few")
+            relay.stop()
+    for schema in schemas:
+        payloads = dict.fromkeys(m.payload.decode() for m in shop.redis.received(f"{shop.topic}.{schema}"))
+        assert list(payloads) == [f"{schema} {n}" for n in range(1, 21)]
+    assert "connections" not in outferry("check", "--config", config).stdout
+
+
+def test_a_name_stays_text_in_the_sinks_url(shop, server):
+    names = ["plain", "a b?c#d"]
+    for name in names:
+        server.sql(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+    with Endpoint() as endpoint:
+        config = shop.config(db=server.url("{tenant}"), to=endpoint.url() + "/{tenant}", tenants=names)
+        outferry("init", "--config", config)
+        events = [PostgresOutbox(server, quote(name, safe="")).publish([Event("t")])[0] for name in names]
+        outferry("run", "--once", "--config", config)
+    paths = {request.id: request.path for request in endpoint.requests}
+    assert [paths[event.id] for event in events] == ["/events/plain", "/events/a%20b%3Fc%23d"]
+
+
+def test_a_command_shows_its_progress_while_a_tenant_keeps_it_waiting(shop, server, databases):
+    config = shop.config(db=server.url("{tenant}"), tenants=databases[:3])
+    with PostgresOutbox(server, databases[0]).connect() as migration:
+        migration.execute("LOCK TABLE outferry.migrations")
+        command = [OUTFERRY, "dead", "summary", "--config", config]
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as running:
+            assert "2 of 3 done\n" in running.stderr
+            migration.rollback()
+            running.communicate()

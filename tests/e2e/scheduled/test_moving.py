@@ -46,7 +46,8 @@ def test_once_moves_what_is_due_by_time_and_then_by_scheduling(polled, stream):
     assert waiting(polled) == 1
 
 
-def test_racing_movers_and_cancels_put_each_event_in_the_outbox_once_or_never(database):
+def test_racing_movers_and_cancels_put_each_event_in_the_outbox_once_or_never(managed):
+    database = managed
     events = schedule(database, numbered("orders", 6000), HOUR)
     wanted = {event.id for event in events[::20]}
 

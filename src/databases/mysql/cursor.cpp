@@ -34,11 +34,13 @@ class CursorReader final : public Reader {
         pace_(*start.connect.cancel),
         max_event_bytes_(start.max_event_bytes),
         bookmark_(*connection_, counter, start.server, managed::counter_position(start.position)),
-        last_seq_at_start_(last_seq(*connection_)) {}
+        last_seq_at_start_(last_seq(*connection_)),
+        uncommitted_([&address, options = start.connect] { return connect(address, options); }) {}
 
   Batch read(BatchLimits limits) override {
     if (last() >= numbered_.last_order) {
-      numbered_ = number_committed_rows(*connection_, end_of_start_ ? INT64_MAX : last_seq_at_start_, last());
+      numbered_ = number_committed_rows(*connection_, end_of_start_ ? INT64_MAX : last_seq_at_start_, last(),
+                                        end_of_start_ ? &uncommitted_ : nullptr);
       if (!end_of_start_ && numbered_.is_complete) {
         end_of_start_ = numbered_.last_order;
         // The numbering was complete only up to last_seq_at_start_.
@@ -119,6 +121,7 @@ class CursorReader final : public Reader {
   std::int64_t max_event_bytes_;
   managed::Bookmark bookmark_;
   std::int64_t last_seq_at_start_;
+  UncommittedRows uncommitted_;
   Numbered numbered_{0, false};
   std::optional<std::int64_t> end_of_start_;
 };

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "sql/connection.hpp"
+#include "databases/mysql/uncommitted_rows.hpp"
 
 // Relays give each row a commit_order once they see it, because transactions commit out of `seq` order and
 // MySQL gives no snapshot to tell which have. The numbers rise, with gaps, in the order they become visible.
@@ -14,8 +14,9 @@ struct Numbered {
 };
 
 // Numbers the oldest rows that have no number, and waits for no writer. Any number of relays may call this at
-// once. Throws Error rather than give out a number up to `last_read` again.
+// once. Throws Error rather than give out a number up to `last_read` again. With `uncommitted`, a call is
+// quick beside a large open transaction, but may leave a row among that transaction's to a later call.
 Numbered number_committed_rows(sql::Connection& connection, std::int64_t up_to_seq,
-                               std::int64_t last_read = 0);
+                               std::int64_t last_read = 0, UncommittedRows* uncommitted = nullptr);
 
 }  // namespace outferry::mysql

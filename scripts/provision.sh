@@ -164,6 +164,11 @@ for group in "$@"; do
     recipes)
       once_per_manifest tests/matrix/sql/jdbc/pom.xml install_jars tests/matrix/sql/jdbc/pom.xml jdbc
       ;;
+    nats)
+      install_go
+      [[ -x $tools/nats/nats-server ]] ||
+        GOBIN=$tools/nats PATH=$tools/go/bin:$PATH go install github.com/nats-io/nats-server/v2@v2.15.3
+      ;;
     peers)
       once_per_manifest tests/matrix/debezium/pom.xml install_jars tests/matrix/debezium/pom.xml debezium
       once_per_manifest bench/field/node/package.json install_npm_peer

@@ -13,8 +13,7 @@ run() {
   shift
   case $name in
     nats)
-      [[ -x $tools/nats/nats-server ]] ||
-        GOBIN=$tools/nats PATH=$tools/go/bin:$PATH go install github.com/nats-io/nats-server/v2@v2.15.3
+      scripts/provision.sh nats
       export OUTFERRY_TEST_PATH=$tools/nats
       ;;
     rabbitmq)

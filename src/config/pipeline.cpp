@@ -99,7 +99,7 @@ Policy take_policy(Options& options, const SinkTraits& sink, bool once) {
   policy.window.bytes = window_bytes_setting.take(options);
   policy.batch.events = std::clamp<std::size_t>(policy.window.events / 8, 1, policy.batch.events);
   policy.batch.bytes = std::min(policy.window.bytes / 8, policy.batch.bytes);
-  if (policy.ordering == Ordering::strict) policy.longest_run = sink.longest_run;
+  if (policy.ordering == Ordering::strict) policy.runs = sink.runs;
   policy.max_in_flight = sink.max_in_flight;
   policy.max_overdue = sink.max_overdue;
   return policy;

@@ -6,7 +6,7 @@
 
 namespace outferry {
 namespace {
-constexpr std::size_t lanes_per_load = 128;
+constexpr std::size_t lanes_per_load = 1024;
 constexpr std::size_t deliveries_per_retry = 16;
 // A burst of retries is limited, the more so for a sink that takes few sends at once, because retries go
 // before new events.

@@ -47,7 +47,8 @@ struct Commit {
   std::vector<Ordinal> revived;    // now retrying, with no attempts and a new resend number
   std::vector<Ordinal> delivered;  // parked rows to remove
   std::vector<Ordinal> discarded;
-  std::string problem;  // what holds the shard up now, for operators
+  std::string problem;                 // what holds the shard up now, for operators
+  std::optional<std::string> hot_key;  // stored only if there is no problem
 };
 
 // An operator's request about a parked row. The request is kept until a commit revives or removes that row.

@@ -48,11 +48,17 @@ std::shared_ptr<const Batch> copy_of(const Event& event) {
   return batch;
 }
 
-Send& OpenSends::begin(Instant now, Entry& entry, const SendStamp& stamp) {
+Send& OpenSends::begin(Instant now, Entry& entry, const SendStamp& stamp, bool continues_run) {
+  if (!continues_run) ++open_runs_;
   if (unused_.empty()) unused_.emplace_front();
   const auto send = unused_.begin();
   timely_.splice(timely_.end(), unused_, send);
-  return *send = {.entry = &entry, .stamp = stamp, .began_at = now, .self = send};
+  return *send = {.entry = &entry,
+                  .stamp = stamp,
+                  .began_at = now,
+                  .is_in_run = continues_run,
+                  .continues_run = continues_run,
+                  .self = send};
 }
 
 void OpenSends::on_delivered(Instant now, const Send& send) {
@@ -63,7 +69,9 @@ void OpenSends::on_delivered(Instant now, const Send& send) {
 }
 
 void OpenSends::end(Send& send) {
+  if (!send.continues_run) --open_runs_;
   if (send.is_overdue && !send.continues_run) {
+    --overdue_runs_;
     const auto found = hanging_.find(category_of(*send.entry->event));
     if (found != hanging_.end() && --found->second.sends == 0) hanging_.erase(found);
   }
@@ -83,7 +91,9 @@ Send* OpenSends::take_overdue(Instant now, std::uint64_t newest_delivered) {
   overdue_.splice(overdue_.end(), timely_, timely_.begin());
   Send& send = overdue_.back();
   send.is_overdue = true;
-  if (!send.continues_run) ++hanging_[category_of(*send.entry->event)].sends;
+  if (send.continues_run) return &send;
+  ++overdue_runs_;
+  ++hanging_[category_of(*send.entry->event)].sends;
   return &send;
 }
 
@@ -97,8 +107,8 @@ bool OpenSends::would_hang(Instant now, const Event& event) {
 }
 
 std::size_t OpenSends::room() const {
-  const std::size_t most = max_in_flight_ + std::min(overdue_.size(), max_overdue_);
-  return most - std::min(size(), most);
+  const std::size_t most = max_in_flight_ + std::min(overdue_runs_, max_overdue_);
+  return most - std::min(open_runs_, most);
 }
 
 }  // namespace outferry

@@ -35,7 +35,7 @@ class OpenSends {
   explicit OpenSends(const Policy& policy)
       : max_in_flight_(policy.max_in_flight), max_overdue_(policy.max_overdue) {}
 
-  Send& begin(Instant now, Entry& entry, const SendStamp& stamp);
+  Send& begin(Instant now, Entry& entry, const SendStamp& stamp, bool continues_run);
   void on_delivered(Instant now, const Send& send);
   void end(Send& send);
 
@@ -50,6 +50,7 @@ class OpenSends {
 
   std::size_t size() const { return timely_.size() + overdue_.size(); }
   bool has_overdue() const { return !overdue_.empty(); }
+  // How many more sends or runs may begin.
   std::size_t room() const;
 
  private:
@@ -64,6 +65,8 @@ class OpenSends {
   std::list<Send> timely_;  // oldest first
   std::list<Send> overdue_;
   std::list<Send> unused_;
+  std::size_t open_runs_ = 0;  // a single send counts as a run
+  std::size_t overdue_runs_ = 0;
   Clock::duration usual_latency_{0};
   std::unordered_map<Category, Hanging> hanging_;
 };

@@ -21,11 +21,13 @@ bool is_sendable(const Entry& entry) {
          entry.verdict() != Entry::Trouble::Verdict::dead;
 }
 
-// A run overtakes the events of other keys, which is worth it only for a key that has fallen behind.
-bool has_long_backlog(const Entry& first) {
-  constexpr int long_backlog = 16;
+// A run overtakes the events of other keys, which is worth it only for a key that has fallen this far behind.
+constexpr int backlog_for_run = 16;
+constexpr int backlog_of_hot_key = 100;
+
+bool has_backlog(const Entry& first, int events) {
   const Entry* entry = &first;
-  for (int count = 1; count < long_backlog && entry != nullptr; ++count) entry = entry->next;
+  for (int count = 1; count < events && entry != nullptr; ++count) entry = entry->next;
   return entry != nullptr;
 }
 
@@ -155,12 +157,13 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
   const bool is_probing = throttle_.is_probing();
   const Ordinal end = draining_ ? newest_delivered_ : is_probing ? window_.begin() : window_.end();
   const std::size_t before = sends.size();
-  const std::size_t most = before + std::min(throttle_.allowance(now), sends_.room());
+  const std::size_t allowance = throttle_.allowance(now);
+  const auto allowed = [&] { return allowance - (sends.size() - before); };
   // Parked events and probes take turns at going first. With room for few sends, either could starve the
   // other.
   const bool sends_probes = is_probing && !draining_;
-  if (sends_probes && probes_go_first_) send_probes(now, most - sends.size(), sends);
-  while (sends.size() < most && !ready_.empty() && ready_.top().first < end) {
+  if (sends_probes && probes_go_first_) send_probes(now, allowed(), sends);
+  while (allowed() > 0 && sends_.room() > 0 && !ready_.empty() && ready_.top().first < end) {
     Queue& queue = *ready_.top().second;
     ready_.pop();
     queue.ready = false;
@@ -170,12 +173,12 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
         note_trouble(now);
         defer(queue, "not sent yet: the sink does not answer other events of this topic and type");
       } else {
-        send_run(now, queue, is_probing ? 1 : most - sends.size(), end, sends);
+        send_run(now, queue, is_probing ? 1 : allowed(), end, sends);
       }
     }
     advance(queue);
   }
-  if (sends_probes && !probes_go_first_) send_probes(now, most - sends.size(), sends);
+  if (sends_probes && !probes_go_first_) send_probes(now, allowed(), sends);
   if (sends_probes && sends.size() > before) probes_go_first_ = !probes_go_first_;
   throttle_.spend(sends.size() - before);
 }
@@ -184,7 +187,7 @@ void Relay::take_sends(Instant now, std::vector<Delivery>& sends) {
 // events may be the only ones that the sink refuses. A sink that is down gets the oldest, which keeps the
 // watermark close behind when the sink returns.
 void Relay::send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends) {
-  most = std::min(most, throttle_.probe_allowance(now));
+  most = std::min({most, sends_.room(), throttle_.probe_allowance(now)});
   if (most == 0) return;
   std::vector<Queue*> queues;
   for (; !ready_.empty() && !(throttle_.is_down() && queues.size() >= most); ready_.pop()) {
@@ -212,19 +215,19 @@ void Relay::send_probes(Instant now, std::size_t most, std::vector<Delivery>& se
   }
 }
 
-void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
+void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends, bool continues_run) {
   Entry& entry = *std::exchange(queue.unsent, queue.unsent->next);
   assert(entry.state == Entry::State::queued);
   entry.state = Entry::State::in_flight;
   ++queue.in_flight;
-  Send& send = sends_.begin(now, entry, classifier_.on_send());
+  Send& send = sends_.begin(now, entry, classifier_.on_send(), continues_run);
   entry.send = &send;
   // While sends hang, each new send gets a copy of its event. More sends are likely to hang, and without a
   // copy each would keep its whole batch in memory when evicted.
   const bool has_hung = entry.reloaded != nullptr && entry.trouble && entry.trouble->tries.hung_bytes > 0;
   if (has_hung || sends_.has_overdue() || loaded_.has_evicted()) send.copy = copy_of(*entry.event);
   const Event& event = send.copy ? send.copy->events.front() : *entry.event;
-  sends.push_back({reinterpret_cast<Ticket>(&send), &event.message});
+  sends.push_back({reinterpret_cast<Ticket>(&send), &event.message, continues_run});
   if (has_hung) evict_loaded(queue);
 }
 
@@ -232,23 +235,35 @@ void Relay::send_next(Instant now, Queue& queue, std::vector<Delivery>& sends) {
 // so that its next outcome is its own.
 void Relay::send_run(Instant now, Queue& queue, std::size_t most, Ordinal end, std::vector<Delivery>& sends) {
   const Entry& first = *queue.unsent;
-  most = first.trouble ? 1 : std::min({most, policy_.longest_run.events, std::size_t{queue.run_limit}});
+  most = first.trouble ? 1 : std::min({most, policy_.runs.longest.events, std::size_t{queue.run_limit}});
   send_next(now, queue, sends);
   if (most == 1 || queue.unsent == nullptr) return;
   const Message& message = first.event->message;
-  const bool may_overtake = has_long_backlog(first);
+  const bool may_overtake = has_backlog(first, backlog_for_run);
+  if (!may_overtake && policy_.runs.needs_backlog) return;
   for (std::size_t bytes = first.event->record.bytes(); --most > 0 && queue.unsent != nullptr;) {
     const Entry& next = *queue.unsent;
     if (!may_overtake && next.ordinal != next.previous->ordinal + 1) return;
     const Message& other = next.event->message;
     bytes += next.event->record.bytes();
-    if (next.trouble || !is_sendable(next) || next.ordinal >= end || bytes > policy_.longest_run.bytes ||
+    if (next.trouble || !is_sendable(next) || next.ordinal >= end || bytes > policy_.runs.longest.bytes ||
         other.topic != message.topic || other.key != message.key || other.partition != message.partition)
       return;
-    send_next(now, queue, sends);
-    first.send->is_in_run = next.send->is_in_run = next.send->continues_run = sends.back().continues_run =
-        true;
+    send_next(now, queue, sends, /*continues_run=*/true);
+    first.send->is_in_run = true;
   }
+}
+
+// A sink that cannot take a run just now delivers its first event alone, which keeps the key's limit at one
+// or two.
+std::optional<std::string_view> Relay::find_hot_key() {
+  if (policy_.ordering != Ordering::strict || !ready_.empty() || window_.watermark() == window_.end())
+    return std::nullopt;
+  const Entry& head = window_.at_watermark();
+  const bool goes_singly = policy_.runs.longest.events == 1 || head.queue->run_limit <= 2;
+  const bool is_moving = head.send != nullptr && !head.send->is_overdue && !head.trouble;
+  if (!goes_singly || !is_moving || !has_backlog(head, backlog_of_hot_key)) return std::nullopt;
+  return head.event->record.key;
 }
 
 Instant Relay::next_send_at(Instant now) const {

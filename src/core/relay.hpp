@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -8,7 +9,6 @@
 #include <span>
 #include <vector>
 
-#include <algorithm>
 #include "core/blocked_lanes.hpp"
 #include "core/failure_classifier.hpp"
 #include "core/loaded_rows.hpp"
@@ -76,6 +76,8 @@ class Relay {
 
   // Whether the sink is down, or fails every send.
   bool in_outage() const { return throttle_.is_down() || classifier_.fails_everything(); }
+  // The key that holds the watermark back only because its many events go one at a time, if there is one.
+  std::optional<std::string_view> find_hot_key();
   const Window& window() const { return window_; }
   bool has_too_many_blocked_keys() const { return blocked_.size() >= policy_.max_blocked_keys; }
 
@@ -103,7 +105,7 @@ class Relay {
   bool is_busy() const { return !ready_.empty() && !throttle_.is_probing(); }
   void advance(Queue& queue);
   void send_probes(Instant now, std::size_t most, std::vector<Delivery>& sends);
-  void send_next(Instant now, Queue& queue, std::vector<Delivery>& sends);
+  void send_next(Instant now, Queue& queue, std::vector<Delivery>& sends, bool continues_run = false);
   void send_run(Instant now, Queue& queue, std::size_t most, Ordinal end, std::vector<Delivery>& sends);
   bool classify(Instant now, const Send& send, const Report& report);
   void note_trouble(Instant now);

@@ -36,10 +36,10 @@ using Ticket = std::uintptr_t;
 struct Delivery {
   Ticket ticket;
   const Message* message;  // valid until the ticket is reported or the sink is destroyed
-  // Set only for a sink with a `longest_run`. The message has the key and the topic of the delivery before it
-  // in this call, and the broker must never have it without that one. The deliveries that are so joined form
-  // a run. The sink may report any of a run as `unavailable` unsent, since the core takes no outcome within a
-  // run for a verdict on that event, and sends the first undelivered one again by itself.
+  // Set only for a sink whose traits have `runs`. The message has the key and the topic of the delivery
+  // before it in this call, and the broker must never have it without that one. The deliveries that are so
+  // joined form a run. The sink may report any of a run as `unavailable` unsent, since the core takes no
+  // outcome within a run for a verdict on that event, and sends the first undelivered one again by itself.
   bool continues_run = false;
 };
 

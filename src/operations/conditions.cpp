@@ -34,6 +34,13 @@ std::vector<Condition> find_conditions(const PipelineReport& pipeline) {
     conditions.push_back({"held", events_are(status.held) + " held behind others of the same key",
                           "outferry dead list --state held --pipeline " + printable(pipeline.name)});
   }
+  if (status.hot_key) {
+    conditions.push_back(
+        {"hot_key",
+         fmt::format("the key \"{}\" is hot: many of its events wait, and the sink takes them one at a time",
+                     printable(*status.hot_key)),
+         "outferry check"});
+  }
   return conditions;
 }
 

@@ -61,6 +61,7 @@ Json describe(const PipelineReport& pipeline) {
           {"scheduled", scheduled ? Json(scheduled->waiting) : Json()},
           {"scheduled_is_estimate", scheduled && scheduled->is_estimate},
           {"scheduled_overdue_seconds", scheduled ? Json(seconds(scheduled->overdue)) : Json()},
+          {"hot_key", status.hot_key ? Json(*status.hot_key) : Json()},
           {"conditions", conditions}};
 }
 

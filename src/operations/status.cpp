@@ -68,6 +68,7 @@ PipelineStatus read_status(Store& store, const std::string& pipeline, Source* so
     status.shard_leaders.push_back(shard.leader);
     status.published += shard.published;
     if (shard.leader && !shard.problem.empty()) status.problem = shard.problem;
+    if (shard.leader && shard.hot_key) status.hot_key = shard.hot_key;
   }
   Schedule* schedule = source != nullptr ? source->features().schedule : nullptr;
   if (schedule != nullptr) status.scheduled = schedule->totals();

@@ -15,8 +15,9 @@ namespace outferry::operations {
 struct PipelineStatus {
   std::optional<std::string> leader;  // every relay that leads a shard; empty unless all shards are led
   std::vector<std::optional<std::string>> shard_leaders;
-  std::string problem;       // what a leader last said holds it up
-  std::int64_t replays = 0;  // unfinished
+  std::string problem;                 // what a leader last said holds it up
+  std::optional<std::string> hot_key;  // one whose events a leader must send one at a time, and has many of
+  std::int64_t replays = 0;            // unfinished
   std::int64_t published = 0;
   std::optional<ScheduleTotals> scheduled;  // empty if the outbox has no schedule that this role can see
   Backlog pending;

@@ -246,6 +246,7 @@ std::string LeaderSession::problem() const {
 
 void LeaderSession::record(Commit commit, Lock& lock) {
   commit.problem = recorded_problem_ = problem();
+  commit.hot_key = recorded_hot_key_ = drain_deadline_ ? std::nullopt : hot_key_watch_.key();
   unlocked(lock, [&] { setup_.ledger.record(commit); });
   const auto progress = relay_.recorded() + std::ssize(commit.delivered) + std::ssize(commit.discarded) +
                         std::ranges::count(commit.updated, ParkedState::dead, &Parked::state);
@@ -274,6 +275,8 @@ void LeaderSession::apply_commands(Lock& lock) {
              Clock::now() - started_ > 500ms) {
     setup_.monitor.on_obstacle(setup_.earlier_problem);
   }
+  hot_key_watch_.note(Clock::now(), relay_.find_hot_key());
+  if (recorded_hot_key_ && !hot_key_watch_.key()) relay_.flush();
   // A commit is forced when a problem begins or ends, so that `status` shows it at once, however long the
   // lease.
   if (problem().empty() != recorded_problem_.empty()) relay_.flush();

@@ -11,6 +11,7 @@
 #include "core/relay.hpp"
 #include "routing/router.hpp"
 #include "runtime/candidacy.hpp"
+#include "runtime/hot_key_watch.hpp"
 #include "runtime/memory_budget.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/sink_watch.hpp"
@@ -102,6 +103,8 @@ class LeaderSession {
   std::optional<Instant> drain_deadline_;
   std::exception_ptr failure_;
   SinkWatch sink_watch_;
+  HotKeyWatch hot_key_watch_;
+  std::optional<std::string> recorded_hot_key_;
   bool is_offering_ = false;
   bool failed_outside_core_ = false;  // the exception on its way to guard() came from I/O, not from the core
   std::optional<Instant> event_read_at_;

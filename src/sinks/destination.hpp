@@ -28,7 +28,7 @@ struct SinkTraits {
   // Whether messages of one key that are in flight together arrive in order. If not, the `pipelined`
   // ordering acts as `strict`.
   bool keeps_order = true;
-  BatchLimits longest_run{1, 0};  // see Delivery::continues_run
+  RunLimits runs;
   CloudEventsBinding cloudevents;
   HeaderRules header_rules;                      // lets a pipeline's static headers be refused at start
   std::optional<HeaderRules> bare_header_rules;  // set if the sink takes a bare envelope; see EnvelopeStyle

@@ -76,7 +76,8 @@ struct ShardState {
   std::optional<std::string> leader;    // empty unless a relay holds a lease that has not expired
   bool is_offered = false;
   std::int64_t published = 0;
-  std::string problem;  // what holds the shard up, as its latest leader reported
+  std::string problem;                 // what holds the shard up, as its latest leader reported
+  std::optional<std::string> hot_key;  // likewise, in printable form
 
   // Returns `position`, or throws ConfigError if it has no value.
   const std::string& stored_position() const;

@@ -70,7 +70,7 @@ def main():
         for seed, (outbox, sink) in enumerate(itertools.cycle(pairs(options.outboxes, sinks)), options.seed):
             started = time.monotonic()
             signal.alarm((options.rounds + 2) * ROUND_LIMIT_SECONDS)
-            result = Scenario(servers, outbox, sink, seed).run(options.rounds)
+            result = Scenario(servers, outbox, sink, seed, has_hot_key=True).run(options.rounds)
             signal.alarm(0)
             results.append(result)
             print(

@@ -26,8 +26,9 @@ OUTAGES = (psycopg.OperationalError, pymysql.OperationalError, sqlite3.Operation
 class Application:
     """Writes until its `with` ends. A commit that a crash left in doubt is settled by the record."""
 
-    def __init__(self, outbox, topic, seed, schedules=False):
+    def __init__(self, outbox, topic, seed, schedules=False, has_hot_key=False):
         self._outbox, self._topic = outbox, topic
+        self._has_hot_key = has_hot_key
         self._is_sqlite = isinstance(outbox, SqliteOutbox)
         self._stop = threading.Event()
         self._errors = []
@@ -75,6 +76,8 @@ class Application:
             self._linger(chance)
         name = chance.choice(AGGREGATES[: chance.choice([2, len(AGGREGATES)])])
         count = chance.randint(1, 3) if chance.random() < 0.99 else 40
+        if self._has_hot_key and chance.random() < 0.05:
+            name, count = AGGREGATES[0], chance.randint(20, 100)
         execute("UPDATE accounts SET version = version + %s WHERE name = %s", count, name)
         execute("SELECT version FROM accounts WHERE name = %s", name)
         [(last,)] = cursor.fetchall()

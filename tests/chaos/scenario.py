@@ -36,8 +36,8 @@ class Result:
 class Scenario:
     """The seed fixes the settings and the faults. The operating system still decides the races."""
 
-    def __init__(self, servers, outbox, sink, seed):
-        self._seed = seed
+    def __init__(self, servers, outbox, sink, seed, has_hot_key=False):
+        self._seed, self._has_hot_key = seed, has_hot_key
         self._chance = random.Random(f"{seed}/faults")
         self._rig = Rig(servers, outbox, sink, random.Random(f"{seed}/rig"))
         self._result = Result()
@@ -61,7 +61,13 @@ class Scenario:
         self._note(f"{len(rig.fleet.members)} relays with {settings}")
         table = "outbox" if rig.has_own_table else rig.outbox.tables + "events"
         with (
-            Application(rig.outbox, rig.topic, self._seed, schedules=not rig.has_own_table) as application,
+            Application(
+                rig.outbox,
+                rig.topic,
+                self._seed,
+                schedules=not rig.has_own_table,
+                has_hot_key=self._has_hot_key,
+            ) as application,
             WaitRecorder(rig.outbox, table) as waits,
         ):
             self._await_recovery()

@@ -134,3 +134,19 @@ def test_an_address_that_leads_to_another_cluster_gets_a_new_producer(sqlite):
             relay.wait_for(sqlite.has_counts, "the later events")
             assert "now leads to cluster" in relay.log()
         assert_complete_and_ordered(events, ids(other, topic))
+
+
+def test_runs_of_one_key_keep_their_order_through_elections(cluster, sqlite):
+    cluster.delay_answers(0.005)
+    topic, events = cluster.first.new_topic(replicas=rotated(0)), []
+    with sqlite.relay(cluster.url() + "?batch.num.messages=20", *QUICK_RETRIES) as relay:
+        for shift in range(1, 31):
+            with ThreadPoolExecutor() as pool:
+                election = pool.submit(cluster.elect, topic, rotated(shift))
+                while not election.done():
+                    events += sqlite.publish(numbered(topic, 300, keys=3))
+                    time.sleep(0.02)
+                election.result()
+            events += sqlite.publish(numbered(topic, 300, keys=3))
+            relay.wait_for(sqlite.has_counts, "the backlog to drain", timeout=120)
+    assert_complete_and_ordered(events, ids(cluster.first, topic))

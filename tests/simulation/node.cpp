@@ -95,7 +95,7 @@ void Node::note_sends(const std::vector<Delivery>& sends) {
       run = {};
     }
     run = {run.events + 1, run.bytes + delivery.message->payload.value_or("").size()};
-    const BatchLimits longest = world_.policy.longest_run;
+    const BatchLimits longest = world_.policy.runs.longest;
     require(run.events == 1 || (run.events <= longest.events && run.bytes <= longest.bytes),
             "a run is bounded");
     term_->sent.push_back(sent);
@@ -192,7 +192,8 @@ void Node::check_bounds() const {
   const Policy& policy = world_.policy;
   const std::size_t largest_batch = policy.batch.bytes + 60;
   const std::size_t open = term_->sent.size() + term_->hanging.size() + term_->reports.size();
-  require(open <= policy.max_in_flight + policy.max_overdue, "sends in flight are bounded");
+  require(open <= (policy.max_in_flight + policy.max_overdue) * policy.runs.longest.events,
+          "sends in flight are bounded");
   const std::size_t copies = open > 0 ? 2 : 1;
   require(term_->memory->events <= copies * (policy.window.events * 5 / 4 + 2 * policy.batch.events),
           "memory is bounded in events");

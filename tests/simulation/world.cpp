@@ -30,7 +30,7 @@ World::World(std::uint64_t seed)
   policy.max_overdue = one_in(3) ? 0 : below(200);
   policy.max_blocked_keys = one_in(4) ? 1 + below(8) : 100'000;
   if (policy.ordering == Ordering::strict && !one_in(3))
-    policy.longest_run = {2 + below(30), 50 + below(1000)};
+    policy.runs = {{2 + below(30), 50 + below(1000)}, one_in(4)};
   policy.max_rate = one_in(8) ? 200 : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "sinks/common/runs.hpp"
 #include "support/units.hpp"
 
 namespace outferry {
@@ -18,10 +19,12 @@ class BatchingSink final : public Sink {
 
   void send(std::span<const Delivery> deliveries) override {
     const auto deadline = Clock::now() + limits_.timeout;
-    for (const auto& delivery : deliveries) {
+    while (!deliveries.empty()) {
+      const auto run = take_run(deliveries);
+      const Delivery& delivery = run.front();
       auto topic = topics_.find(delivery.message->topic);
       if (topic == topics_.end()) topic = topics_.try_emplace(std::string(delivery.message->topic)).first;
-      topic->second.waiting.push_back({delivery, deadline});
+      topic->second.waiting.push_back({delivery, deadline, run.size() > 1, runs_.add(run)});
     }
   }
 
@@ -32,6 +35,7 @@ class BatchingSink final : public Sink {
     wakeup_.clear();
     for (auto& result : results_) settle(result, reports);
     results_.clear();
+    runs_.report_followers(reports, reported_before);
   }
 
   void wake() override { wakeup_.raise(); }
@@ -41,6 +45,7 @@ class BatchingSink final : public Sink {
     Delivery delivery;
     Instant deadline;
     bool goes_alone = false;
+    Followers* followers = nullptr;
   };
 
   struct Topic {
@@ -108,6 +113,7 @@ class BatchingSink final : public Sink {
       }
     }
     if (open.jobs.empty()) return;
+    if (open.jobs[0].followers != nullptr) add_followers(*open.jobs[0].followers, counted_bytes, batch);
     last_served_ = topic->first;
     batch.deadline = open.jobs[0].deadline;
     open.bytes = batch.text.size();
@@ -116,6 +122,20 @@ class BatchingSink final : public Sink {
     open_bytes_ += open.bytes;
     open_.emplace(batch.number, std::move(open));
     client_->start(std::move(batch));
+  }
+
+  // Adds the followers up to the first that does not fit, or cannot be sent.
+  void add_followers(Followers& followers, std::size_t counted_bytes, RequestBatch& batch) try {
+    for (const Delivery& follower : followers.deliveries) {
+      auto entry = client_->encode(*follower.message, batch.digests.size());
+      counted_bytes += entry.counted_bytes;
+      if (counted_bytes > limits_.counted_bytes) return;
+      batch.text += entry.text;
+      batch.digests.push_back(std::move(entry.digest));
+      ++followers.carried;
+    }
+  } catch (const Unsendable&) {
+    return;  // the core sends that event again by itself
   }
 
   void settle(BatchResult& result, std::vector<Report>& reports) {
@@ -149,6 +169,7 @@ class BatchingSink final : public Sink {
   BatchingLimits limits_;
   Wakeup wakeup_;
   Topics topics_;
+  OpenRuns runs_;
   std::string last_served_;
   std::map<std::uint64_t, Open> open_;
   std::size_t open_bytes_ = 0;

@@ -74,6 +74,8 @@ struct BatchingLimits {
 // Requests that are open together arrive in any order, and one entry may fail beside others that pass. So the
 // sink's traits must say that it does not keep order, and the core then has one event of a key in flight.
 // A batch that is refused or rejected as a whole is sent again entry by entry, so that only its culprit is.
+// A run is a batch of its own, so the traits may allow runs only if the service takes a batch whole or not at
+// all, and the client gives its verdict in `whole`.
 std::unique_ptr<Sink> make_batching_sink(std::unique_ptr<BatchClient> client, const BatchingLimits& limits);
 
 }  // namespace outferry

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "core/sink.hpp"
+#include "sinks/common/runs.hpp"
 
 namespace outferry {
 
@@ -25,6 +25,7 @@ class SendQueue {
     const Message* message;
     Instant queued;
     std::uint64_t reports_seen = 0;  // how many of this queue's reports the core had when it sent the job
+    Followers* followers = nullptr;  // null unless the job is the first of a run
     Instant started;
     bool is_suspect = false;  // it was in flight when the broker closed a channel or a connection
   };

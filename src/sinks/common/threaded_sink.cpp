@@ -71,14 +71,30 @@ class ThreadedSink final : public Sink {
     if (!channel_ && pending_.empty()) start_channel();
     const auto now = Clock::now();
     jobs_.clear();
-    for (const auto& delivery : deliveries) {
+    while (!deliveries.empty()) {
+      const auto run = take_run(deliveries);
+      const Delivery& delivery = run.front();
       pending_.emplace_hint(pending_.end(), next_job_, Pending{delivery.ticket, now + timeout_ + grace});
-      jobs_.push_back({next_job_++, delivery.message, now, reports_seen_});
+      jobs_.push_back({next_job_++, delivery.message, now, reports_seen_, runs_.add(run)});
     }
     if (channel_) channel_->add_jobs(jobs_);
   }
 
   void poll(Instant deadline, std::vector<Report>& reports) override {
+    const auto reported_before = reports.size();
+    await_reports(deadline, reports);
+    runs_.report_followers(reports, reported_before);
+  }
+
+  void wake() override { wakeup_.raise(); }
+
+ private:
+  struct Pending {
+    Ticket ticket;
+    Instant deadline;
+  };
+
+  void await_reports(Instant deadline, std::vector<Report>& reports) {
     if (!channel_ && !pending_.empty()) return report_all(Outcome::down, start_failure_, reports);
     if (!pending_.empty()) deadline = std::min(deadline, pending_.begin()->second.deadline);
     const int answers = channel_ ? channel_->answers().descriptor() : -1;
@@ -96,14 +112,6 @@ class ThreadedSink final : public Sink {
                  reports);
     }
   }
-
-  void wake() override { wakeup_.raise(); }
-
- private:
-  struct Pending {
-    Ticket ticket;
-    Instant deadline;
-  };
 
   // Starts the channel and its thread. Leaves no channel if the process is out of threads or descriptors.
   void start_channel() try {
@@ -159,6 +167,7 @@ class ThreadedSink final : public Sink {
   std::thread thread_;
   std::string start_failure_;
   std::map<Ticket, Pending> pending_;  // by the channel's ticket, which is never used twice
+  OpenRuns runs_;
   Ticket next_job_ = 0;
   std::uint64_t reports_seen_ = 0;
   std::vector<SendQueue::Job> jobs_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "sinks/common/event_json.hpp"
 #include "sinks/common/headers.hpp"
-#include "sinks/jsonl/line.hpp"
 #include "sinks/jsonl/output.hpp"
 #include "support/error.hpp"
 #include "support/units.hpp"
@@ -15,6 +15,17 @@ namespace {
 // Lines are encoded this much at a time, which stays in the processor's cache.
 constexpr std::size_t chunk_bytes = 256 << 10;
 constexpr int max_rewrites = 3;
+
+// Valid JSON has raw line breaks only between tokens, where a space means the same.
+void append_line(std::string& out, const Message& message, JsonValidator& validator) {
+  const auto start = out.size();
+  append_event_json(out, message, validator);
+  for (const char line_break : {'\n', '\r'}) {
+    for (auto at = out.find(line_break, start); at != std::string::npos; at = out.find(line_break, at))
+      out[at] = ' ';
+  }
+  out += '\n';
+}
 
 class JsonLinesSink final : public Sink {
  public:

@@ -18,6 +18,7 @@ class KafkaDestination final : public Destination {
   }
   SinkTraits traits() const override {
     return {.max_in_flight = max_in_flight,
+            .runs = settings_.takes_runs ? RunLimits{{8192, 4 << 20}, /*needs_backlog=*/true} : RunLimits{},
             .cloudevents = {.prefix = "ce_"},
             .header_rules = header_rules(),
             .bare_header_rules = bare_header_rules()};

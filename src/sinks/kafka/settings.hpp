@@ -18,6 +18,7 @@ struct Settings {
   std::size_t bootstrap_brokers = 0;
   Duration timeout;
   bool stamps_send_time = false;
+  bool takes_runs = true;
   TokenLogin token_login;
   // librdkafka's properties, in order: a later one replaces an earlier.
   std::vector<std::pair<std::string, std::string>> properties;

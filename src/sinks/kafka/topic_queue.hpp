@@ -68,9 +68,11 @@ struct TopicQueue {
     held_keys.clear();
     is_trying_group = has_new_suspects = false;
   }
-  bool has_stored_in(std::int32_t partition) const {
+  // A partition forgets a producer that it has not heard from for long.
+  bool knows_producer(std::int32_t partition, Instant now) const {
     const auto found = partitions.find(partition);
-    return found != partitions.end() && found->second.next_offset >= 0;
+    return found != partitions.end() && found->second.next_offset >= 0 &&
+           now - found->second.answered_at < std::chrono::minutes(5);
   }
 };
 

@@ -39,6 +39,11 @@ std::optional<std::int64_t> sequence_after(std::string_view start, std::string_v
   return error == std::errc() && end == &body.back() ? std::optional(sequence) : std::nullopt;
 }
 
+// Any subscriber can send a reply, with any subject.
+bool is_about(ReplyTo to, const SendQueue::Job& job) {
+  return (to.kind == ReplyTo::Kind::batch) == (job.followers != nullptr && job.followers->carried > 0);
+}
+
 Request names_of_streams(std::string_view subject) {
   std::string body = R"({"subject":)";
   append_json_string(body, subject);
@@ -65,7 +70,7 @@ void Answers::on_reply(ReplyTo to, std::optional<std::string_view> body) {
     requests_.answer(to.number, body.value_or(""));
   } else {
     queue->note_answer(to.number, now);
-    if (const auto* job = queue->find(to.number)) {
+    if (const auto* job = queue->find(to.number); job != nullptr && is_about(to, *job)) {
       body ? judge_answer(*queue, *job, to, *body) : judge_no_responders(*queue, *job);
     }
   }
@@ -86,7 +91,8 @@ void Answers::judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo 
           .domain = std::string(text_member(answer, "domain")),
           .stream_key = fmt::format("{}.{}", text_member(answer, "domain"), text_member(answer, "stream")),
           .sequence = number_member(answer, "seq"),
-          .is_duplicate = member(answer, "duplicate") == true};
+          .is_duplicate = member(answer, "duplicate") == true,
+          .batch_size = number_member(answer, "count")};
   const auto code = number_member(member(answer, "error"), "err_code");
   if (const Json& error = member(answer, "error"); !error.is_null()) {
     ack.error = fmt::format("JetStream refused a message: {} (error {})",
@@ -111,6 +117,8 @@ void Answers::judge_answer(SendQueue& queue, const SendQueue::Job& job, ReplyTo 
 
 void Answers::note_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& ack) {
   if (streams_.size() >= max_remembered_streams) streams_.clear();
+  if (stream_keys_.size() >= max_remembered_streams) stream_keys_.clear();
+  if (job.followers != nullptr) stream_keys_[std::string(job.message->topic)] = ack.stream_key;
   const auto [entry, is_new] = streams_.try_emplace(ack.stream_key);
   if (is_new) check_listed(ack, job.message->topic);
   if (ack.error.empty() && !ack.is_duplicate) {
@@ -141,6 +149,10 @@ void Answers::judge_ack(SendQueue& queue, const SendQueue::Job& job, const Ack& 
   } else if (ack.sequence <= 0) {
     // Some servers call a message a duplicate although its first copy was never stored.
     queue.finish({job.ticket, Outcome::unavailable, "JetStream acknowledged a message without storing it"});
+  } else if (ack.to.kind == ReplyTo::Kind::batch &&
+             (ack.is_duplicate || std::cmp_not_equal(ack.batch_size, job.followers->carried + 1))) {
+    streams_[ack.stream_key].takes_batches = false;
+    queue.finish({job.ticket, Outcome::unavailable, "JetStream did not acknowledge the whole batch"});
   } else if (ack.is_duplicate && ack.to.kind == ReplyTo::Kind::event_id) {
     judge_duplicate(queue, job, ack);
   } else {
@@ -155,6 +167,7 @@ void Answers::inspect_stream(SendQueue& queue, const Ack& ack) {
     Stream& stream = streams_[ack.stream_key];
     if (stream.inspected != reply.asked) {
       stream.capacity = Capacity(reply.body);
+      stream.takes_batches = takes_atomic_batches(reply.body);
       stream.inspected = reply.asked;
       stream.is_forbidden = reply.is_forbidden;
       for (const auto& risk : find_risks(reply.body)) warn_once(risk);
@@ -265,6 +278,22 @@ const SendQueue::Job* Answers::take_collision(const SendQueue& queue) {
   for (; job == nullptr && !collisions_.empty(); collisions_.pop_front())
     job = queue.find(collisions_.front());
   return job;
+}
+
+// A batch ends before a message that the stream could acknowledge and drop.
+std::size_t Answers::count_batched_followers(const SendQueue::Job& job) const {
+  const auto key = stream_keys_.find(job.message->topic);
+  const auto stream = key == stream_keys_.end() ? streams_.end() : streams_.find(key->second);
+  if (stream == streams_.end() || !stream->second.takes_batches) return 0;
+  const Capacity& capacity = stream->second.capacity;
+  const auto fits = [&](const Message* message) {
+    return !find_defect(*message) &&
+           (capacity.max_bytes() <= 0 ||
+            !capacity.is_exceeded_by(message->topic, wire_bytes(*message) + batch_header_bytes));
+  };
+  const auto& followers = job.followers->deliveries;
+  return fits(job.message) ? std::ranges::find_if_not(followers, fits, &Delivery::message) - followers.begin()
+                           : 0;
 }
 
 bool Answers::review(SendQueue& queue, Instant now) {

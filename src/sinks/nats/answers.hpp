@@ -31,6 +31,9 @@ class Answers final : public Listener {
   ApiRequests& requests() { return requests_; }
   // A job in flight that must be published again, under its content id.
   const SendQueue::Job* take_collision(const SendQueue& queue);
+  // How many of the job's followers may go with it in an atomic batch. None until its subject's stream has
+  // answered, and is known to take such batches.
+  std::size_t count_batched_followers(const SendQueue::Job& job) const;
   // Applies complaints and timeouts. False if the connection must be replaced; throws if it has failed.
   [[nodiscard]] bool review(SendQueue& queue, Instant now);
 
@@ -42,12 +45,14 @@ class Answers final : public Listener {
     std::string stream_key;  // in streams_
     std::int64_t sequence;
     bool is_duplicate;
+    std::int64_t batch_size;
     std::string error;  // empty unless the stream refused the message
   };
   struct Stream {
     Capacity capacity;
     std::optional<Instant> inspected;
     bool is_forbidden = false;  // the user may not inspect the stream
+    bool takes_batches = false;
     std::int64_t last_sequence = 0;
   };
 
@@ -64,6 +69,7 @@ class Answers final : public Listener {
   std::shared_ptr<Findings> findings_;
   ApiRequests requests_;
   std::map<std::string, Stream> streams_;
+  std::map<std::string, std::string, std::less<>> stream_keys_;  // by subject, for those that have had runs
   // The last plain acknowledgement, and its text before the sequence number. Nearly every answer differs from
   // the last in that number alone, and parsing each would slow a drain.
   std::string plain_ack_start_;

@@ -223,13 +223,16 @@ void Connection::subscribe_to_replies() {
   require(natsSubscription_SetPendingLimits(replies, -1, -1));
 }
 
-NatsMessage Connection::address(std::string_view subject, std::string_view body, ReplyTo reply_to) {
+NatsMessage Connection::address(std::string_view subject, std::string_view body,
+                                std::optional<ReplyTo> reply_to) {
   subject_ = subject;
   reply_subject_.clear();
-  fmt::format_to(std::back_inserter(reply_subject_), "{}.{}{}", inbox_, static_cast<char>(reply_to.kind),
-                 reply_to.number);
+  if (reply_to) {
+    fmt::format_to(std::back_inserter(reply_subject_), "{}.{}{}", inbox_, static_cast<char>(reply_to->kind),
+                   reply_to->number);
+  }
   natsMsg* created = nullptr;
-  require(natsMsg_Create(&created, subject_.c_str(), reply_subject_.c_str(), body.data(),
+  require(natsMsg_Create(&created, subject_.c_str(), reply_to ? reply_subject_.c_str() : nullptr, body.data(),
                          static_cast<int>(body.size())));
   return NatsMessage(created);
 }

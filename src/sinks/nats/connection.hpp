@@ -18,8 +18,9 @@ namespace outferry::nats {
 
 // What a reply is about, encoded as the last token of the reply subject.
 struct ReplyTo {
-  // A job that was published under one of the envelope's two ids, or a request to JetStream's API.
-  enum class Kind : char { event_id = 'e', content_id = 'c', request = 'r' };
+  // A job that was published under one of the envelope's two ids, or with its followers as an atomic batch;
+  // or a request to JetStream's API.
+  enum class Kind : char { event_id = 'e', content_id = 'c', batch = 'b', request = 'r' };
   Kind kind;
   std::uint64_t number;  // the job's ticket, or the request's number
 };
@@ -51,7 +52,7 @@ class Connection {
   const std::string& node() const { return node_; }
 
   // Makes a message with a copy of the body, whose replies go to the listener.
-  NatsMessage address(std::string_view subject, std::string_view body, ReplyTo reply_to);
+  NatsMessage address(std::string_view subject, std::string_view body, std::optional<ReplyTo> reply_to);
   // Publishes the message. Returns false, and no answer will come, if with its headers it exceeds
   // max_payload().
   [[nodiscard]] bool publish(natsMsg* message);

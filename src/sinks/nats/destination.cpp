@@ -24,7 +24,9 @@ class JetStream final : public Destination {
   std::string describe() const override { return settings_.address; }
 
   SinkTraits traits() const override {
-    return {.cloudevents = {.percent_encoded = true, .content_type_is_attribute = true},
+    // A server takes 1,000 messages in a batch, and stages each batch in a store of its own.
+    return {.runs = {{1000, 1 << 20}, /*needs_backlog=*/true},
+            .cloudevents = {.percent_encoded = true, .content_type_is_attribute = true},
             .header_rules = header_rules()};
   }
 
@@ -58,6 +60,7 @@ class JetStream final : public Destination {
   // Every stream is inspected, because the events' subjects are not known.
   std::vector<std::string> inspect_streams(Connection& connection) const {
     std::vector<std::string> risks;
+    std::string atomic_stream;
     for (std::int64_t offset = 0; offset < max_inspected_streams && risks.size() <= max_warnings;) {
       const auto page = connection.ask({"STREAM.LIST", fmt::format(R"({{"offset":{}}})", offset)},
                                        settings_.request_timeout());
@@ -66,7 +69,10 @@ class JetStream final : public Destination {
             "cannot see whether a NATS stream drops messages; let the user publish to $JS.API.STREAM.LIST");
       }
       const Json& streams = member(page, "streams");
-      for (const auto& info : streams) std::ranges::move(find_risks(info), std::back_inserter(risks));
+      for (const auto& info : streams) {
+        std::ranges::move(find_risks(info), std::back_inserter(risks));
+        if (takes_atomic_batches(info)) atomic_stream = text_member(member(info, "config"), "name");
+      }
       offset += std::ssize(streams);
       if (streams.empty() || offset >= number_member(page, "total")) break;
     }
@@ -74,6 +80,11 @@ class JetStream final : public Destination {
       risks.resize(max_warnings);
       risks.emplace_back(
           "more NATS streams can drop messages; a running relay warns of each that it publishes to");
+    }
+    if (!atomic_stream.empty() &&
+        connection.ask({"STREAM.INFO." + atomic_stream}, settings_.request_timeout()).is_null()) {
+      risks.emplace_back(
+          "each key sends one event per round trip; let the user publish to $JS.API.STREAM.INFO.*");
     }
     return risks;
   }

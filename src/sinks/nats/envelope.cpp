@@ -160,4 +160,10 @@ void Envelope::add_headers(natsMsg* copy, const Message& message, std::string_vi
   for_each_header(message, add);
 }
 
+void Envelope::add_batch_headers(natsMsg* copy, const std::string& batch, std::size_t place, bool is_last) {
+  require(natsMsgHeader_Add(copy, "Nats-Batch-Id", batch.c_str()) == NATS_OK &&
+          natsMsgHeader_Add(copy, "Nats-Batch-Sequence", std::to_string(place).c_str()) == NATS_OK &&
+          (!is_last || natsMsgHeader_Add(copy, "Nats-Batch-Commit", "1") == NATS_OK));
+}
+
 }  // namespace outferry::nats

@@ -24,6 +24,9 @@ std::optional<std::string> find_defect(const Message& message);
 // The size of the headers and the payload, which is what a server's limits apply to.
 std::size_t wire_bytes(const Message& message);
 
+// The most that the headers of an atomic batch add to that.
+inline constexpr std::size_t batch_header_bytes = 128;
+
 // Whether a stream's message, given by the base64 of its headers and of its payload, is this one.
 bool is_stored_form_of(const Message& message, std::string_view headers_base64,
                        std::string_view payload_base64);
@@ -41,6 +44,8 @@ class Envelope {
 
   // Adds the message's headers to `copy`. The message must have no defect.
   void add_headers(natsMsg* copy, const Message& message, std::string_view deduplication_id);
+  // Makes `copy` the message at this place of an atomic batch, counted from one.
+  static void add_batch_headers(natsMsg* copy, const std::string& batch, std::size_t place, bool is_last);
 
  private:
   void start_hash(const Message& message);

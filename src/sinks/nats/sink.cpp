@@ -8,6 +8,7 @@
 #include "sinks/common/threaded_sink.hpp"
 #include "sinks/nats/answers.hpp"
 #include "sinks/nats/connection.hpp"
+#include "support/encoding.hpp"
 
 namespace outferry::nats {
 namespace {
@@ -20,6 +21,12 @@ constexpr std::size_t burst_bytes = 32 * 1024;
 constexpr std::size_t overhead_bytes = 512;
 constexpr Duration busy_interval = 100ms;
 constexpr Duration idle_interval = 1s;
+
+std::size_t size_of(const Message& message) {
+  std::size_t bytes = overhead_bytes + message.payload.value_or("").size();
+  for (const auto& [name, value] : message.headers) bytes += name.size() + value.size();
+  return bytes;
+}
 
 // Publishes a channel's jobs on one connection. The publisher writes only copies, and outside
 // WorkerChannel::borrow(), since nothing can end a write that blocks inside the library.
@@ -60,7 +67,7 @@ class Publisher {
       const auto& [number, request] = *outgoing;
       burst_.emplace_back(
           ReplyTo{ReplyTo::Kind::request, number},
-          connection_.address(request.subject(), request.body, {ReplyTo::Kind::request, number}));
+          connection_.address(request.subject(), request.body, ReplyTo{ReplyTo::Kind::request, number}));
     }
     for (std::size_t bytes = 0; bytes < burst_bytes;) {
       const auto* job = answers_->take_collision(queue);
@@ -74,18 +81,42 @@ class Publisher {
         queue.finish({job->ticket, Outcome::rejected, std::move(*defect)});
         continue;
       }
-      const ReplyTo to{
-          by_content || !message.row_values.empty() ? ReplyTo::Kind::content_id : ReplyTo::Kind::event_id,
-          job->ticket};
-      auto copy = connection_.address(message.topic, message.payload.value_or(""), to);
-      envelope_.add_headers(
-          copy.get(), message,
-          to.kind == ReplyTo::Kind::event_id ? envelope_.event_id(message) : envelope_.content_id(message));
-      burst_.emplace_back(to, std::move(copy));
-      bytes += overhead_bytes + message.payload.value_or("").size();
-      for (const auto& [name, value] : message.headers) bytes += name.size() + value.size();
+      if (job->followers != nullptr)
+        job->followers->carried = by_content ? 0 : answers_->count_batched_followers(*job);
+      if (job->followers != nullptr && job->followers->carried > 0) {
+        bytes += copy_batch(*job);
+        continue;
+      }
+      const bool has_content_id = by_content || !message.row_values.empty();
+      const ReplyTo to{has_content_id ? ReplyTo::Kind::content_id : ReplyTo::Kind::event_id, job->ticket};
+      burst_.emplace_back(to, copy_of(message, has_content_id, to));
+      bytes += size_of(message);
     }
     return true;
+  }
+
+  NatsMessage copy_of(const Message& message, bool has_content_id, std::optional<ReplyTo> to) {
+    auto copy = connection_.address(message.topic, message.payload.value_or(""), to);
+    envelope_.add_headers(copy.get(), message,
+                          has_content_id ? envelope_.content_id(message) : envelope_.event_id(message));
+    return copy;
+  }
+
+  // Only the last message asks for a reply. A stream drops a batch that lacks a message or has a duplicate.
+  std::size_t copy_batch(const SendQueue::Job& job) {
+    const ReplyTo to{ReplyTo::Kind::batch, job.ticket};
+    const auto batch = random_token();
+    const std::size_t last = job.followers->carried;
+    std::size_t bytes = 0;
+    for (std::size_t index = 0; index <= last; ++index) {
+      const Message& message = index == 0 ? *job.message : *job.followers->deliveries[index - 1].message;
+      auto copy =
+          copy_of(message, !message.row_values.empty(), index == last ? std::optional(to) : std::nullopt);
+      Envelope::add_batch_headers(copy.get(), batch, index + 1, index == last);
+      burst_.emplace_back(to, std::move(copy));
+      bytes += size_of(message);
+    }
+    return bytes;
   }
 
   void write_burst() {

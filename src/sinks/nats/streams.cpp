@@ -76,6 +76,13 @@ std::vector<std::string> find_risks(const Json& info) {
   return risks;
 }
 
+// Version 2.12.0 refuses a batch whose messages have deduplication ids.
+bool takes_atomic_batches(const Json& info) {
+  const Json& config = member(info, "config");
+  return member(config, "allow_atomic") == true &&
+         text_member(member(config, "metadata"), "_nats.ver") != "2.12.0";
+}
+
 Capacity::Capacity(const Json& info) {
   const Json& config = member(info, "config");
   max_bytes_ = number_member(config, "max_bytes");

@@ -17,6 +17,9 @@ namespace outferry::nats {
 // STREAM.INFO answers. A stream that no event can reach has none.
 std::vector<std::string> find_risks(const Json& info);
 
+// Whether the stream stores a batch whole or not at all.
+bool takes_atomic_batches(const Json& info);
+
 // The most that a stream can hold, from the answer of STREAM.INFO.
 class Capacity {
  public:

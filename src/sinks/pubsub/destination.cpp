@@ -37,9 +37,11 @@ class PubSub final : public Destination {
   }
 
   SinkTraits traits() const override {
-    return {.max_in_flight = settings_.has_ordering_keys ? 2 * settings_.concurrency : 4096,
-            .keeps_order = false,
-            .header_rules = header_rules()};
+    return {
+        .max_in_flight = settings_.has_ordering_keys ? 2 * settings_.concurrency : 4096,
+        .keeps_order = false,
+        .runs = {{messages_per_request, bytes_per_request}, /*needs_backlog=*/!settings_.has_ordering_keys},
+        .header_rules = header_rules()};
   }
 
   std::optional<std::string> find_topic_defect(std::string_view topic) const override {

@@ -22,8 +22,7 @@ class RedisDestination final : public Destination {
   }
   SinkTraits traits() const override {
     // Redis serves no other client during a run, and an entry that is large must go alone.
-    return {
-        .longest_run = {1000, 512 << 10}, .cloudevents = {.prefix = "ce_"}, .header_rules = header_rules()};
+    return {.runs = {{1000, 512 << 10}}, .cloudevents = {.prefix = "ce_"}, .header_rules = header_rules()};
   }
   std::vector<std::string> check() const override { return check_server(settings_); }
   std::unique_ptr<Sink> open(std::string_view) const override { return make_sink(settings_); }

@@ -106,7 +106,7 @@ void Node::encode(std::vector<Report>& reports) {
   auto& output = connection_->output();
   for (; may_encode() && output.size() < chunk_bytes; queued_.pop_front()) {
     const auto& entry = queued_.front();
-    if (entry.followers != nullptr) entry.followers->stored = 0;
+    if (entry.followers != nullptr) entry.followers->carried = 0;
     if (auto defect = find_defect(*entry.delivery.message)) {
       reports.push_back({entry.delivery.ticket, Outcome::rejected, std::move(*defect)});
     } else if (entry.followers != nullptr && connection_->has_transactions() && !entry.is_asking &&
@@ -224,7 +224,7 @@ void Node::take_xadd_reply(const Entry& entry, const redisReply& reply, std::vec
 void Node::take_exec_reply(const Entry& entry, const redisReply& reply, std::vector<Report>& reports) {
   if (reply.type != REDIS_REPLY_ARRAY || reply.elements == 0) return take_xadd_reply(entry, reply, reports);
   const auto ids = std::span(reply.element, reply.elements).subspan(1);
-  entry.followers->stored =
+  entry.followers->carried =
       std::ranges::find_if_not(ids, [](const auto* id) { return is_entry_id(*id); }) - ids.begin();
   take_xadd_reply(entry, *reply.element[0], reports);
 }

@@ -7,15 +7,10 @@
 #include <vector>
 
 #include "core/sink.hpp"
+#include "sinks/common/runs.hpp"
 #include "sinks/redis/connection.hpp"
 
 namespace outferry::redis {
-
-// The deliveries that continue an entry's run.
-struct Followers {
-  std::vector<Delivery> deliveries;
-  std::size_t stored = 0;  // how many of them the entry's latest send added to the stream
-};
 
 struct Entry {
   Delivery delivery;

@@ -4,7 +4,6 @@
 #include <map>
 
 #include <functional>
-#include <unordered_map>
 #include "sinks/redis/key_turns.hpp"
 #include "sinks/redis/layout.hpp"
 #include "sinks/redis/node.hpp"
@@ -35,12 +34,9 @@ class RedisSink final : public Sink {
     // trouble.
     if (settings_.sentinel) doubt_layout();
     while (!deliveries.empty()) {
-      const Delivery& first = deliveries.front();
-      const auto end =
-          std::find_if_not(deliveries.begin() + 1, deliveries.end(), std::mem_fn(&Delivery::continues_run));
-      if (end != deliveries.begin() + 1) runs_[first.ticket].deliveries.assign(deliveries.begin() + 1, end);
-      if (!settings_.is_cluster || turns_.admit(first)) route(entry_for(first));
-      deliveries = {end, deliveries.end()};
+      const auto run = take_run(deliveries);
+      runs_.add(run);
+      if (!settings_.is_cluster || turns_.admit(run.front())) route(entry_for(run.front()));
     }
   }
 
@@ -51,7 +47,7 @@ class RedisSink final : public Sink {
       for (auto& [server, node] : nodes_) node.step(reports, redirections_);
       follow_redirections(reports);
       if (settings_.is_cluster) settle_in_cluster(reports, reported_before);
-      report_followers(reports, reported_before);
+      runs_.report_followers(reports, reported_before);
       if (reports.size() > reported_before || Clock::now() >= deadline) return;
       if (wait(deadline)) return wakeup_.clear();
     }
@@ -73,24 +69,8 @@ class RedisSink final : public Sink {
 
   Entry entry_for(const Delivery& delivery) {
     Entry entry(delivery);
-    if (const auto run = runs_.find(delivery.ticket); run != runs_.end()) entry.followers = &run->second;
+    entry.followers = runs_.find(delivery.ticket);
     return entry;
-  }
-
-  // The nodes know only the first entry of a run, whose confirmation covers the followers that were stored
-  // with it.
-  void report_followers(std::vector<Report>& reports, std::size_t first) {
-    for (const auto end = reports.size(); first < end && !runs_.empty(); ++first) {
-      const auto run = runs_.extract(reports[first].ticket);
-      if (!run) continue;
-      const auto& [followers, stored] = run.mapped();
-      const std::size_t delivered = reports[first].outcome == Outcome::delivered ? stored : 0;
-      for (const Delivery& follower : std::span(followers).first(delivered))
-        reports.push_back({follower.ticket, Outcome::delivered});
-      for (const Delivery& follower : std::span(followers).subspan(delivered))
-        reports.push_back(
-            {follower.ticket, Outcome::unavailable, "not stored with its run, so it is sent again"});
-    }
   }
 
   Node& node_at(const HostPort& server) {
@@ -218,7 +198,7 @@ class RedisSink final : public Sink {
   std::map<HostPort, Node> nodes_;
   std::vector<Redirection> redirections_;
   KeyTurns turns_;
-  std::unordered_map<Ticket, Followers> runs_;  // by the ticket of the first entry
+  OpenRuns runs_;
 
   std::optional<Layout> layout_;
   std::vector<Entry> unrouted_;  // these wait for a layout

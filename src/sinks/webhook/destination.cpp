@@ -14,6 +14,8 @@ namespace {
 
 // The shortest signing key that Standard Webhooks allows.
 constexpr std::size_t min_key_bytes = 24;
+// Even in base64, a batch then fits the limit of 1 MB that many servers have.
+constexpr std::size_t max_batch_bytes = 512 << 10;
 
 class Webhook final : public Destination {
  public:
@@ -30,6 +32,7 @@ class Webhook final : public Destination {
     return {.max_in_flight = settings_.concurrency,
             .max_overdue = settings_.max_overdue,
             .keeps_order = false,
+            .runs = {{settings_.batch.value_or(1), max_batch_bytes}},
             .cloudevents = {.percent_encoded = true},
             .header_rules = header_rules()};
   }

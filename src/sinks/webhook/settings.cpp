@@ -19,6 +19,7 @@ const Setting secret_setting{"secret", "SECRET,...",
 const IntegerSetting concurrency_setting({"concurrency", "N",
                                           "Requests open at once; unless set, overdue ones do not count"},
                                          32, {1, 512});
+const Setting batch_setting{"batch", "N", "Post a JSON list of up to this many events of one key"};
 const BooleanSetting keep_alive_setting({"keep_alive", "true|false",
                                          "With false, each request has a connection of its own"},
                                         true);
@@ -70,8 +71,8 @@ void note_confidential(Settings& settings, CURLU* url) {
 }  // namespace
 
 SettingList Settings::declared_settings() {
-  return concatenate({{secret_setting, concurrency_setting, keep_alive_setting, timeout_setting,
-                       authorization_setting, user_setting, password_setting, proxy_setting},
+  return concatenate({{secret_setting, concurrency_setting, batch_setting, keep_alive_setting,
+                       timeout_setting, authorization_setting, user_setting, password_setting, proxy_setting},
                       auth::token_settings(),
                       TlsFiles::declared_settings()});
 }
@@ -119,6 +120,7 @@ Settings Settings::parse(std::string_view url, Options& options) {
   settings.concurrency = concurrency_setting.take(options);
   // Overdue requests get no extra room if the user set a limit, which may be all that the endpoint can bear.
   settings.max_overdue = options.has(concurrency_setting) ? 0 : 512;
+  settings.batch = options.integer(batch_setting, 1, 1000);
   settings.keeps_alive = keep_alive_setting.take(options);
   settings.timeout = timeout_setting.take(options);
   options.refuse_unknown();

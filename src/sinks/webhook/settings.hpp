@@ -24,7 +24,8 @@ struct Settings {
   // Text that an endpoint may quote in an answer and that no error may repeat.
   std::vector<std::string> confidential;
   std::size_t concurrency = 0;
-  std::size_t max_overdue = 0;  // see SinkTraits
+  std::size_t max_overdue = 0;       // see SinkTraits
+  std::optional<std::size_t> batch;  // the most events in a request, if requests have the batch format
   bool keeps_alive = true;
   Duration timeout{};
 

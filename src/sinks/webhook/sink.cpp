@@ -26,7 +26,11 @@ class WebhookSink final : public Sink {
   }
 
   void send(std::span<const Delivery> deliveries) override {
-    waiting_.insert(waiting_.end(), deliveries.begin(), deliveries.end());
+    while (!deliveries.empty()) {
+      const auto run = take_run(deliveries);
+      runs_.add(run);
+      waiting_.push_back(run.front());
+    }
     post_waiting();
   }
 
@@ -40,6 +44,7 @@ class WebhookSink final : public Sink {
                                     static_cast<int>(std::clamp(left, 0ms, 1000ms).count()), nullptr));
     }
     advance();
+    runs_.report_followers(finished_, 0);
     reports.insert(reports.end(), std::move_iterator(finished_.begin()), std::move_iterator(finished_.end()));
     finished_.clear();
   }
@@ -63,10 +68,16 @@ class WebhookSink final : public Sink {
     waiting_.clear();
   }
 
-  void post(const Delivery& delivery, std::string_view token) {
+  void post(Delivery delivery, std::string_view token) {
+    if (idle_.empty()) idle_.push_back(&transfers_.emplace_back(settings_));
+    if (settings_.batch) {
+      delivery.message = &idle_.back()
+                              ->batch()
+                              .emplace(*delivery.message, runs_.find(delivery.ticket), validator_)
+                              .message();
+    }
     if (auto defect = find_defect(*delivery.message, signer_.has_keys()))
       return finished_.push_back({delivery.ticket, Outcome::rejected, std::move(*defect)});
-    if (idle_.empty()) idle_.push_back(&transfers_.emplace_back(settings_));
     idle_.back()->prepare(delivery, signer_, connections_, token);
     require_multi(curl_multi_add_handle(multi_.get(), idle_.back()->handle()));
     idle_.pop_back();
@@ -79,6 +90,7 @@ class WebhookSink final : public Sink {
       auto& transfer = Transfer::of(done->easy_handle);
       finished_.push_back(transfer.judge(done->data.result));
       require_multi(curl_multi_remove_handle(multi_.get(), transfer.handle()));
+      transfer.batch().reset();
       idle_.push_back(&transfer);
     }
   }
@@ -91,6 +103,8 @@ class WebhookSink final : public Sink {
   std::vector<Transfer*> idle_;
   std::vector<Delivery> waiting_;
   std::vector<Report> finished_;
+  OpenRuns runs_;
+  JsonValidator validator_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "core/sink.hpp"
 #include "network/libcurl.hpp"
+#include "sinks/webhook/batch.hpp"
 #include "sinks/webhook/connections.hpp"
 #include "sinks/webhook/request.hpp"
 #include "sinks/webhook/settings.hpp"
@@ -29,6 +30,8 @@ class Transfer {
 
   // Readies a POST for a multi handle to run. The payload is not copied. `token` may be empty.
   void prepare(const Delivery& delivery, Signer& signer, Connections& connections, std::string_view token);
+  // The message that the POST carries, if it has the batch format.
+  std::optional<BatchMessage>& batch() { return batch_; }
   // What the finished POST means.
   Report judge(CURLcode result) const;
 
@@ -58,6 +61,7 @@ class Transfer {
   Connections::Socket socket_;
   Stage stage_ = Stage::connecting;
   std::optional<HeaderList> headers_;
+  std::optional<BatchMessage> batch_;
   std::string token_;
   std::string answer_;  // the start of the response's body
   std::size_t answer_bytes_ = 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "sources/sharding.hpp"
 #include "store/sql/ledger.hpp"
@@ -31,6 +32,8 @@ class SqlLeases final : public Leases {
                         .is_offered = is_led && row["is_offered"].is_true(),
                         .published = row["published"].number,
                         .problem = restore_unicode(row["problem"].text)});
+      if (ShardState& state = states.back(); state.problem.starts_with(hot_key_prefix))
+        state.hot_key = std::exchange(state.problem, "").substr(hot_key_prefix.size());
     }
     return states;
   }

@@ -89,7 +89,10 @@ void SqlLedger::renew(const Statement& more_assignments) {
 
 void SqlLedger::record(const Commit& commit) {
   Statement progress(", next_ordinal = ?, published = published + ?", commit.next_ordinal, commit.published);
-  progress.add(", problem = ?", printable_ascii(commit.problem, max_problem_bytes));
+  const auto problem = commit.problem.empty() && commit.hot_key
+                           ? std::string(hot_key_prefix) + *commit.hot_key
+                           : commit.problem;
+  progress.add(", problem = ?", printable_ascii(problem, max_problem_bytes));
   if (commit.position) progress.add(", position = ?", *commit.position);
 
   std::optional<RowMarks> marks;

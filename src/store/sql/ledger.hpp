@@ -10,6 +10,9 @@
 
 namespace outferry::sql {
 
+// A hot key is stored as a problem that starts like this, which needs no new column or grant.
+inline constexpr std::string_view hot_key_prefix = "hot key: ";
+
 // One lease, with its position and parked events, on any SQL database. The connection is borrowed.
 class SqlLedger final : public Lease {
  public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "core/overlong.hpp"
 #include "store/sql/parked_rows.hpp"
@@ -80,9 +81,15 @@ Statement ParkedTable::select_sizes(std::span<const Lane> lanes, std::size_t row
     return {"SELECT first_rows.* FROM unnest(ARRAY[?]) AS wanted, LATERAL ?", list(lanes),
             first_rows("wanted")};
   }
-  return join(lanes, " UNION ALL ", [&](Lane lane) {
-    return Statement("SELECT * FROM ?", first_rows({"?", lane}));
+  // SQLite allows a union 500 branches.
+  std::vector<Statement> unions;
+  in_chunks(std::vector(lanes.begin(), lanes.end()), rows_per_statement, [&](auto chunk) {
+    unions.push_back(join(chunk, " UNION ALL ", [&](Lane lane) {
+      return Statement("SELECT * FROM ?", first_rows({"?", lane}));
+    }));
   });
+  return join(unions, " UNION ALL ",
+              [](const Statement& some) { return Statement("SELECT * FROM (?) AS some_lanes", some); });
 }
 
 // Sizes are read first, so that only the payloads that fit the limit are read.
@@ -94,6 +101,7 @@ Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int
   Load load;
   std::vector<Ordinal> chosen;
   std::map<Lane, std::size_t> seen;
+  std::set<Lane> unfinished;
   std::size_t bytes = 0;
   for (const Row row : sizes.rows) {
     const Lane lane = row["lane"].number;
@@ -101,10 +109,11 @@ Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int
       chosen.push_back(row["ordinal"].number);
       const std::int64_t unread = row["oversize"].number;
       bytes += row["bytes"].number + (unread <= max_event_bytes ? unread : 0);
-    } else if (std::ranges::count(load.unfinished, lane) == 0) {
-      load.unfinished.push_back(lane);
+    } else {
+      unfinished.insert(lane);
     }
   }
+  load.unfinished.assign(unfinished.begin(), unfinished.end());
   if (chosen.empty()) return load;
 
   const auto found = connection_.run(

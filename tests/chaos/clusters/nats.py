@@ -35,7 +35,9 @@ class NatsCluster(Cluster):
     def new_topic(self):
         def made():
             try:
-                return self.nodes[0].new_topic(f"topic-{len(self._topics)}", num_replicas=3)
+                return self.nodes[0].new_topic(
+                    f"topic-{len(self._topics)}", num_replicas=3, allow_atomic=True
+                )
             except (AssertionError, nats.errors.Error):
                 return None
 

@@ -46,7 +46,9 @@ class Trial:
     def run(self, count, kinds):
         with self._outbox.relay(self._cluster.url()) as self._relay:
             try:
-                with Application(self._outbox, self._topic, self._chance.random()) as application:
+                with Application(
+                    self._outbox, self._topic, self._chance.random(), has_hot_key=True
+                ) as application:
                     self._measure("start", self._cluster.nodes)
                     while self.faults.total() < count:
                         for kind in self._chance.sample(kinds, len(kinds)):

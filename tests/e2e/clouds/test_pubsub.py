@@ -217,3 +217,31 @@ def test_credentials_that_cannot_work_get_one_line(sqlite, secured_url, tmp_path
     (tmp_path / "google.json").write_text(content)
     line = refusal(sqlite, f"{secured_url}&credentials_file={tmp_path}/google.json")
     assert cause in line and "s3cret" not in line
+
+
+def test_the_waiting_events_of_one_key_share_a_request(sqlite, pubsub):
+    topic = pubsub.new_topic()
+    events = sqlite.publish(numbered(topic, 2000, keys=2))
+    sqlite.run_once(pubsub.url() + "&timeout=1m", *ONE_ATTEMPT)
+    assert_complete_and_ordered(events, ids(pubsub, topic))
+    assert len(pubsub.published) < 50
+
+
+@pytest.mark.parametrize("code", [StatusCode.INVALID_ARGUMENT, StatusCode.UNAVAILABLE, StatusCode.NOT_FOUND])
+def test_a_request_that_fails_within_a_keys_backlog_leaves_no_gap(sqlite, pubsub, code):
+    topic, other = pubsub.new_topic(), pubsub.new_topic()
+    rejected = Event(other, "key-0", headers={"goog": "reserved"})
+    first, second = sqlite.publish(numbered(topic, 100, keys=1)), sqlite.publish(numbered(other, 50, keys=1))
+    sqlite.publish([rejected, *numbered(other, 50, keys=1)])
+    arrived_early = []
+
+    def fail_twice(request, context):
+        is_marked = request and any(m.attributes["id"] == first[60].id for m in request.messages)
+        if is_marked and len(arrived_early) < 2:
+            arrived_early.append(any(earlier.topic.endswith(other) for earlier in pubsub.published))
+            context.abort(code, "not now")
+
+    pubsub.intercept = fail_twice
+    sqlite.run_once(pubsub.url(), *QUICK_RETRIES, expect=3)
+    assert arrived_early == [False, False] and sqlite.has_counts(dead=1, held=50)
+    assert_complete_and_ordered(first + second, ids(pubsub, topic) + ids(pubsub, other))

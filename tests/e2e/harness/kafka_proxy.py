@@ -11,6 +11,7 @@ from harness.proxy import Proxy
 PRODUCE = 0
 FIRST_COMPACT_VERSION = 9
 NOT_LEADER, NOT_ENOUGH_REPLICAS, INVALID_ACKS, DUPLICATE_SEQUENCE = 6, 19, 21, 46
+INVALID_RECORD = 87
 
 
 def read_frame(stream):

@@ -1,36 +1,17 @@
 """What the Kafka sink takes for proof, and how it keeps one partition's trouble from the others."""
 
-from pathlib import Path
-
-import confluent_kafka
 import pytest
 from confluent_kafka import admin
 
 from harness.brokers.kafka import PASSWORD, USER
-from harness.kafka_proxy import DUPLICATE_SEQUENCE, NOT_ENOUGH_REPLICAS, NOT_LEADER, KafkaProxy
+from harness.kafka_proxy import DUPLICATE_SEQUENCE, NOT_ENOUGH_REPLICAS, NOT_LEADER
 from harness.outbox import Event, assert_complete_and_ordered, numbered
 from harness.sinks import QUICK_RETRIES, ids
 
 
 @pytest.fixture
-def kafka(brokers):
-    return brokers("kafka")
-
-
-@pytest.fixture
-def proxy(kafka):
-    with kafka.proxy() as front, KafkaProxy(front.target_port) as proxy:
-        front.target_port = proxy.port
-        proxy.url = f"kafka://127.0.0.1:{front.port}"
-        yield proxy
-        front.target_port = proxy.target_port
-
-
-@pytest.fixture(params=["system", "current"])
-def library(request):
-    """The environment that picks the librdkafka of the build, or the newer one of the Python client."""
-    [newer] = (Path(confluent_kafka.__file__).parents[1] / "confluent_kafka.libs").glob("librdkafka*")
-    return {"LD_PRELOAD": str(newer)} if request.param == "current" else {}
+def proxy(kafka_proxy):
+    return kafka_proxy
 
 
 def refuse_first_batch(proxy, code):

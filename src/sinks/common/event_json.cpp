@@ -1,32 +1,20 @@
-#include "sinks/jsonl/line.hpp"
+#include "sinks/common/event_json.hpp"
 
 #include "support/encoding.hpp"
 #include "support/text.hpp"
 #include "support/units.hpp"
 
-namespace outferry::jsonl {
+namespace outferry {
 namespace {
 
 using namespace std::string_view_literals;
-
-// Appends JSON with its line breaks turned into spaces. Valid JSON has raw line breaks only between tokens,
-// where a space means the same.
-void append_on_one_line(std::string& out, std::string_view json) {
-  const auto start = out.size();
-  out += json;
-  for (const char line_break : {'\n', '\r'}) {
-    for (auto at = out.find(line_break, start); at != std::string::npos; at = out.find(line_break, at)) {
-      out[at] = ' ';
-    }
-  }
-}
 
 void append_payload(std::string& out, std::optional<std::string_view> payload, JsonValidator& validator) {
   if (!payload) {
     out += R"(,"tombstone":true,"payload":null)"sv;
   } else if (validator.accepts(*payload)) {
     out += R"(,"payload":)"sv;
-    append_on_one_line(out, *payload);
+    out += *payload;
   } else {
     out += R"(,"payload_base64":")"sv;
     append_base64(out, *payload);
@@ -51,7 +39,7 @@ void append_headers(std::string& out, std::span<const Header> headers) {
 
 }  // namespace
 
-void append_line(std::string& out, const Message& message, JsonValidator& validator) {
+void append_event_json(std::string& out, const Message& message, JsonValidator& validator) {
   append_text_field(out, R"({"id":)", message.id);
   append_text_field(out, R"(,"topic":)", message.topic);
   if (message.key) {
@@ -68,7 +56,7 @@ void append_line(std::string& out, const Message& message, JsonValidator& valida
   }
   if (!message.headers.empty()) append_headers(out, message.headers);
   append_payload(out, message.payload, validator);
-  out += "}\n"sv;
+  out += '}';
 }
 
-}  // namespace outferry::jsonl
+}  // namespace outferry

@@ -76,7 +76,7 @@ bench: develop
 # PEERS="--contenders outferry debezium --parts drain" passes options; see docs/peers.md.
 bench-peers:
 	@scripts/provision.sh demo build test peers
-	$(call compile,build,$(DEVELOP),outferry bare_kafka live_load textbook_kafka)
+	$(call compile,build,$(DEVELOP),outferry bare_kafka delay_proxy live_load textbook_kafka)
 	PYTHONPATH=tests/e2e $(VENV)/python -m bench.field $(PEERS)
 
 install: build

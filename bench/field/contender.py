@@ -1,5 +1,6 @@
 """What the benchmark needs to know of a relay."""
 
+from bench.field.scenarios import Scenario
 from harness.postgres import PostgresOutbox
 from harness.process import Server
 
@@ -9,15 +10,20 @@ class Contender(Server):
 
     name: str
     title: str
-    # Events a second, to size the first backlog. Later ones follow the measured rate.
-    likely_rate: float
-    drain_seconds: float = 4
+    # Events a second in each scenario, to size the first backlog. Later ones follow the measured rate.
+    likely_rates: tuple[float, ...]
+    drain_seconds: float = 12
     # A relay with a JIT compiler always drains a backlog before its latency is measured.
     needs_warming = False
 
-    def __init__(self, outbox: PostgresOutbox, kafka_port: int) -> None:
+    def __init__(
+        self, outbox: PostgresOutbox, scenario: Scenario, database_port: int, kafka_port: int
+    ) -> None:
         super().__init__()
-        self.outbox = outbox
+        self.outbox, self.scenario = outbox, scenario
+        # Where the relay finds the servers, which may be through a proxy.
+        self.database_port = database_port
+        self.database_url = outbox.server.url(outbox.database, port=database_port)
         self.broker = f"127.0.0.1:{kafka_port}"
 
     def insert(self, topic: str, numbers: str) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from bench.backlog import PLAIN_TABLE
 from bench.field.contender import Contender
 from bench.field.debezium import Debezium
-from bench.field.events import KEY, KEYS, PAYLOAD
 from harness.process import BUILD, TOOLS, program
 from harness.relay import OUTFERRY, outferry
 
@@ -17,7 +16,8 @@ HERE = Path(__file__).parent
 class Polling(Contender):
     """With its default settings."""
 
-    name, title, likely_rate = "outferry", "outferry, polling", 200_000
+    name, title = "outferry", "outferry, polling"
+    likely_rates = (250_000, 200_000, 150_000, 150_000, 10_000)
     mode = "poll"
 
     def prepare(self) -> None:
@@ -27,7 +27,8 @@ class Polling(Contender):
     def insert(self, topic: str, numbers: str) -> str:
         return (
             "INSERT INTO outferry.events (topic, key, type, payload)"
-            f" SELECT '{topic}', {KEY}, 'order.created', convert_to({PAYLOAD}, 'UTF8') FROM {numbers}"
+            f" SELECT '{topic}', {self.scenario.key_sql}, 'order.created',"
+            f" convert_to({self.scenario.payload_sql}, 'UTF8') FROM {numbers}"
         )
 
     def command(self) -> list[object]:
@@ -35,7 +36,7 @@ class Polling(Contender):
             OUTFERRY,
             "run",
             "--db",
-            self.outbox.url,
+            self.database_url,
             "--to",
             f"kafka://{self.broker}",
             "--mode",
@@ -47,12 +48,14 @@ class Polling(Contender):
 
 
 class Cdc(Polling):
-    name, title, likely_rate = "outferry-cdc", "outferry, CDC", 100_000
+    name, title = "outferry-cdc", "outferry, CDC"
+    likely_rates = (130_000, 110_000, 100_000, 100_000, 10_000)
     mode = "cdc"
 
 
 class Watermill(Contender):
-    name, title, likely_rate = "watermill", "Watermill", 4000
+    name, title = "watermill", "Watermill"
+    likely_rates = (3500, 400, 400, 400, 400)
 
     def prepare(self) -> None:
         self.run(TOOLS / "watermill", self.outbox.url)
@@ -61,8 +64,8 @@ class Watermill(Contender):
         """The row that its forwarder's publisher writes: the message in a JSON envelope."""
         envelope = (
             f"""'{{"destination_topic":"{topic}","uuid":"' || gen_random_uuid() || '","payload":"'"""
-            f" || replace(encode(convert_to({PAYLOAD}, 'UTF8'), 'base64'), chr(10), '')"
-            f""" || '","metadata":{{"key":"' || {KEY} || '"}}}}'"""
+            f" || replace(encode(convert_to({self.scenario.payload_sql}, 'UTF8'), 'base64'), chr(10), '')"
+            f""" || '","metadata":{{"key":"' || {self.scenario.key_sql} || '"}}}}'"""
         )
         return (
             "INSERT INTO watermill_outbox (uuid, payload, metadata, transaction_id)"
@@ -71,7 +74,7 @@ class Watermill(Contender):
         )
 
     def command(self) -> list[object]:
-        return [TOOLS / "watermill", self.outbox.url, self.broker]
+        return [TOOLS / "watermill", self.database_url, self.broker]
 
     def version(self) -> str:
         return str(re.findall(r"watermill-sql/v4 v(\S+)", (HERE / "watermill/go.mod").read_text())[0])
@@ -79,7 +82,7 @@ class Watermill(Contender):
 
 class PgTransactionalOutbox(Contender):
     name = title = "pg-transactional-outbox"
-    likely_rate, drain_seconds, needs_warming = 1500, 6, True
+    likely_rates, needs_warming = (2000, 1000, 500, 60, 600), True
     # Keys share segments, since it sorts all events in progress whenever one ends: a segment
     # for each key would put thousands in progress. relay.cjs has a connection for each.
     segments = 32
@@ -94,19 +97,21 @@ class PgTransactionalOutbox(Contender):
     def insert(self, topic: str, numbers: str) -> str:
         return (
             "INSERT INTO outbox (id, aggregate_type, aggregate_id, message_type, segment, payload)"
-            f" SELECT gen_random_uuid(), '{topic}', {KEY}, 'order.created', n % {KEYS} % {self.segments},"
-            f" {PAYLOAD}::jsonb FROM {numbers}"
+            f" SELECT gen_random_uuid(), '{topic}', {self.scenario.key_sql}, 'order.created',"
+            f" {self.scenario.key_number_sql} % {self.segments},"
+            f" {self.scenario.payload_sql}::jsonb FROM {numbers}"
         )
 
     def command(self) -> list[object]:
-        return [program("node"), HERE / "node/relay.cjs", self.outbox.url, self.broker]
+        return [program("node"), HERE / "node/relay.cjs", self.database_url, self.broker]
 
     def version(self) -> str:
         return str(json.loads((HERE / "node/package.json").read_text())["dependencies"][self.name])
 
 
 class Textbook(Contender):
-    name, title, likely_rate = "textbook", "textbook relay", 5000
+    name, title = "textbook", "textbook relay"
+    likely_rates = (4000, 400, 400, 400, 400)
     # Rows in a batch, whether each record is awaited, and the pause in ms when there is none.
     settings = (100, "await", 100)
 
@@ -116,18 +121,19 @@ class Textbook(Contender):
     def insert(self, topic: str, numbers: str) -> str:
         return (
             "INSERT INTO outbox (aggregate_id, topic, payload)"
-            f" SELECT {KEY}, '{topic}', {PAYLOAD}::jsonb FROM {numbers}"
+            f" SELECT {self.scenario.key_sql}, '{topic}', {self.scenario.payload_sql}::jsonb FROM {numbers}"
         )
 
     def command(self) -> list[object]:
-        return [BUILD / "textbook_kafka", self.outbox.url, self.broker, *self.settings]
+        return [BUILD / "textbook_kafka", self.database_url, self.broker, *self.settings]
 
     def version(self) -> str:
         return ""
 
 
 class TunedTextbook(Textbook):
-    name, title, likely_rate = "textbook-tuned", "textbook relay, tuned", 50_000
+    name, title = "textbook-tuned", "textbook relay, tuned"
+    likely_rates = (75_000, 45_000, 45_000, 45_000, 6000)
     # Large batches sent at once, and a poll as often as outferry's fastest.
     settings = (2000, "pipeline", 2)
 

@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping
 
 from bench.field.contender import Contender
-from bench.field.events import KEY, PAYLOAD
 from harness.cdc import DEBEZIUM_TABLE
 from harness.process import TOOLS, program
 
@@ -38,7 +37,8 @@ FOR_LATENCY = {"poll.interval.ms": 1, "producer.override.linger.ms": 0}
 
 
 class Debezium(Contender):
-    name, title, likely_rate = "debezium", "Debezium", 25_000
+    name, title = "debezium", "Debezium"
+    likely_rates = (45_000, 40_000, 40_000, 40_000, 4000)
     # Its JIT compiler is busy for most of the first half, which is not timed.
     drain_seconds, needs_warming = 24, True
 
@@ -50,7 +50,8 @@ class Debezium(Contender):
     def insert(self, topic: str, numbers: str) -> str:
         return (
             "INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)"
-            f" SELECT gen_random_uuid(), '{topic}', {KEY}, 'order.created', {PAYLOAD}::jsonb FROM {numbers}"
+            f" SELECT gen_random_uuid(), '{topic}', {self.scenario.key_sql}, 'order.created',"
+            f" {self.scenario.payload_sql}::jsonb FROM {numbers}"
         )
 
     def _connector(self) -> dict[str, object]:
@@ -59,7 +60,7 @@ class Debezium(Contender):
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
             "plugin.name": "pgoutput",
             "database.hostname": "127.0.0.1",
-            "database.port": self.outbox.server.port,
+            "database.port": self.database_port,
             "database.user": "postgres",
             "database.dbname": self.outbox.database,
             "topic.prefix": "shop",

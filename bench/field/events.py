@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 
 from confluent_kafka import Consumer, Message, TopicPartition
 
+from bench.field.scenarios import Scenario
 from harness.brokers.kafka import Kafka
 
 PARTITIONS = 3
-KEYS = 10_000
-# SQL for event number `n`: 268 bytes of JSON, spaced as jsonb would print it.
-PAYLOAD = """(rpad('{"n": ' || n || ', "note": "', 266, 'x') || '"}')"""
-KEY = f"('key-' || n % {KEYS})"
 
 
 @dataclass
@@ -50,7 +47,7 @@ def read(kafka: Kafka, topic: str) -> Iterator[Message]:
         consumer.close()
 
 
-def audit(records: Iterable[Message], written: Collection[int]) -> Audit:
+def audit(records: Iterable[Message], written: Collection[int], scenario: Scenario) -> Audit:
     """Compares the records with the numbers of the events that were committed."""
     result = Audit(len(written))
     seen: set[int] = set()
@@ -60,17 +57,17 @@ def audit(records: Iterable[Message], written: Collection[int]) -> Audit:
         payload = (record.value() or b"").replace(b" ", b"")
         digits = payload[5 : payload.find(b",")]
         n = int(digits) if digits.isdigit() else -1
-        expected = (b'{"n":%d,"note":"' % n).ljust(263, b"x") + b'"}'
-        if n not in written or payload != expected or record.key() != b"key-%d" % (n % KEYS):
+        key = scenario.key(n)
+        if n not in written or payload != scenario.compact_payload(n) or record.key() != b"key-%d" % key:
             result.wrong += 1
         elif n in seen:
             result.duplicated += 1
         else:
             seen.add(n)
             result.arrivals.append(record.timestamp()[1] / 1000)
-            partition, highest = latest.get(n % KEYS, (record.partition(), -1))
+            partition, highest = latest.get(key, (record.partition(), -1))
             result.reordered += n < highest or partition != record.partition()
-            latest[n % KEYS] = (partition, max(n, highest))
+            latest[key] = (partition, max(n, highest))
     result.lost = len(written) - len(seen)
     result.arrivals.sort()
     return result

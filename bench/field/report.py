@@ -1,28 +1,23 @@
 """The results as text: Markdown tables, and the ratios against their targets."""
 
 import math
-from collections.abc import Iterable
+import statistics
+from collections.abc import Iterator
 
 from bench.field.results import OURS, Result, Results, number
+from bench.field.scenarios import SCENARIOS
 
 COUNTS = ("events", "lost", "duplicated", "reordered", "wrong")
-# How many times each peer's drain rate the polling relay should reach.
-POLLING_TARGETS = {
-    "debezium": 4,
-    "watermill": 4,
-    "pg-transactional-outbox": 4,
-    "textbook": 4,
-    "textbook-tuned": 3,
-}
 
 
 def progress(run: Result) -> str:
     notes = [f"{number(rate)} events/s"] if (rate := run.figures.get("drain_rate")) else []
+    notes += [f"for {number(seconds)} s"] if (seconds := run.figures.get("drain_seconds")) else []
     notes += [f"{name} {number(value)}" for name, value in run.figures.items() if name.endswith("p99_ms")]
     notes += [f"{part} rate not held: {why}" for part, why in run.not_held.items()]
     notes += [f"{run.total(name):,} {name}" for name in COUNTS if run.total(name)]
     notes += [f"FAILED: {run.error}"] if run.error else []
-    return f"{run.contender}: {', '.join(notes)}"
+    return f"{run.scenario}, {run.contender}: {', '.join(notes)}"
 
 
 def _row(*cells: str) -> None:
@@ -34,11 +29,14 @@ def _table(results: Results) -> None:
     _row("", *(f"{results.titles[name]} {results.versions.get(name, '')}".strip() for name in names))
     _row("---", *["--:"] * len(names))
     for measure in results.measures():
-        _row(f"{measure.title}, {measure.unit}", *(results.text(name, measure.figure) for name in names))
+        _row(
+            f"{measure.title}, {measure.unit}",
+            *(results.text_with_spread(name, measure.figure) for name in names),
+        )
     for count in COUNTS:
         totals = (sum(run.total(count) for run in results.runs_of(name)) for name in names)
         _row(f"Audited in all runs: {count}", *(f"{total:,}" for total in totals))
-    print(f"\n{results.caption()}")
+    print()
     for name, title in results.titles.items():
         runs = results.runs_of(name)
         for part, rate in results.rates.items():
@@ -49,53 +47,69 @@ def _table(results: Results) -> None:
             print(f"- {title}: {failures} of {len(runs)} runs failed.")
 
 
-def _ratio(ours: float | None, theirs: float | None) -> float | None:
-    """None where there is nothing to compare. A rate that outferry did not hold is a miss."""
-    if ours is None or theirs is None:
-        return None
-    if math.isinf(ours):
-        return math.inf
-    return ours / theirs if 0 < theirs < math.inf else None
+def _ratios(ours: list[float], theirs: list[float]) -> list[float]:
+    """One for each repeat that has both figures. A rate that outferry did not hold is a miss."""
+    pairs = zip(ours, theirs, strict=False)
+    return [own / other for own, other in pairs if 0 < other < math.inf]
 
 
-def _above_direct(results: Results, name: str, part: str) -> float | None:
-    own, direct = (results.median(each, f"{part}_p99_ms") for each in (name, "direct"))
-    return None if own is None or direct is None or math.isinf(direct) else own - direct
+def _above_direct(results: Results, name: str, part: str) -> list[float]:
+    own, direct = (results.samples(each, f"{part}_p99_ms") for each in (name, "direct"))
+    return [late - least for late, least in zip(own, direct, strict=False) if math.isfinite(least)]
 
 
-def _ratios(results: Results) -> Iterable[tuple[str, str, str, float | None, str, float]]:
-    """The measure, the two contenders, their ratio and its target."""
+def _measured_targets(results: Results) -> Iterator[tuple[str, list[float], str, float]]:
+    """The measure, its value in each repeat, and its target."""
 
-    def of(figure: str, ours: str, peer: str) -> tuple[str, str, float | None]:
-        return ours, peer, _ratio(results.median(ours, figure), results.median(peer, figure))
+    def samples(scenario: str, name: str, figure: str = "drain_rate") -> list[float]:
+        return results.of_scenario(scenario).samples(name, figure)
 
-    for peer, target in POLLING_TARGETS.items():
-        yield "Drain rate", *of("drain_rate", "outferry", peer), "≥", target
-    yield "Drain rate", *of("drain_rate", "outferry-cdc", "debezium"), "≥", 1.5
+    for scenario, ours, target in (
+        ("loopback", "outferry", 5),
+        ("loopback", "outferry-cdc", 2.5),
+        ("zipf", "outferry", 3),
+    ):
+        ratios = _ratios(samples(scenario, ours), samples(scenario, "debezium"))
+        yield f"Drain / Debezium's: {ours}, {scenario}", ratios, "≥", target
     for ours in OURS:
-        for part, rate in results.rates.items():
-            ratio = _ratio(_above_direct(results, ours, part), _above_direct(results, "debezium", part))
-            yield f"p99 above direct at {rate:,}/s", ours, "debezium", ratio, "≤", 0.2
-        yield "Peak memory", *of("peak_megabytes", ours, "debezium"), "≤", 0.1
-        yield "Relay CPU", *of("relay_cpu_us", ours, "debezium"), "≤", 0.25
+        yield (
+            f"One key / 10,000: {ours}",
+            _ratios(samples("one-key", ours), samples("network", ours)),
+            "≥",
+            0.5,
+        )
+        cpu = (samples("loopback", name, "relay_cpu_us") for name in (ours, "textbook-tuned"))
+        yield f"Relay CPU / the tuned textbook relay's: {ours}", _ratios(*cpu), "≤", 1
+        yield f"Peak memory in MB: {ours}", results.samples(ours, "peak_megabytes"), "≤", 64
+        for scenario in SCENARIOS:
+            for part, rate in results.rates.items():
+                above = (
+                    _above_direct(results.of_scenario(scenario), name, part) for name in (ours, "debezium")
+                )
+                yield (
+                    f"p99 above direct / Debezium's: {ours}, {scenario}, {rate:,}/s",
+                    _ratios(*above),
+                    "≤",
+                    0.5,
+                )
 
 
 def _targets(results: Results) -> None:
-    _row("Measure", "Of", "To", "Ratio", "Target", "")
-    _row("---", "---", "---", "--:", "---", "---")
-    for title, ours, peer, ratio, sign, target in _ratios(results):
-        if not {ours, peer} <= results.titles.keys():
+    _row("Measure", "Median", "Least", "Most", "Target", "")
+    _row("---", "--:", "--:", "--:", "---", "---")
+    for title, values, sign, target in _measured_targets(results):
+        if not values:
             continue
-        if ratio is None:
-            value, verdict = "–", "no figures to compare"
-        else:
-            value = "not held" if math.isinf(ratio) else number(ratio)
-            verdict = "met" if (ratio >= target if sign == "≥" else ratio <= target) else "MISSED"
-        _row(title, results.titles[ours], results.titles[peer], value, f"{sign} {target}", verdict)
+        met = [value >= target if sign == "≥" else value <= target for value in values]
+        verdict = "met" if all(met) else "MISSED in some repeats" if any(met) else "MISSED"
+        figures = (statistics.median(values), min(values), max(values))
+        _row(title, *map(number, figures), f"{sign} {target}", verdict)
 
 
 def show(results: Results) -> None:
-    print()
-    _table(results)
-    print()
+    for name, scenario in SCENARIOS.items():
+        if (own := results.of_scenario(name)).runs:
+            print(f"\n## {scenario.title}\n")
+            _table(own)
+    print(f"{results.caption()}\n{results.network}.\n")
     _targets(results)

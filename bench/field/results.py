@@ -1,8 +1,10 @@
 """What was measured, as it is saved."""
 
+import dataclasses
 import json
 import math
 import statistics
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,11 +16,13 @@ class Result:
     """One run of one contender. A run that fails keeps what it had by then."""
 
     contender: str
+    scenario: str
     figures: dict[str, float] = field(default_factory=dict)
     audits: dict[str, dict[str, int]] = field(default_factory=dict)
     # For each live rate that was not held, why.
     not_held: dict[str, str] = field(default_factory=dict)
     error: str | None = None
+    is_too_short: bool = False
 
     def is_ours(self) -> bool:
         return self.contender in OURS
@@ -42,6 +46,7 @@ class Measure:
 @dataclass
 class Results:
     setting: str
+    network: str
     scale: float
     rates: dict[str, int]
     titles: dict[str, str]
@@ -52,6 +57,9 @@ class Results:
     def load(cls, path: Path) -> "Results":
         saved = json.loads(path.read_text())
         return cls(**saved | {"runs": [Result(**run) for run in saved["runs"]]})
+
+    def of_scenario(self, scenario: str) -> "Results":
+        return dataclasses.replace(self, runs=[run for run in self.runs if run.scenario == scenario])
 
     def runs_of(self, contender: str) -> list[Result]:
         return [run for run in self.runs if run.contender == contender]
@@ -70,7 +78,12 @@ class Results:
         value = self.median(contender, figure)
         if value is None:
             return "failed" if any(run.error for run in self.runs_of(contender)) else "–"
-        return "not held" if math.isinf(value) else number(value)
+        return number(value)
+
+    def text_with_spread(self, contender: str, figure: str) -> str:
+        samples = self.samples(contender, figure)
+        least, most = number(min(samples, default=0)), number(max(samples, default=0))
+        return self.text(contender, figure) + ("" if least == most else f" ({least} to {most})")
 
     def measures(self) -> list[Measure]:
         """Those that some run has a figure for."""
@@ -81,6 +94,7 @@ class Results:
         ]
         every = [
             Measure("drain_rate", "Drain rate", "events/s", higher_is_better=True),
+            Measure("drain_seconds", "Length of the drain", "s"),
             Measure("startup_seconds", "Start-up", "s"),
             *latencies,
             Measure("relay_cpu_us", "Relay CPU", "µs/event"),
@@ -92,12 +106,14 @@ class Results:
         return [each for each in every if any(self.samples(name, each.figure) for name in self.titles)]
 
     def caption(self) -> str:
-        repeats = max(len(self.runs_of(name)) for name in self.titles)
+        repeats = max(Counter((run.contender, run.scenario) for run in self.runs).values(), default=0)
         runs = f"Medians of {repeats} runs" if repeats > 1 else "One run"
         return f"{runs}{'' if self.scale == 1 else f' at scale {self.scale}'}. {self.setting}."
 
 
 def number(value: float) -> str:
     """Three figures, and never an exponent."""
+    if math.isinf(value):
+        return "not held"
     rounded = float(f"{round(value, 3):.3g}")
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"

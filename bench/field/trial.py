@@ -13,8 +13,10 @@ from bench.backlog import wal_position
 from bench.field.contender import Contender
 from bench.field.events import PARTITIONS, Audit, audit, new_topic, read
 from bench.field.results import Result
+from bench.field.scenarios import SCENARIOS, Scenario
 from bench.field.usage import CpuMeter, peak_megabytes
 from bench.measure import measure
+from bench.network import DelayProxy, FarKafka
 from harness.brokers.kafka import Kafka
 from harness.cdc import CdcOutbox
 from harness.postgres import Postgres
@@ -25,6 +27,19 @@ STALL_SECONDS = 90
 LEAD_IN = 0.15
 # A rate is not held if the writers or the relay end further behind than this.
 MOST_SECONDS_BEHIND = 0.25
+
+
+@dataclass
+class Servers:
+    postgres: Postgres
+    far_postgres: DelayProxy
+    kafka: FarKafka
+
+    def ports(self, scenario: Scenario) -> tuple[int, int]:
+        """Those of the database and the broker."""
+        if scenario.is_far:
+            return self.far_postgres.port, self.kafka.far_port
+        return self.postgres.port, self.kafka.port
 
 
 @dataclass
@@ -44,6 +59,8 @@ class Trial:
         self.topics: list[str] = []
         self._written: dict[str, tuple[str, Collection[int]]] = {}
         self._drain: Drain | None = None
+        # From the first look that found a record to the last that did not find all.
+        self.seconds_of_drain = math.inf
 
     def _new_topic(self) -> str:
         self.topics.append(new_topic(self.kafka))
@@ -76,7 +93,7 @@ class Trial:
         self.relay.start()
         self._written["drain"] = topic, range(count)
         drain = Drain(started, CpuMeter(self.relay.pid), CpuMeter(self.outbox.server.process.pid))
-        arrived = 0
+        arrived, unfinished_at = 0, []
         while arrived < count:
             drain.database.find_children()
             for _ in range(5):
@@ -84,12 +101,15 @@ class Trial:
                 time.sleep(0.05)
             self._require_running()
             before, arrived = arrived, self.kafka.count(topic)
+            if 0 < arrived < count:
+                unfinished_at.append(time.time())
             if arrived > before:
                 progressed = time.time()
             elif time.time() - progressed > STALL_SECONDS:
                 raise RuntimeError(f"it stalled at {arrived} of {count} events")
         drain.sample()
         self._drain = drain
+        self.seconds_of_drain = max(unfinished_at, default=0) - min(unfinished_at, default=0)
         self.result.figures["relay_wal_bytes"] = (wal_position(self.outbox) - wal) / count
         self.result.figures["peak_megabytes"] = peak_megabytes(self.relay.pid)
 
@@ -117,7 +137,7 @@ class Trial:
 
     def audit(self) -> None:
         for part, (topic, written) in self._written.items():
-            found = audit(read(self.kafka, topic), written)
+            found = audit(read(self.kafka, topic), written, self.relay.scenario)
             self.result.audits[part] = found.counts()
             if part == "drain" and self._drain:
                 self.result.figures |= drain_figures(self._drain, found)
@@ -139,7 +159,7 @@ def why_not_held(times: list[tuple[float, float]], rate: int, count: int) -> str
 def drain_figures(drain: Drain, found: Audit) -> dict[str, float]:
     """Rate and CPU come from the second half of the backlog, when every relay is warm."""
     arrivals = found.arrivals
-    figures = {"startup_seconds": arrivals[0] - drain.started}
+    figures = {"startup_seconds": arrivals[0] - drain.started, "drain_seconds": arrivals[-1] - arrivals[0]}
     middle, end = arrivals[len(arrivals) // 2], arrivals[-1]
     if count := len(arrivals) - bisect.bisect(arrivals, middle):
         figures["drain_rate"] = count / (end - middle)
@@ -150,13 +170,14 @@ def drain_figures(drain: Drain, found: Audit) -> dict[str, float]:
 
 
 @contextlib.contextmanager
-def trial(kind: type[Contender], postgres: Postgres, kafka: Kafka, result: Result) -> Iterator[Trial]:
+def trial(kind: type[Contender], servers: Servers, result: Result) -> Iterator[Trial]:
     """Gives a contender a new database. Afterwards, stops it, audits it and removes all it left."""
+    postgres, kafka, scenario = servers.postgres, servers.kafka, SCENARIOS[result.scenario]
     outbox = CdcOutbox(postgres, postgres.new_outbox().database)
     with contextlib.ExitStack() as stack:
         stack.callback(postgres.sql, f"DROP DATABASE {outbox.database} WITH (FORCE)")
         stack.enter_context(outbox)
-        relay = stack.push(kind(outbox, kafka.port))
+        relay = stack.push(kind(outbox, scenario, *servers.ports(scenario)))
         running = Trial(relay, kafka, result)
         try:
             relay.prepare()

@@ -1,0 +1,2 @@
+add_executable(delay_proxy peers/delay_proxy.cpp)
+target_link_libraries(delay_proxy PRIVATE outferry_support)

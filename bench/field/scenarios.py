@@ -51,7 +51,7 @@ SCENARIOS = {
     "zipf": Scenario(
         "2 ms away, Zipf keys",
         key=zipf_rank,
-        key_number_sql=f"floor(power({KEYS + 1}::float8, (n::bigint * {GOLDEN} % {2**32})::float8 / {2**32}))::int",
+        key_number_sql=f"floor(power({KEYS + 1}, (n::bigint * {GOLDEN} % {2**32})::float8 / {2**32}))::int",
     ),
     "one-key": Scenario("2 ms away, one key", key=lambda _: 0, key_number_sql="0"),
     "large": Scenario("2 ms away, 10 kB events", payload_bytes=10_000),

@@ -53,7 +53,7 @@ def run(bench: Bench) -> None:
         contenders["bare producer"]()
         rates |= bench.medians(contenders, "events/s")
     bound = min(rates["bare producer"], rates["binary COPY"])
-    bench.report("Kafka / the slower of producer and COPY", rates["outferry to Kafka"] / bound, at_least=0.7)
+    bench.report("Kafka / the slower of producer and COPY", rates["outferry to Kafka"] / bound, at_least=0.9)
 
     bench.report("WAL, bytes an event, worst run", max(wal_per_event), at_most=1)
     bench.report("peak memory, MB, worst run", max(peaks), at_most=64)

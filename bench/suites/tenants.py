@@ -1,7 +1,7 @@
 """What idle tenants cost, and how soon an event in one of them arrives, at 10, 100 and 1,000 of them.
 
 Each tenant has a PostgreSQL database, and the sink is Redis. The last part floods one tenant, locks the table
-of another, and makes a third refuse connections.
+of another, makes a third refuse connections, and gives three more a sink that is slow.
 """
 
 import random
@@ -16,13 +16,15 @@ from bench.field.usage import CpuMeter, peak_megabytes
 from bench.measure import KEY, PAYLOAD, Bench
 from harness.admin import ListeningRelay
 from harness.brokers.redis import Redis
-from harness.outbox import Event
+from harness.brokers.webhook import Answer, Endpoint
+from harness.outbox import Event, numbered
 from harness.postgres import Postgres, PostgresOutbox
 from harness.process import wait_until
 from harness.tenants import process_status, relay_connections, wait_until_idle, write_config
 
 IDLE_SECONDS = 15
 EVENTS_A_SECOND = 5
+SLOW_TENANTS = ["slow1", "slow2", "slow3"]
 FLOOD = f"""INSERT INTO outferry.events (topic, key, payload)
     SELECT 'flood', {KEY}, {PAYLOAD}::bytea FROM generate_series(1, 2000000) AS n"""
 
@@ -91,6 +93,8 @@ def measure_trouble(bench: Bench, rig: Rig, tenants: list[str], calm: float) -> 
     trimming = threading.Thread(target=trim)
     trimming.start()
     flooded.sql(FLOOD)
+    for name in SLOW_TENANTS:
+        PostgresOutbox(rig.server, name).publish(numbered("slow", 5000, keys=50))
     with locked.connect() as migration:
         migration.execute("LOCK TABLE outferry.events")
         troubled = rig.latencies([outbox.database for outbox in others])
@@ -100,15 +104,23 @@ def measure_trouble(bench: Bench, rig: Rig, tenants: list[str], calm: float) -> 
     bench.report("p99 beside trouble / calm", p99(troubled) / calm, at_most=2)
 
 
+def slow_answer(_request: object) -> Answer:
+    time.sleep(2)
+    return Answer(204)
+
+
 def run(bench: Bench) -> None:
     names = [f"t{number}" for number in range(bench.size(1000))]
     server = bench.postgres(max_connections=len(names) + 100, autovacuum="off", fsync="off")
     rig = Rig(server, bench.enter_context(Redis("appendonly no")), bench.size(200))
     template = server.new_outbox().init().database
-    for name in names:
+    for name in names + SLOW_TENANTS:
         server.sql(f"CREATE DATABASE {name} TEMPLATE {template}")
     server.sql("CHECKPOINT")
     config = Path(bench.enter_context(tempfile.TemporaryDirectory())) / "outferry.toml"
+
+    slow_sink = bench.enter_context(Endpoint(slow_answer))
+    slow = {"name": "slow", "db": server.url("{tenant}"), "to": slow_sink.url(), "tenants": SLOW_TENANTS}
 
     for count in (len(names) // 100, len(names) // 10, len(names)):
         tenants = names[: max(count, 4)]
@@ -119,11 +131,14 @@ def run(bench: Bench) -> None:
             "to": rig.redis.url(),
             "tenants_file": config.with_name("tenants"),
         }
+        blocks, pipelines = (
+            ([block, slow], tenants + SLOW_TENANTS) if tenants == names else ([block], tenants)
+        )
         started = time.time()
-        with ListeningRelay("--config", write_config(config, block)) as relay:
-            wait_until_leading(relay, len(tenants))
+        with ListeningRelay("--config", write_config(config, *blocks)) as relay:
+            wait_until_leading(relay, len(pipelines))
             bench.report("seconds to start", time.time() - started)
-            wait_until_idle(relay, len(tenants))
+            wait_until_idle(relay, len(pipelines))
             time.sleep(5)
             measure_idle(bench, rig, relay, tenants)
             calm = rig.latencies(tenants)

@@ -37,6 +37,6 @@ def run(bench: Bench) -> None:
 
     contenders = {"plain table": plain, "publish": publish, "publish, relay running": publish_beside_relay}
     rates = bench.medians(contenders, "commits/s")
-    bench.report("publish / plain table", rates["publish"] / rates["plain table"], at_least=0.75)
+    bench.report("publish / plain table", rates["publish"] / rates["plain table"], at_least=0.9)
     live = rates["publish, relay running"] / rates["plain table"]
-    bench.report("the same, with the relay on the same cores", live, at_least=0.75)
+    bench.report("the same, with the relay on the same cores", live, at_least=0.85)

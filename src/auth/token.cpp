@@ -38,7 +38,7 @@ std::optional<Timestamp> expiry_of_jwt(std::string_view token) {
 
 std::string read_secret_file(const std::string& path) {
   const auto content = read_file(path, max_credential_file_bytes);
-  return std::string(trim(std::string_view(content).substr(content.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
+  return std::string(trim(without_byte_order_mark(content)));
 }
 
 Token make_token(std::string_view text, std::string origin, std::optional<Timestamp> expires_at) {

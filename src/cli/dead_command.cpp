@@ -7,6 +7,7 @@
 #include "cli/command.hpp"
 #include "cli/configured_databases.hpp"
 #include "cli/confirmation.hpp"
+#include "cli/listing.hpp"
 #include "cli/table.hpp"
 #include "operations/parked.hpp"
 #include "operations/reports.hpp"
@@ -45,10 +46,6 @@ ParkedFilter take_filter(Options& options, const Invocation& invocation, Timesta
     options.refuse(only_pipeline_flag, "is empty");
   if (options.has(state_flag)) filter.states = {state_flag.take(options)};
   return filter;
-}
-
-void report_no_match(const ParkedFilter& filter) {
-  fmt::print(stderr, "{}\n", trim("No such events. " + operations::explain_no_match(filter.events)));
 }
 
 // The parked events that a command line names, and the connection on which to find them.
@@ -113,12 +110,6 @@ void print_json(ChosenEvents& events, Content content) {
   fmt::print("],\"next\":{}}}\n", next ? cursor : "null");
 }
 
-void report_next_page(const std::optional<ParkedRef>& next) {
-  if (next)
-    fmt::print(stderr, "There are more; add --after {} for the next page, or raise --limit.\n",
-               printable(next->text()));
-}
-
 ExitStatus list_events(const Invocation& invocation) {
   ChosenEvents events(invocation);
   if (is_set(events.options, json_flag)) {
@@ -136,10 +127,10 @@ ExitStatus list_events(const Invocation& invocation) {
          std::to_string(event.attempts), std::to_string(event.held_behind), event.ref.text(),
          event.intent.empty() ? std::string(event.last_error) : fmt::format("({} queued)", event.intent)});
   });
-  if (rows.size() == 1) report_no_match(events.filter);
+  if (rows.size() == 1) report_no_match(events.filter.events);
   if (rows.size() > 1) print_table(std::move(rows));
   std::fflush(stdout);
-  report_next_page(next);
+  if (next) report_next_page(next->text());
   return done;
 }
 
@@ -161,7 +152,7 @@ void print_summary(const operations::Summary& summary, const ParkedFilter& filte
     return;
   }
   if (summary.groups.empty()) {
-    report_no_match(filter);
+    report_no_match(filter.events);
     return;
   }
   std::ranges::for_each(std::span(summary.groups).first(std::min(limit, summary.groups.size())), print_group);
@@ -275,7 +266,7 @@ ExitStatus show_events(const Invocation& invocation) {
   } else {
     const auto next = events.visit(Content::include, print_event);
     events.visit_repairs(print_repair);
-    report_next_page(next);
+    if (next) report_next_page(next->text());
   }
   return done;
 }

@@ -5,6 +5,7 @@
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
 #include "cli/confirmation.hpp"
+#include "cli/listing.hpp"
 #include "cli/table.hpp"
 #include "databases/outbox_connection.hpp"
 #include "operations/reports.hpp"
@@ -61,12 +62,11 @@ ExitStatus list_schedule(const Invocation& invocation) {
   if (is_set(options, json_flag)) {
     fmt::print("{}\n", operations::schedule_page_json(page));
   } else if (page.events.empty()) {
-    fmt::print(stderr, "{}\n", trim("No such events. " + operations::explain_no_match(chosen.filter.events)));
+    report_no_match(chosen.filter.events);
   } else {
     print_scheduled(page.events, chosen.now);
     std::fflush(stdout);
-    if (page.next)
-      fmt::print(stderr, "There are more; add --after {} for the next page, or raise --limit.\n", *page.next);
+    if (page.next) report_next_page(*page.next);
   }
   return done;
 }

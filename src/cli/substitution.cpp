@@ -16,8 +16,7 @@ constexpr std::size_t max_value_bytes = 1 << 20;
 
 // Reads a secret from a file, without the byte order mark and the white space at the end that editors add.
 std::string read_secret(const std::filesystem::path& path) {
-  auto content = read_file(path, max_secret_bytes);
-  if (content.starts_with("\xEF\xBB\xBF")) content.erase(0, 3);
+  std::string content(without_byte_order_mark(read_file(path, max_secret_bytes)));
   content.erase(content.find_last_not_of(" \t\r\n") + 1);
   if (content.empty()) throw ConfigError("{} is empty; put the value in it", path.string());
   if (content.find('\0') != std::string::npos)

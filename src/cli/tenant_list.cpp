@@ -30,8 +30,7 @@ const ChoiceSetting tenant_metrics_setting({"tenant_metrics", "summed|each",
 
 std::vector<std::string> read_tenant_file(const std::string& path) {
   const auto content = read_file(path, max_tenant_file_bytes);
-  std::string_view text = content;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const std::string_view text = without_byte_order_mark(content);
   if (!is_storable_text(text)) throw ConfigError("{} is not UTF-8 text; save it as UTF-8", path);
   std::vector<std::string> names;
   for (const auto line : split(text, '\n')) {

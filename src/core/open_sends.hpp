@@ -50,6 +50,7 @@ class OpenSends {
 
   std::size_t size() const { return timely_.size() + overdue_.size(); }
   bool has_overdue() const { return !overdue_.empty(); }
+  std::size_t overdue() const { return overdue_.size(); }
   // How many more sends or runs may begin.
   std::size_t room() const;
 

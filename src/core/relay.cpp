@@ -64,7 +64,8 @@ Relay::Relay(const Policy& policy, const Claim& claim, Instant claimed_at, Obser
 }
 
 bool Relay::may_read() const {
-  return !input_ended_ && !paused_ && !draining_ && !has_too_many_blocked_keys() && pace_.allowance() > 0;
+  return !input_ended_ && !paused_ && !draining_ && !has_too_many_blocked_keys() && !outruns_loads() &&
+         pace_.allowance() > 0;
 }
 
 bool Relay::has_room_to_read() const {
@@ -89,6 +90,7 @@ void Relay::enqueue(Entry& entry) {
   if (blocked == nullptr || blocked->phase != Phase::dead) pace_.spend_one();
   const bool selected = blocked != nullptr && blocked->phase == Phase::selected;
   if (blocked != nullptr && !selected && !(blocked->phase == Phase::loaded && blocked->whole)) {
+    if (blocked->phase == Phase::cleared || blocked->phase == Phase::loaded) ++held_behind_moving_lanes_;
     park(entry, lane, ParkedState::held);
     return;
   }

@@ -99,6 +99,8 @@ class Relay {
   }
   bool may_read() const;
   bool has_room_to_read() const;
+  // Reading then waits for the next commit, or such lanes could grow faster than loads empty them.
+  bool outruns_loads() const { return held_behind_moving_lanes_ > policy_.batch.events / 4; }
   void enqueue(Entry& entry);
   bool can_send(const Queue& queue) const;
   bool may_send(Instant now) const;
@@ -159,6 +161,7 @@ class Relay {
 
   Commit changes_;  // changes to parked rows since the last commit was taken
   std::vector<Lane> loading_;
+  std::size_t held_behind_moving_lanes_ = 0;  // new events, since the last commit was taken
   std::int64_t parked_for_retry_ = 0;  // events that the commit under way parks, and that will be sent later
   std::uint64_t commits_taken_ = 0;
   std::uint64_t commits_recorded_ = 0;

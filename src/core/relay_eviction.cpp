@@ -16,6 +16,10 @@ using namespace std::chrono_literals;
 constexpr auto longest_unrecorded = 3s;
 // A send is not evicted before this age, because parking costs more than a short wait for a late answer.
 constexpr auto least_age_to_evict = 250ms;
+// When this many are overdue together, as while one of a broker's partitions pauses, parking them all would
+// take seconds. So the first eviction waits longer.
+constexpr std::size_t many_overdue = 256;
+constexpr auto least_age_to_evict_many = 2s;
 // The memory that evicted events may keep until their sends end, as a multiple of the window's bytes.
 constexpr std::size_t evicted_windows = 3;
 
@@ -67,8 +71,10 @@ void Relay::clear_window(Instant now) {
     const bool awaits_load = !has_room_to_load() && blocked_.selected().contains(queue.lane);
     if (!awaits_load && (send == nullptr || !send->is_overdue)) return;
     if (!is_watermark_awaited()) return;
-    if (!awaits_load && now < send->began_at + least_age_to_evict) {
-      next_eviction_at_ = send->began_at + least_age_to_evict;
+    const bool is_costly = sends_.overdue() >= many_overdue && !loaded_.has_evicted() && !draining_;
+    const Duration least_age = is_costly ? least_age_to_evict_many : least_age_to_evict;
+    if (!awaits_load && now < send->began_at + least_age) {
+      next_eviction_at_ = send->began_at + least_age;
       return;
     }
     if (!evict(queue)) return;

@@ -123,7 +123,7 @@ bool Relay::has_changes_before(Ordinal end) const {
 }
 
 Instant Relay::commit_due_at() {
-  if (flush_ || has_changes_before(window_.watermark())) return commit_taken_at_;
+  if (flush_ || outruns_loads() || has_changes_before(window_.watermark())) return commit_taken_at_;
   const auto settled = static_cast<std::size_t>(window_.watermark() - window_.begin());
   // A position that passes no event can wait for the renewal, so an idle relay writes only its lease.
   if (settled == 0) return commit_taken_at_ + std::min(policy_.idle_record_interval, policy_.lease / 4);
@@ -151,6 +151,7 @@ std::optional<Commit> Relay::take_commit(Instant now) {
   ++commits_taken_;
   commit_taken_at_ = now;
   flush_ = false;
+  held_behind_moving_lanes_ = 0;
   return commit;
 }
 

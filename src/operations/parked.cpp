@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "support/file.hpp"
 #include "support/json_validator.hpp"
 #include "support/text.hpp"
 
@@ -11,7 +12,6 @@ namespace outferry::operations {
 namespace {
 
 constexpr std::int64_t max_events_with_given_ids = 1'000'000;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 bool is_json_type(std::string_view content_type) {
   const auto type = lowercase(trim(content_type.substr(0, content_type.find(';'))));
@@ -85,7 +85,7 @@ Plan plan_repair(Store& store, ParkedFilter filter, std::string payload, const s
     only.refs = {event.ref};
     plan.selection = "id " + printable(event.record.id);
     if (!is_json_type(event.record.content_type)) return;
-    if (payload.starts_with(byte_order_mark)) payload.erase(0, byte_order_mark.size());
+    payload = std::string(without_byte_order_mark(payload));
     if (!JsonValidator().accepts(payload)) {
       throw ConfigError("{} is not one JSON value in UTF-8, which the event's content type {} calls for",
                         origin, printable(event.record.content_type));

@@ -116,8 +116,8 @@ Statement list(const Items& items) {
 }
 
 // Calls use(span) for runs of items that are few enough for one statement.
-template <typename T, typename Use>
-void in_chunks(const std::vector<T>& items, std::size_t size, Use use) {
+template <typename Items, typename Use>
+void in_chunks(const Items& items, std::size_t size, Use use) {
   for (std::size_t first = 0; first < items.size(); first += size) {
     use(std::span(items).subspan(first, std::min(size, items.size() - first)));
   }

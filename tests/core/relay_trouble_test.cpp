@@ -32,7 +32,10 @@ class Rig final : Observer {
   std::function<std::size_t(std::int64_t)> bytes_of = [](std::int64_t) { return 100; };
   std::function<Answer(std::int64_t)> answer = [](std::int64_t) { return Answer{}; };
 
+  Duration ledger_time{0};  // for a commit and a load
+
   Duration elapsed{0};
+  std::size_t ever_parked = 0;
   std::int64_t sends = 0;
   std::int64_t delivered = 0;
   std::int64_t progress = 0;
@@ -84,7 +87,11 @@ class Rig final : Observer {
     }
     sends += std::ssize(deliveries);
     most_open = std::max(most_open, open_.size());
-    if (const auto commit = relay_->take_commit(now())) record(*commit);
+    if (elapsed < ledger_free_at_) return true;
+    if (const auto commit = relay_->take_commit(now())) {
+      record(*commit);
+      ledger_free_at_ = elapsed + ledger_time;
+    }
     if (const auto lanes = relay_->take_load(now()); !lanes.empty()) load(lanes);
     return !reports.empty() || !deliveries.empty();
   }
@@ -99,6 +106,7 @@ class Rig final : Observer {
   }
 
   void record(const Commit& commit) {
+    ever_parked += commit.parked.size();
     for (const auto& [row, record] : commit.parked) parked[{row.lane, row.ordinal}] = row;
     for (const Parked& row : commit.updated) parked.at({row.lane, row.ordinal}) = row;
     for (const Ordinal ordinal : commit.delivered) {
@@ -126,6 +134,7 @@ class Rig final : Observer {
   const std::string filler_ = std::string(15'000'000, 'x');  // NOLINT(bugprone-string-constructor)
   std::optional<Relay> relay_;
   std::int64_t read_ = 0;
+  Duration ledger_free_at_{0};
   std::multimap<Duration, Report> open_;
 };
 
@@ -196,6 +205,25 @@ TEST(Relay, ASlowSinkIsNotTakenForOneThatHangs) {
   EXPECT_FALSE(rig.run(60s, [&] { return !rig.parked.empty(); }));
   EXPECT_EQ(rig.most_open, 32);
 }
+
+// A third of the keys, as of one partition, get no answer for a while in the middle of a backlog.
+std::size_t parked_after_stall(Duration stall) {
+  Rig rig;
+  rig.policy = {};
+  rig.events = 400'000;
+  rig.ledger_time = 20ms;
+  rig.key_of = [](std::int64_t n) { return n % 10'000; };
+  rig.answer = [&](std::int64_t n) {
+    const bool stalls = n % 10'000 % 3 == 0 && rig.elapsed >= 50ms && rig.elapsed < 50ms + stall;
+    return Answer{.after = stalls ? 50ms + stall - rig.elapsed : 1ms};
+  };
+  EXPECT_TRUE(rig.run(1min, [&] { return rig.delivered == rig.events; }));
+  return rig.ever_parked;
+}
+
+TEST(Relay, AShortStallOfManyKeysParksNothing) { EXPECT_EQ(parked_after_stall(1500ms), 0); }
+
+TEST(Relay, ParkingEndsSoonAfterALongerStall) { EXPECT_LT(parked_after_stall(2200ms), 40'000); }
 
 class Outage : public testing::TestWithParam<std::tuple<Answer, std::int64_t>> {};
 INSTANTIATE_TEST_SUITE_P(Relay, Outage,

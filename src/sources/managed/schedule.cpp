@@ -79,13 +79,11 @@ class SqlSchedule final : public Schedule {
 
   std::int64_t cancel(std::span<const std::int64_t> numbers) override {
     std::int64_t cancelled = 0;
-    while (!numbers.empty()) {
-      const auto batch = numbers.first(std::min(numbers.size(), cancelled_per_transaction));
-      numbers = numbers.subspan(batch.size());
+    sql::in_chunks(numbers, cancelled_per_transaction, [&](auto batch) {
       const sql::Statement write = table_.remove(connection_, batch);
       sql::shared_rows_transaction(connection_,
                                    [&] { cancelled += connection_.run_last(write, std::ssize(batch)); });
-    }
+    });
     return cancelled;
   }
 

@@ -46,8 +46,13 @@ Statement values_of(const LeaseKey& key, const Commit::NewRow& parked, bool in_u
 ParkedTable::ParkedTable(Connection& connection, LeaseKey key)
     : connection_(connection), key_(std::move(key)), of_lease_(key_.condition()) {}
 
+// The range keeps a planner whose statistics say that the table is empty from reading all the lease's rows.
 Statement ParkedTable::among(std::span<const Ordinal> ordinals) const {
-  return {"? AND ordinal IN (?)", of_lease_, list(ordinals)};
+  const auto [first, last] = std::ranges::minmax(ordinals);
+  Statement condition("? AND ordinal BETWEEN ? AND ?", of_lease_, first, last);
+  const bool is_range = last - first + 1 == std::ssize(ordinals) &&
+                        std::ranges::adjacent_find(ordinals, std::greater_equal()) == ordinals.end();
+  return is_range ? condition : condition.add(" AND ordinal IN (?)", list(ordinals));
 }
 
 // Each page starts after the last lane seen, so the rows held in a long lane are never all read.
@@ -83,7 +88,7 @@ Statement ParkedTable::select_sizes(std::span<const Lane> lanes, std::size_t row
   }
   // SQLite allows a union 500 branches.
   std::vector<Statement> unions;
-  in_chunks(std::vector(lanes.begin(), lanes.end()), rows_per_statement, [&](auto chunk) {
+  in_chunks(lanes, rows_per_statement, [&](auto chunk) {
     unions.push_back(join(chunk, " UNION ALL ", [&](Lane lane) {
       return Statement("SELECT * FROM ?", first_rows({"?", lane}));
     }));
@@ -219,10 +224,12 @@ void ParkedTable::note_discarded(const std::vector<Ordinal>& ordinals, SqlDrops&
             [&](auto chunk) { drops.add_discarded(pipeline(), among(chunk)); });
 }
 
-void ParkedTable::remove(const std::vector<Ordinal>& ordinals) {
+void ParkedTable::remove(std::vector<Ordinal> ordinals) {
+  std::ranges::sort(ordinals);
   in_chunks(ordinals, ordinals_per_statement, [&](auto chunk) {
-    connection_.run({"DELETE FROM {parked} WHERE ?", among(chunk)});
-    connection_.run({"DELETE FROM {intents} WHERE ?", among(chunk)});
+    const Statement rows = among(chunk);
+    connection_.run({"DELETE FROM {parked} WHERE ?", rows});
+    connection_.run({"DELETE FROM {intents} WHERE ?", rows});
   });
 }
 

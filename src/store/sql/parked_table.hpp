@@ -33,7 +33,7 @@ class ParkedTable {
   void update(const std::vector<Parked>& rows);
   void revive(const std::vector<Ordinal>& ordinals);
   void note_discarded(const std::vector<Ordinal>& ordinals, SqlDrops& drops);
-  void remove(const std::vector<Ordinal>& ordinals);
+  void remove(std::vector<Ordinal> ordinals);
 
  private:
   Statement select_sizes(std::span<const Lane> lanes, std::size_t rows_per_lane) const;

@@ -13,6 +13,8 @@ DIGITS = "(" + " UNION ALL ".join(f"SELECT {n} AS n" for n in range(50)) + ")"
 # Their topic is not one that the relay sends.
 BULK = f"""INSERT INTO outferry_events (id, topic, `key`) SELECT 'id', 'bulk', 'bulk'
     FROM {DIGITS} a, {DIGITS} b, {DIGITS} c, (SELECT 1 UNION ALL SELECT 2) d LIMIT {BULK_ROWS}"""
+POLLS = """SELECT 1 FROM information_schema.processlist
+    WHERE db = DATABASE() AND info LIKE %s AND id <> CONNECTION_ID()"""
 
 
 @pytest.fixture
@@ -28,8 +30,7 @@ def beside_bulk(mysql, stream):
             statement = "INSERT INTO outferry_events (seq, id, topic, `key`) VALUES (%s, %s, %s, %s)"
             slow.cursor().execute(statement, (seq, event.id, event.topic, event.key))
         with mysql.relay(stream.url, "--topics", stream.topic) as relay:
-            polls = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE %s AND id <> CONNECTION_ID()"
-            wait_until(lambda: mysql.sql(polls, f"%seq >= {last + 3}%"), "a short poll", 90, interval=0.003)
+            wait_until(lambda: mysql.sql(POLLS, f"%seq >= {last + 3}%"), "a short poll", 90, interval=0.003)
             yield relay, bulk, slow, events
         bulk.rollback()
 

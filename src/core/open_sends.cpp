@@ -91,9 +91,11 @@ Send* OpenSends::take_overdue(Instant now, std::uint64_t newest_delivered) {
   overdue_.splice(overdue_.end(), timely_, timely_.begin());
   Send& send = overdue_.back();
   send.is_overdue = true;
+  send.overdue_at = now;
   if (send.continues_run) return &send;
   ++overdue_runs_;
-  ++hanging_[category_of(*send.entry->event)].sends;
+  Hanging& hanging = hanging_[category_of(*send.entry->event)];
+  if (hanging.sends++ == 0) hanging.since = now;
   return &send;
 }
 
@@ -101,6 +103,7 @@ bool OpenSends::would_hang(Instant now, const Event& event) {
   if (hanging_.empty()) return false;
   const auto found = hanging_.find(category_of(event));
   if (found == hanging_.end() || found->second.sends < overdue_of_hanging_category) return false;
+  if (now < found->second.since + time_to_catch_up) return false;
   if (now < found->second.next_probe_at) return true;
   found->second.next_probe_at = now + hanging_category_probe_interval;
   return false;

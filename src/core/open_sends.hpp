@@ -14,11 +14,16 @@ namespace outferry {
 
 struct Entry;
 
+// When a broker resumes after a pause, its first answer makes all older sends overdue. Their own answers get
+// this long to follow, before anything is parked on their account.
+inline constexpr Duration time_to_catch_up = std::chrono::milliseconds(100);
+
 // One send that the sink has not reported yet. Its address is its ticket.
 struct Send {
   Entry* entry = nullptr;
   SendStamp stamp;
   Instant began_at;
+  Instant overdue_at;
   std::shared_ptr<const Batch> copy;  // the event's copy, if the sink was given one instead of the original
   bool is_overdue = false;
   bool is_in_run = false;
@@ -59,6 +64,7 @@ class OpenSends {
   struct Hanging {
     std::size_t sends = 0;
     Instant next_probe_at;
+    Instant since;
   };
 
   std::size_t max_in_flight_;

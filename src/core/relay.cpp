@@ -23,6 +23,8 @@ bool is_sendable(const Entry& entry) {
 
 // A run overtakes the events of other keys, which is worth it only for a key that has fallen this far behind.
 constexpr int backlog_for_run = 16;
+// The same while the window is half full, when its slowest key sets the pace for all.
+constexpr int backlog_for_run_in_full_window = 4;
 constexpr int backlog_of_hot_key = 100;
 
 bool has_backlog(const Entry& first, int events) {
@@ -241,7 +243,9 @@ void Relay::send_run(Instant now, Queue& queue, std::size_t most, Ordinal end, s
   send_next(now, queue, sends);
   if (most == 1 || queue.unsent == nullptr) return;
   const Message& message = first.event->message;
-  const bool may_overtake = has_backlog(first, backlog_for_run);
+  const bool is_window_full = window_.size() >= policy_.window.events / 2;
+  const bool may_overtake =
+      has_backlog(first, is_window_full ? backlog_for_run_in_full_window : backlog_for_run);
   if (!may_overtake && policy_.runs.needs_backlog) return;
   for (std::size_t bytes = first.event->record.bytes(); --most > 0 && queue.unsent != nullptr;) {
     const Entry& next = *queue.unsent;

@@ -73,8 +73,10 @@ void Relay::clear_window(Instant now) {
     if (!is_watermark_awaited()) return;
     const bool is_costly = sends_.overdue() >= many_overdue && !loaded_.has_evicted() && !draining_;
     const Duration least_age = is_costly ? least_age_to_evict_many : least_age_to_evict;
-    if (!awaits_load && now < send->began_at + least_age) {
-      next_eviction_at_ = send->began_at + least_age;
+    const Instant due =
+        awaits_load ? now : std::max(send->began_at + least_age, send->overdue_at + time_to_catch_up);
+    if (now < due) {
+      next_eviction_at_ = due;
       return;
     }
     if (!evict(queue)) return;

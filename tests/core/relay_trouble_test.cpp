@@ -206,22 +206,26 @@ TEST(Relay, ASlowSinkIsNotTakenForOneThatHangs) {
   EXPECT_EQ(rig.most_open, 32);
 }
 
-// A third of the keys, as of one partition, get no answer for a while in the middle of a backlog.
-std::size_t parked_after_stall(Duration stall) {
+// Some of a broker's three partitions give no answer for a while in the middle of a backlog, and then resume
+// one after another, the last first.
+std::size_t parked_after_stall(Duration stall, int partitions = 1) {
   Rig rig;
   rig.policy = {};
   rig.events = 400'000;
   rig.ledger_time = 20ms;
   rig.key_of = [](std::int64_t n) { return n % 10'000; };
   rig.answer = [&](std::int64_t n) {
-    const bool stalls = n % 10'000 % 3 == 0 && rig.elapsed >= 50ms && rig.elapsed < 50ms + stall;
-    return Answer{.after = stalls ? 50ms + stall - rig.elapsed : 1ms};
+    const std::int64_t partition = n % 10'000 % 3;
+    const bool stalls = partition < partitions && rig.elapsed >= 50ms && rig.elapsed < 50ms + stall;
+    return Answer{.after = stalls ? 50ms + stall + (2 - partition) * 10ms - rig.elapsed : 1ms};
   };
   EXPECT_TRUE(rig.run(1min, [&] { return rig.delivered == rig.events; }));
   return rig.ever_parked;
 }
 
 TEST(Relay, AShortStallOfManyKeysParksNothing) { EXPECT_EQ(parked_after_stall(1500ms), 0); }
+
+TEST(Relay, AShortStallOfTheWholeBrokerParksNothing) { EXPECT_EQ(parked_after_stall(600ms, 3), 0); }
 
 TEST(Relay, ParkingEndsSoonAfterALongerStall) { EXPECT_LT(parked_after_stall(2200ms), 40'000); }
 

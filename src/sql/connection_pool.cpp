@@ -33,13 +33,19 @@ class ConnectionPool::Group {
   Group(Connect connect, Duration timeout) : connect_(std::move(connect)), timeout_(timeout) {}
 
   // Waits for the caller's turn. The member has no connection if it is new.
-  Members::iterator lend() {
+  Members::iterator lend(const Wakeup* cancel) {
     Members stale;
     std::unique_lock lock(mutex_);
     const auto place = waiting_.emplace(waiting_.end());
-    while (place != waiting_.begin() || !has_room()) place->wait_for(lock, longest_quick_use / 5);
+    const Instant deadline = Clock::now() + timeout_;
+    const auto is_served = [&] { return place == waiting_.begin() && has_room(); };
+    bool has_turn = is_served();
+    while (!has_turn && Clock::now() < deadline && (cancel == nullptr || !cancel->is_raised()))
+      has_turn = place->wait_for(lock, longest_quick_use / 5, is_served);
     waiting_.erase(place);
     wake_next();
+    if (!has_turn)
+      throw Error("no shared connection to the database came free in time; the server is slow or frozen");
     take_stale(stale);
     if (idle_.empty()) idle_.emplace_back();
     lent_.splice(lent_.end(), idle_, std::prev(idle_.end()));
@@ -135,7 +141,7 @@ class ConnectionPool::Shared final : public Connection {
   // One user's statements must all reach one server, as they would on a connection of its own: a check of the
   // server vouches for the read before it.
   void borrow() const {
-    Member& member = *member_.emplace(group_->lend());
+    Member& member = *member_.emplace(group_->lend(cancel_));
     member.cancel.follow(cancel_);
     if (!member.connection) group_->connect(member);
     if (server_.empty()) server_ = member.server;

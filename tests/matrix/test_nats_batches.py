@@ -97,3 +97,13 @@ def test_a_user_who_may_not_inspect_streams_sends_one_event_at_a_time(sqlite):
         events = sqlite.publish(one_key(topic, 200))
         sqlite.run_once(nats.url(), *RELAY_LOGIN)
         assert ids(nats, topic) == [event.id for event in events] and not count_batched(nats, topic)
+
+
+def test_a_stream_with_one_replica_gets_no_batches_under_a_limit_of_its_account(sqlite):
+    account = "accounts { shop { jetstream { max_file: 100MB }, users: [{user: app, password: app}] } }"
+    with Nats(account + "\nno_auth_user: app") as nats:
+        topic = nats.new_topic(allow_atomic=True)
+        assert "give it three replicas" in sqlite.command("check", "--to", nats.url()).stdout
+        events = sqlite.publish(one_key(topic, 200))
+        sqlite.run_once(nats.url())
+        assert ids(nats, topic) == [event.id for event in events] and not count_batched(nats, topic)

@@ -66,6 +66,10 @@ class MysqlScheduleTable final : public managed::ScheduleTable {
     return {"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', ?)", sql::Raw{column}};
   }
 
+  sql::Statement takes_turn() const override {
+    return "(SELECT only_row FROM {moves} WHERE only_row = 1 FOR UPDATE SKIP LOCKED) = 1";
+  }
+
   // run_last() sends all the statements with their commit, and counts the rows of the last. The first takes
   // the relays' turn to move. The second makes moves on two nodes of a Galera cluster conflict.
   std::int64_t move(sql::Connection& connection, const sql::Statement& condition,

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "sql/odd_answer.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
 
 namespace outferry::mysql {
 namespace {
@@ -36,7 +38,7 @@ sql::Connection& UncommittedRows::dirty_reader() {
   return *dirty_reader_;
 }
 
-void UncommittedRows::note_search(Duration took, bool was_whole) {
+void UncommittedRows::note_search(Duration took, bool was_whole) try {
   const Instant now = Clock::now();
   if (was_whole && took < slow_search && !empty()) return forget();
   if (next_survey_end_) {
@@ -52,6 +54,11 @@ void UncommittedRows::note_search(Duration took, bool was_whole) {
       forget();
     }
   }
+} catch (const Error& error) {
+  // Searches are right without a survey, as when the server allows no further connection.
+  log::debug("cannot look for large open transactions: {}", error.what());
+  forget();
+  next_survey_at_ = Clock::now() + review_interval;
 }
 
 // A range ends where a seq is missing, since a row may yet be inserted there.
@@ -62,6 +69,7 @@ void UncommittedRows::survey(std::int64_t up_to) {
   std::int64_t last = oldest.rows.empty() ? up_to : oldest.value().number - 1;
   Range range{last + 1, last};
   std::vector<KeyedRow> in_range;
+  std::size_t open = 0;
   while (last < up_to && rows_.size() + in_range.size() < most_rows && ranges_.size() < most_ranges) {
     const auto page = dirty_reader().run({R"(
         SELECT seq, commit_order IS NULL AS is_open, CRC32(`key`) AS key_hash FROM {events} FORCE INDEX (PRIMARY)
@@ -70,13 +78,15 @@ void UncommittedRows::survey(std::int64_t up_to) {
     sql::require_ascending(page, "seq");
     for (const sql::Row row : page.rows) {
       const std::int64_t seq = row["seq"].number;
-      if (seq != range.last + 1) keep(std::exchange(range, {seq, seq}), in_range);
+      if (seq != range.last + 1) keep(std::exchange(range, {seq, seq}), in_range, std::exchange(open, 0));
       range.last = seq;
-      if (row["is_open"].is_true()) in_range.emplace_back(row["key_hash"].number, seq);
+      // A row that has a number is listed too, since the numbering may yet be rolled back.
+      in_range.emplace_back(row["key_hash"].number, seq);
+      if (row["is_open"].is_true()) ++open;
     }
     last = std::ssize(page.rows) < rows_per_page ? up_to : range.last;
   }
-  keep(range, in_range);
+  keep(range, in_range, open);
   surveyed_up_to_ = std::max(surveyed_up_to_, last);
   const auto added = rows_.begin() + static_cast<std::ptrdiff_t>(known);
   std::sort(added, rows_.end());
@@ -86,8 +96,8 @@ void UncommittedRows::survey(std::int64_t up_to) {
   if (rows_.size() == known) next_survey_at_ = next_review_at_;
 }
 
-void UncommittedRows::keep(Range range, std::vector<KeyedRow>& rows) {
-  if (rows.size() >= fewest_rows_in_range && ranges_.size() < most_ranges) {
+void UncommittedRows::keep(Range range, std::vector<KeyedRow>& rows, std::size_t open_rows) {
+  if (open_rows >= fewest_rows_in_range && ranges_.size() < most_ranges) {
     ranges_.push_back(range);
     rows_.insert(rows_.end(), rows.begin(), rows.end());
   }

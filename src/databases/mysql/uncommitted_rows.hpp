@@ -42,13 +42,13 @@ class UncommittedRows {
 
   sql::Connection& dirty_reader();
   void survey(std::int64_t up_to);
-  void keep(Range range, std::vector<KeyedRow>& rows);
+  void keep(Range range, std::vector<KeyedRow>& rows, std::size_t open_rows);
   void forget();
 
   Connect connect_;
   std::unique_ptr<sql::Connection> dirty_reader_;  // sees uncommitted rows, and numbers none
   std::vector<Range> ranges_;                      // in order; every seq in them is a row that was seen
-  std::vector<KeyedRow> rows_;                     // those that had no number, in order
+  std::vector<KeyedRow> rows_;                     // all of those, in order
   std::int64_t surveyed_up_to_ = 0;
   std::optional<std::int64_t> next_survey_end_;
   Instant next_survey_at_;

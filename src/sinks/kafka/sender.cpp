@@ -454,7 +454,11 @@ class ProducingSender final : public Sender {
 }  // namespace
 
 std::unique_ptr<Sender> make_sender(Settings settings, Sender::Kind kind, const Wakeup& wakeup) {
-  if (kind == Sender::Kind::runs) settings.properties.emplace_back("enable.gapless.guarantee", "true");
+  if (kind == Sender::Kind::runs) {
+    settings.properties.emplace_back("enable.gapless.guarantee", "true");
+    // librdkafka goes on past a batch that has used up its retries, even with that guarantee.
+    settings.properties.emplace_back("retries", std::to_string(INT32_MAX));
+  }
   return std::make_unique<ProducingSender>(std::move(settings), kind, wakeup);
 }
 

@@ -167,12 +167,22 @@ void Answers::inspect_stream(SendQueue& queue, const Ack& ack) {
     Stream& stream = streams_[ack.stream_key];
     if (stream.inspected != reply.asked) {
       stream.capacity = Capacity(reply.body);
-      stream.takes_batches = takes_atomic_batches(reply.body);
+      if (takes_atomic_batches(reply.body)) {
+        inspect_account(ack, reply.body);
+      } else {
+        stream.takes_batches = false;
+      }
       stream.inspected = reply.asked;
       stream.is_forbidden = reply.is_forbidden;
       for (const auto& risk : find_risks(reply.body)) warn_once(risk);
     }
     if (const auto* job = queue.find(ack.to.number)) judge_ack(queue, *job, ack);
+  });
+}
+
+void Answers::inspect_account(const Ack& ack, const Json& stream_info) {
+  requests_.ask({"INFO", "", ack.domain}, [this, key = ack.stream_key, stream_info](const auto& account) {
+    streams_[key].takes_batches = keeps_batches_whole(stream_info, account.body);
   });
 }
 

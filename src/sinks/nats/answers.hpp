@@ -62,6 +62,7 @@ class Answers final : public Listener {
   void judge_duplicate(SendQueue& queue, const SendQueue::Job& job, const Ack& ack);
   void judge_no_responders(SendQueue& queue, const SendQueue::Job& job);
   void inspect_stream(SendQueue& queue, const Ack& ack);
+  void inspect_account(const Ack& ack, const Json& stream_info);
   void check_listed(const Ack& ack, std::string_view subject);
   void warn_once(const std::string& warning);
 

@@ -10,6 +10,7 @@
 #include "sinks/nats/envelope.hpp"
 #include "sinks/nats/settings.hpp"
 #include "sinks/nats/sink.hpp"
+#include "support/text.hpp"
 
 namespace outferry::nats {
 namespace {
@@ -46,7 +47,7 @@ class JetStream final : public Destination {
     if (number_member(account, "streams") == 0) {
       return {"the NATS account has no stream; create one whose subjects cover the events' topics"};
     }
-    auto warnings = inspect_streams(connection);
+    auto warnings = inspect_streams(connection, account);
     // The warnings are remembered, so that the sinks do not repeat them.
     for (const auto& warning : warnings) findings_->is_new_warning(warning);
     return warnings;
@@ -58,7 +59,7 @@ class JetStream final : public Destination {
 
  private:
   // Every stream is inspected, because the events' subjects are not known.
-  std::vector<std::string> inspect_streams(Connection& connection) const {
+  std::vector<std::string> inspect_streams(Connection& connection, const Json& account) const {
     std::vector<std::string> risks;
     std::string atomic_stream;
     for (std::int64_t offset = 0; offset < max_inspected_streams && risks.size() <= max_warnings;) {
@@ -71,7 +72,14 @@ class JetStream final : public Destination {
       const Json& streams = member(page, "streams");
       for (const auto& info : streams) {
         std::ranges::move(find_risks(info), std::back_inserter(risks));
-        if (takes_atomic_batches(info)) atomic_stream = text_member(member(info, "config"), "name");
+        if (!takes_atomic_batches(info)) continue;
+        atomic_stream = text_member(member(info, "config"), "name");
+        if (keeps_batches_whole(info, account)) continue;
+        risks.push_back(
+            fmt::format("the NATS stream \"{}\" gets one event of a key per round trip, since a batch can "
+                        "lose messages at "
+                        "the account's limit on bytes; give it three replicas",
+                        printable(atomic_stream)));
       }
       offset += std::ssize(streams);
       if (streams.empty() || offset >= number_member(page, "total")) break;

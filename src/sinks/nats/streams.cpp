@@ -83,6 +83,13 @@ bool takes_atomic_batches(const Json& info) {
          text_member(member(config, "metadata"), "_nats.ver") != "2.12.0";
 }
 
+bool keeps_batches_whole(const Json& info, const Json& account) {
+  const Json& config = member(info, "config");
+  const char* limit = text_member(config, "storage") == "memory" ? "max_memory" : "max_storage";
+  return number_member(config, "num_replicas") > 1 ||
+         (member(account, "tiers").empty() && member(member(account, "limits"), limit) == -1);
+}
+
 Capacity::Capacity(const Json& info) {
   const Json& config = member(info, "config");
   max_bytes_ = number_member(config, "max_bytes");

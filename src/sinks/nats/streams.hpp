@@ -17,8 +17,12 @@ namespace outferry::nats {
 // STREAM.INFO answers. A stream that no event can reach has none.
 std::vector<std::string> find_risks(const Json& info);
 
-// Whether the stream stores a batch whole or not at all.
 bool takes_atomic_batches(const Json& info);
+
+// Whether such a stream stores a batch whole or not at all. `account` is what INFO answers, or null. A stream
+// with one replica applies the account's limit on bytes to each message as it commits, and servers up to 2.14
+// then leave a message out and acknowledge the whole batch.
+bool keeps_batches_whole(const Json& info, const Json& account);
 
 // The most that a stream can hold, from the answer of STREAM.INFO.
 class Capacity {

@@ -46,16 +46,18 @@ class SqlSchedule final : public Schedule {
 
   std::optional<ScheduledEvent> first_due(const MoveRequest& request) override {
     const auto first =
-        connection_.run({"SELECT seq FROM {scheduled} WHERE ? ORDER BY ?, seq LIMIT 1 {skip_locked}",
-                         is_movable(request), table_.due()});
+        connection_.run({"SELECT seq FROM {scheduled} WHERE ? AND ? ORDER BY ?, seq LIMIT 1 {skip_locked}",
+                         table_.takes_turn(), is_movable(request), table_.due()});
     if (first.rows.empty()) return std::nullopt;
     const auto events = rows_.in_due_order({"seq = ?", first.value().number}, 1);
     return events.empty() ? std::nullopt : std::optional(events.front());
   }
 
   void note_error(const ScheduledEvent& event, const std::string& error) override {
-    const sql::Statement write =
-        table_.set_error(connection_, event.place.number, printable_ascii(error, max_move_error_bytes));
+    const sql::Statement write(
+        "? AND ?",
+        table_.set_error(connection_, event.place.number, printable_ascii(error, max_move_error_bytes)),
+        table_.takes_turn());
     try {
       sql::transaction(connection_, [&] { connection_.run_last(write, 1); });
     } catch (const sql::RowsLocked&) {

@@ -46,6 +46,10 @@ class ScheduleTable {
   virtual std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
                             const MoveRequest& limits) const = 0;
 
+  // A condition that takes the relays' turn to move, and is false if another has it. A relay must not lock a
+  // row without it, since a move passes over a locked row.
+  virtual sql::Statement takes_turn() const { return "1 = 1"; }
+
   // A DELETE of the rows with these numbers, and an UPDATE of one row's last_error. Neither may deadlock with
   // a writer's cancel.
   virtual sql::Statement remove(sql::Connection& connection, std::span<const std::int64_t> seqs) const;

@@ -121,6 +121,19 @@ def test_a_run_that_times_out_leaves_no_gap(sqlite, kafka, kafka_proxy, library)
     assert_complete_and_ordered(events, ids(kafka, topic))
 
 
+def test_a_limit_on_retries_does_not_let_a_batch_overtake_the_one_before(sqlite, kafka, kafka_proxy):
+    topic, batches = kafka.new_topic(), Batches(kafka_proxy)
+    with sqlite.relay(kafka_proxy.url + SMALL_BATCHES + "&retries=1", *QUICK_RETRIES) as relay:
+        events = batches.start_runs(relay, sqlite, topic)
+        burst, codes = one_key(topic, 300), iter([NOT_ENOUGH_REPLICAS] * 2)
+        mark = burst[100].id.encode()
+        kafka_proxy.on_produce = lambda topic, partition, frame: mark in frame and next(codes, None)
+        events += sqlite.publish(burst)
+        relay.wait_for(sqlite.has_counts, "the backlog to drain")
+    assert next(codes, None) is None
+    assert_complete_and_ordered(events, ids(kafka, topic))
+
+
 def test_records_that_are_stamped_long_ago_go_one_at_a_time(sqlite, kafka, kafka_proxy):
     topic, batches = kafka.new_topic(), Batches(kafka_proxy)
     with sqlite.relay(kafka_proxy.url) as relay:

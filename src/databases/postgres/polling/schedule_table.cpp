@@ -24,9 +24,10 @@ class PostgresScheduleTable final : public managed::ScheduleTable {
   sql::Statement time_in(const char* column) const override { return column; }
   sql::Statement has_due() const override { return "SELECT outferry.has_due()"; }
 
-  // One statement, so it commits by itself, also through a pooler. Advisory lock (1869968486, 4) is the
-  // relays' turn to move. The txid is the column's default, but evaluated once: ringing the bell for each row
-  // would slow the move.
+  sql::Statement takes_turn() const override { return "(SELECT pg_try_advisory_xact_lock(1869968486, 4))"; }
+
+  // One statement, so it commits by itself, also through a pooler. The txid is the column's default, but
+  // evaluated once: ringing the bell for each row would slow the move.
   std::int64_t move(sql::Connection& connection, const sql::Statement& condition,
                     const MoveRequest& limits) const override {
     const sql::Raw columns{managed::moved_columns};
@@ -34,7 +35,7 @@ class PostgresScheduleTable final : public managed::ScheduleTable {
         .run({R"(
         WITH locked AS (
           SELECT ctid AS place, due_at, seq, ? AS size FROM {scheduled}
-          WHERE (SELECT pg_try_advisory_xact_lock(1869968486, 4)) AND ?
+          WHERE ? AND ?
           ORDER BY due_at, seq LIMIT ? FOR UPDATE SKIP LOCKED),
         moved AS (
           DELETE FROM {scheduled} WHERE ctid = ANY (ARRAY(
@@ -46,8 +47,8 @@ class PostgresScheduleTable final : public managed::ScheduleTable {
         SELECT (SELECT CASE WHEN pg_try_advisory_xact_lock_shared(1869968486, 1)
                             THEN pg_current_xact_id() ELSE outferry.ring() END), ?
         FROM moved ORDER BY due_at, seq)",
-              event_table().content_bytes("scheduled"), condition, limits.max_events, limits.max_bytes,
-              columns, columns, columns})
+              event_table().content_bytes("scheduled"), takes_turn(), condition, limits.max_events,
+              limits.max_bytes, columns, columns, columns})
         .changed;
   }
 };

@@ -12,15 +12,15 @@ from pathlib import Path
 from bench.backlog import drain, fill, settle
 from bench.measure import Bench, TunedKafka, measure
 from harness.brokers.redis import Redis
-from harness.mysql import Mysql
-from harness.outbox import Event, Outbox
-from harness.postgres import Postgres
+from harness.mysql import Mysql, MysqlOutbox
+from harness.outbox import Event
+from harness.postgres import Postgres, PostgresOutbox
 from harness.process import wait_until
 from harness.relay import outferry
 from harness.tenants import write_config
 
 
-def latencies(outbox: Outbox, redis: Redis) -> list[float]:
+def latencies(outbox: PostgresOutbox | MysqlOutbox, redis: Redis) -> list[float]:
     """Milliseconds from each of 40 commits to the time in its entry's id."""
     topic, committed = redis.new_topic(), []
     with contextlib.closing(outbox.connect()) as connection:

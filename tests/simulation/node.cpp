@@ -69,6 +69,7 @@ void Node::step_sink() {
   if (world_.one_in(3)) return;
 
   term_->deliveries += std::ranges::count(term_->reports, Outcome::delivered, &Report::outcome);
+  for (const Report& report : term_->reports) term_->followers.erase(report.ticket);
   term_->relay->report(world_.now, std::exchange(term_->reports, {}));
   std::vector<Delivery> sends;
   term_->relay->take_sends(world_.now, sends);
@@ -91,6 +92,7 @@ void Node::note_sends(const std::vector<Delivery>& sends) {
               "a run has one key and topic");
       sent.predecessor = &world_.event_named(first.id);
       sent.is_in_run = before.is_in_run = true;
+      term_->followers.insert(delivery.ticket);
     } else {
       run = {};
     }
@@ -192,7 +194,7 @@ void Node::check_bounds() const {
   const Policy& policy = world_.policy;
   const std::size_t largest_batch = policy.batch.bytes + 60;
   const std::size_t open = term_->sent.size() + term_->hanging.size() + term_->reports.size();
-  require(open <= (policy.max_in_flight + policy.max_overdue) * policy.runs.longest.events,
+  require(open - term_->followers.size() <= policy.max_in_flight + policy.max_overdue,
           "sends in flight are bounded");
   const std::size_t copies = open > 0 ? 2 : 1;
   require(term_->memory->events <= copies * (policy.window.events * 5 / 4 + 2 * policy.batch.events),

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include <set>
 #include "core/relay.hpp"
 #include "store.hpp"
 
@@ -47,6 +48,7 @@ class Node final : private Observer {
     std::deque<Sent> sent;
     std::deque<Sent> hanging;
     std::vector<Report> reports;
+    std::set<Ticket> followers;  // the open sends that continue a run
     std::function<void()> next_ledger_step;
     bool stopping = false;
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 
 #include "sql/odd_answer.hpp"
 #include "support/error.hpp"
@@ -136,7 +137,8 @@ bool UncommittedRows::may_precede(sql::Connection& connection, std::vector<std::
   key_hashes.erase(std::unique(key_hashes.begin(), key_hashes.end()), key_hashes.end());
   std::vector<std::int64_t> seqs;
   for (const std::uint32_t hash : key_hashes) {
-    const auto same_key = std::ranges::equal_range(rows_, hash, {}, &KeyedRow::first);
+    const std::span same_key(std::ranges::lower_bound(rows_, hash, {}, &KeyedRow::first),
+                             std::ranges::upper_bound(rows_, hash, {}, &KeyedRow::first));
     if (seqs.size() + same_key.size() > most_lookups) return true;
     for (const KeyedRow& row : same_key) seqs.push_back(row.second);
   }

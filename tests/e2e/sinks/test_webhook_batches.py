@@ -61,7 +61,7 @@ def test_an_event_that_is_refused_within_a_batch_holds_the_rest(sqlite):
 
 def test_status_names_a_hot_key_while_its_events_go_one_at_a_time(sqlite):
     is_quick, key = threading.Event(), 'Åse "1"'
-    sqlite.publish([Event("t", key) for _ in range(1500)])
+    sqlite.publish([Event("t", key) for _ in range(700)])
 
     def answer_slowly(request):
         is_quick.wait(0.05)

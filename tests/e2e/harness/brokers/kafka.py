@@ -55,7 +55,7 @@ class Kafka(Server):
         "-XX:-BytecodeVerificationRemote",
     )
     cluster_name = b"outferry-testing"  # a cluster's id has 16 bytes
-    proxy_class = Proxy
+    proxy_class: type = Proxy
 
     def __init__(self):
         super().__init__()

@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 #include <optional>
-
 #include <set>
+
 #include "core/relay.hpp"
 #include "store.hpp"
 

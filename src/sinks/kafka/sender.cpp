@@ -211,7 +211,7 @@ class ProducingSender final : public Sender {
   std::optional<std::string> find_failure() {
     char cause[512];
     const auto error = rd_kafka_fatal_error(producer_->client(), cause, sizeof cause);
-    if (error == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE) {
+    if (sends_runs_ && error == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE) {
       // The producer takes no more records, but the answers for those on their way still count.
       if (!replace_at_) replace_at_ = Clock::now() + time_to_finish;
     } else if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {

@@ -32,8 +32,9 @@ const Setting timeout_aliases[] = {
     {"delivery.timeout.ms", "N", "The same as message.timeout.ms"}};
 const ChoiceSetting timestamp_setting({"timestamp", "created|sent", "Which time a record's timestamp is"},
                                       RecordTime::created);
-const Setting runs_setting{"runs", "true|false",
-                           "Send a hot key's events in runs (true, except to Event Hubs)"};
+const BooleanSetting runs_setting({"runs", "true|false",
+                                   "Send a hot key's events in runs; to Event Hubs only if set"},
+                                  true);
 const Setting user_setting{"user", "NAME", "The SASL user, in place of the URL's"};
 const Setting password_setting{"password", "TEXT", "The SASL password, in place of the URL's"};
 const TextSetting mechanism_setting({"sasl.mechanism", "NAME", "The way to log in, such as SCRAM-SHA-512"},
@@ -165,7 +166,7 @@ Settings Settings::parse(std::string_view text, Options options) {
                     .stamps_send_time = timestamp_setting.take(options) == RecordTime::sent};
   // Runs rest on the broker's check of sequence numbers, which Event Hubs is not known to make.
   const bool is_event_hubs = lowercase(url.hosts.front().host).ends_with(".servicebus.windows.net");
-  settings.takes_runs = options.boolean(runs_setting).value_or(!is_event_hubs);
+  settings.takes_runs = (!is_event_hubs || options.has(runs_setting)) && runs_setting.take(options);
   // The wait for a topic is short, so that a missing topic fails its events before they look as if they hung.
   const auto wait_for_topic = std::min<Duration>(settings.timeout / 3, 1s);
   settings.properties = {

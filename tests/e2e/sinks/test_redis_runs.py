@@ -1,5 +1,6 @@
 """One key's events go to Redis in runs, of which the server keeps a prefix and never a gap."""
 
+import contextlib
 import itertools
 import random
 
@@ -79,7 +80,9 @@ def test_a_refusal_that_comes_and_goes_within_a_run_leaves_no_gap(sqlite, redis,
                 continue
             end = data.rfind(b"\r\n*", 0, end) + 2
             for part, change in zip((data[:start], data[start:end]), FAULTS[fault], strict=True):
-                link.server.sendall(part)
+                # The relay may have left already, and the fault must end all the same.
+                with contextlib.suppress(OSError):
+                    link.server.sendall(part)
                 # Redis reads its clients in turn, so it has the part once it has answered twice.
                 redis.client.ping(), redis.client.ping()
                 redis.client.execute_command(*change)

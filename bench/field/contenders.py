@@ -17,7 +17,7 @@ class Polling(Contender):
     """With its default settings."""
 
     name, title = "outferry", "outferry, polling"
-    likely_rates = (250_000, 200_000, 150_000, 150_000, 10_000)
+    likely_rates = (180_000, 190_000, 180_000, 180_000, 7400)
     mode = "poll"
 
     def prepare(self) -> None:
@@ -49,13 +49,13 @@ class Polling(Contender):
 
 class Cdc(Polling):
     name, title = "outferry-cdc", "outferry, CDC"
-    likely_rates = (130_000, 110_000, 100_000, 100_000, 10_000)
+    likely_rates = (95_000, 86_000, 51_000, 78_000, 13_000)
     mode = "cdc"
 
 
 class Watermill(Contender):
     name, title = "watermill", "Watermill"
-    likely_rates = (3500, 400, 400, 400, 400)
+    likely_rates = (3400, 420, 420, 420, 380)
 
     def prepare(self) -> None:
         self.run(TOOLS / "watermill", self.outbox.url)
@@ -82,7 +82,7 @@ class Watermill(Contender):
 
 class PgTransactionalOutbox(Contender):
     name = title = "pg-transactional-outbox"
-    likely_rates, needs_warming = (2000, 1000, 500, 60, 600), True
+    likely_rates, needs_warming = (900, 1000, 510, 73, 750), True
     # Keys share segments, since it sorts all events in progress whenever one ends: a segment
     # for each key would put thousands in progress. relay.cjs has a connection for each.
     segments = 32
@@ -111,7 +111,7 @@ class PgTransactionalOutbox(Contender):
 
 class Textbook(Contender):
     name, title = "textbook", "textbook relay"
-    likely_rates = (4000, 400, 400, 400, 400)
+    likely_rates = (4700, 400, 410, 410, 390)
     # Rows in a batch, whether each record is awaited, and the pause in ms when there is none.
     settings = (100, "await", 100)
 
@@ -133,7 +133,7 @@ class Textbook(Contender):
 
 class TunedTextbook(Textbook):
     name, title = "textbook-tuned", "textbook relay, tuned"
-    likely_rates = (75_000, 45_000, 45_000, 45_000, 6000)
+    likely_rates = (50_000, 43_000, 50_000, 39_000, 10_000)
     # Large batches sent at once, and a poll as often as outferry's fastest.
     settings = (2000, "pipeline", 2)
 

@@ -38,7 +38,7 @@ FOR_LATENCY = {"poll.interval.ms": 1, "producer.override.linger.ms": 0}
 
 class Debezium(Contender):
     name, title = "debezium", "Debezium"
-    likely_rates = (45_000, 40_000, 40_000, 40_000, 4000)
+    likely_rates = (33_000, 41_000, 46_000, 31_000, 5800)
     # Its JIT compiler is busy for most of the first half, which is not timed.
     drain_seconds, needs_warming = 24, True
 

@@ -48,9 +48,9 @@ def _table(results: Results) -> None:
 
 
 def _ratios(ours: list[float], theirs: list[float]) -> list[float]:
-    """One for each repeat that has both figures. A rate that outferry did not hold is a miss."""
+    """One for each repeat, and NaN where the peer's figure allows none. A rate not held is a miss."""
     pairs = zip(ours, theirs, strict=False)
-    return [own / other for own, other in pairs if 0 < other < math.inf]
+    return [own / other if 0 < other < math.inf else math.nan for own, other in pairs]
 
 
 def _above_direct(results: Results, name: str, part: str) -> list[float]:
@@ -97,11 +97,13 @@ def _measured_targets(results: Results) -> Iterator[tuple[str, list[float], str,
 def _targets(results: Results) -> None:
     _row("Measure", "Median", "Least", "Most", "Target", "")
     _row("---", "--:", "--:", "--:", "---", "---")
-    for title, values, sign, target in _measured_targets(results):
-        if not values:
+    for title, repeats, sign, target in _measured_targets(results):
+        if not (values := [value for value in repeats if not math.isnan(value)]):
             continue
         met = [value >= target if sign == "≥" else value <= target for value in values]
         verdict = "met" if all(met) else "MISSED in some repeats" if any(met) else "MISSED"
+        if all(met) and len(values) < len(repeats):
+            verdict = "not settled: a repeat has no ratio"
         figures = (statistics.median(values), min(values), max(values))
         _row(title, *map(number, figures), f"{sign} {target}", verdict)
 

@@ -106,8 +106,11 @@ class Results:
         return [each for each in every if any(self.samples(name, each.figure) for name in self.titles)]
 
     def caption(self) -> str:
-        repeats = max(Counter((run.contender, run.scenario) for run in self.runs).values(), default=0)
-        runs = f"Medians of {repeats} runs" if repeats > 1 else "One run"
+        counts = Counter((run.contender, run.scenario) for run in self.runs).values()
+        fewest, most = min(counts, default=0), max(counts, default=0)
+        runs = (
+            f"Medians of {most if fewest == most else f'{fewest} to {most}'} runs" if most > 1 else "One run"
+        )
         return f"{runs}{'' if self.scale == 1 else f' at scale {self.scale}'}. {self.setting}."
 
 

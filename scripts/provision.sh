@@ -88,13 +88,12 @@ has_go() {
     printf '%s\n' go1.26 "$(go env GOVERSION)" | sort --version-sort --check=quiet
 }
 
-# Leaves a suitable Go first on this script's PATH. Other scripts put build/tools/go/bin first on theirs.
+# Leaves Go 1.26, which is newer than Debian's, first on this script's PATH. Other scripts put
+# build/tools/go/bin first on theirs.
 install_go() {
   PATH=$tools/go/bin:$PATH
   has_go && return
-  require_micromamba "Go 1.26 or later, which is newer than Debian's"
-  echo "Installing Go from conda-forge into build/tools"
-  micromamba create --yes --quiet --prefix "$tools/go" --channel conda-forge go-nocgo=1.26
+  scripts/from_conda.sh go go-nocgo=1.26
   hash -r
 }
 
@@ -169,7 +168,7 @@ for group in "$@"; do
       once_per_manifest tests/matrix/sql/jdbc/pom.xml install_jars tests/matrix/sql/jdbc/pom.xml jdbc
       ;;
     mysql)
-      [[ -x $tools/mysql/bin/mysqld ]] || micromamba create -q -y -p "$tools/mysql" -c conda-forge mysql-server
+      scripts/from_conda.sh mysql mysql-server
       # A folder with only the server, so that conda's other programs shadow none of the system's.
       mkdir -p "$tools/mysql/server"
       ln -sf "$tools/mysql/bin/mysqld" "$tools/mysql/server/mysqld"

@@ -5,8 +5,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 tools=$(realpath build/tools)
 
-from_conda() { [[ -d $tools/$1/bin ]] || micromamba create -q -y -p "$tools/$1" -c conda-forge "$2"; }
-
 # Sets OUTFERRY_TEST_PATH for a server that is not Debian's, and runs the trial.
 run() {
   local name=$1
@@ -17,18 +15,18 @@ run() {
       export OUTFERRY_TEST_PATH=$tools/nats
       ;;
     rabbitmq)
-      from_conda rabbitmq-4 rabbitmq-server=4
+      scripts/from_conda.sh rabbitmq-4 rabbitmq-server=4
       export OUTFERRY_TEST_PATH=$tools/rabbitmq-4/lib/rabbitmq/sbin PATH=$tools/rabbitmq-4/bin:$PATH
       ;;
     valkey-*)
-      from_conda valkey 'valkey-server>=8'
+      scripts/from_conda.sh valkey 'valkey-server>=8'
       mkdir -p "$tools/valkey/as-redis"
       ln -sf ../bin/valkey-server "$tools/valkey/as-redis/redis-server"
       export OUTFERRY_TEST_PATH=$tools/valkey/as-redis
       name=redis-${name#*-}
       ;;
     postgres-17)
-      from_conda postgres-17 postgresql=17
+      scripts/from_conda.sh postgres-17 postgresql=17
       export OUTFERRY_TEST_PATH=$tools/postgres-17/bin
       name=postgres
       ;;

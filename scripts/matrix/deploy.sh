@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 scripts/provision.sh deploy
 tools=$(realpath build/tools)
-[[ -x $tools/compose/bin/docker-compose ]] || micromamba create -q -y -p "$tools/compose" -c conda-forge docker-compose
+scripts/from_conda.sh compose docker-compose
 if [[ ! -x $tools/kubernetes/bin/kubernetes-validate ]]; then
   /usr/bin/python3 -m venv "$tools/kubernetes"
   "$tools/kubernetes/bin/pip" install --quiet --disable-pip-version-check kubernetes-validate==1.37.0

@@ -14,8 +14,7 @@ for suite in bullseye forky; do
   debootstrap --variant=minbase "$suite" "$tools/debian-partial" "${DEBIAN_MIRROR:-}" sid >/dev/null
   mv "$tools/debian-partial" "$tools/debian-$suite"
 done
-[[ -d $tools/installers/bin ]] ||
-  micromamba create -q -y -p "$tools/installers" -c conda-forge --relocate-prefix /opt/installers python=3.12 pipx uv nodejs
+scripts/from_conda.sh installers --relocate-prefix /opt/installers python=3.12 pipx uv nodejs
 
 OUTFERRY_TEST_PATH=$tools/mysql/server "$tools/venv/bin/pytest" -q tests/matrix/dist
 TEST_OUTFERRY=$PWD/build/portable/bundle/bin/outferry "$tools/venv/bin/pytest" -q -n 3 --dist loadfile \

@@ -6,7 +6,7 @@ pytest=(build/tools/venv/bin/pytest -q)
 
 for version in ${POSTGRES_VERSIONS:-14 18}; do
   prefix=$(realpath build/tools)/postgres-$version
-  [[ -x $prefix/bin/postgres ]] || micromamba create -q -y -p "$prefix" -c conda-forge "postgresql=$version"
+  scripts/from_conda.sh "postgres-$version" "postgresql=$version"
   "$prefix/bin/postgres" --version
   export OUTFERRY_TEST_PATH=$prefix/bin
   tests=(tests/e2e/postgres tests/e2e/cdc)

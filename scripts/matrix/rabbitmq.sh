@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 prefix=$(realpath build/tools)/rabbitmq-4
 
-[[ -x $prefix/bin/rabbitmq-server ]] || micromamba create -q -y -p "$prefix" -c conda-forge rabbitmq-server=4
+scripts/from_conda.sh rabbitmq-4 rabbitmq-server=4
 # The programs in bin are wrappers that keep their files in the prefix, so the tests run those in sbin.
 export OUTFERRY_TEST_PATH=$prefix/lib/rabbitmq/sbin PATH=$prefix/bin:$PATH
 build/tools/venv/bin/pytest -q tests/matrix/test_{rabbitmq_4,amqp1_rabbitmq}.py

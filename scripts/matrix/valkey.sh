@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 prefix=$(realpath build/tools)/valkey
 
-[[ -x $prefix/bin/valkey-server ]] || micromamba create -q -y -p "$prefix" -c conda-forge 'valkey-server>=8'
+scripts/from_conda.sh valkey 'valkey-server>=8'
 mkdir -p "$prefix/as-redis"
 ln -sf ../bin/valkey-server "$prefix/as-redis/redis-server"
 OUTFERRY_TEST_PATH=$prefix/as-redis build/tools/venv/bin/pytest -q tests/e2e/sinks/test_redis{,_faults}.py \

@@ -6,8 +6,8 @@ manifest=tests/matrix/typescript/package.json
 prefix=$(realpath build/tools)/typescript
 cmp -s "$manifest" "$prefix/package.json.done" && exit
 
-echo "Installing into build/tools/typescript Node.js from conda-forge, and what $manifest names"
-[[ -x $prefix/node/bin/node ]] || micromamba create --quiet --yes --prefix "$prefix/node" --channel conda-forge nodejs=22
+echo "Installing into build/tools/typescript what $manifest names"
+scripts/from_conda.sh typescript/node nodejs=22
 PATH=$prefix/node/bin:$PATH
 cp "$manifest" "$prefix"
 npm --prefix "$prefix" install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error

@@ -1,15 +1,13 @@
 #include "sinks/kafka/sender.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <functional>
 
-#include "sinks/common/runs.hpp"
 #include "sinks/kafka/headroom.hpp"
 #include "sinks/kafka/producer.hpp"
 #include "sinks/kafka/record.hpp"
 #include "sinks/kafka/sink.hpp"
-#include "sinks/kafka/topic_queue.hpp"
+#include "sinks/kafka/unreported_sends.hpp"
 #include "sinks/kafka/verdict.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -22,15 +20,12 @@ namespace {
 using namespace std::chrono_literals;
 using Admission = StalledPartitions::Admission;
 
-// librdkafka never forgets a topic, so a producer that has seen more is replaced when it is next idle.
-constexpr std::size_t max_topics = 2000;
 // A partition that answers nothing for this long is stalled. An election is quicker.
 constexpr Duration max_silence = 3s;
 // How long the records of healthy partitions get to finish before their producer is replaced.
 constexpr Duration time_to_finish = 1s;
 constexpr Duration review_interval = 100ms;
 constexpr Duration pause_between_early_starts = 1s;
-constexpr const char* overtaking_cause = "an earlier event of its key must be sent again";
 
 // Records that hang are dropped with their producer, and the next producer sends the others. librdkafka
 // cannot take back one partition's records, and its own timeout would drop one record and send the next, out
@@ -44,15 +39,13 @@ class ProducingSender final : public Sender {
         wakeup_(wakeup),
         has_started_(sends_runs_) {}
 
-  void add(std::span<const Delivery> deliveries) override {
-    queued_.insert(queued_.end(), deliveries.begin(), deliveries.end());
-  }
+  void add(std::span<const Delivery> deliveries) override { sends_.add(deliveries); }
 
   Instant produce(std::vector<Report>& reports) override try {
-    sort_by_topic(reports);
+    sends_.sort_by_topic(reports);
     // The first call connects even with nothing to send, so that the first event does not wait up to a second
     // for that.
-    if (!producer_ && (!std::exchange(has_started_, true) || !backlogged_.empty()))
+    if (!producer_ && (!std::exchange(has_started_, true) || !sends_.backlogged().empty()))
       producer_.emplace(settings_, wakeup_);
     produce_backlog(reports);
     return has_unreported() ? review_at_ : Instant::max();
@@ -81,55 +74,22 @@ class ProducingSender final : public Sender {
     return false;
   }
 
-  bool has_unreported() const override {
-    return !in_flight_.empty() || !backlogged_.empty() || !queued_.empty();
-  }
+  bool has_unreported() const override { return !sends_.is_empty(); }
 
  private:
-  void sort_by_topic(std::vector<Report>& reports) {
-    for (; !queued_.empty(); queued_.pop_front()) {
-      const auto delivery = queued_.front();
-      if (auto defect = find_defect(*delivery.message)) {
-        reports.push_back({delivery.ticket, Outcome::rejected, std::move(*defect)});
-        for (; queued_.size() > 1 && queued_[1].continues_run; queued_.pop_front())
-          reports.push_back(left_out(queued_[1]));
-        continue;
-      }
-      auto found = topic_queues_.find(delivery.message->topic);
-      if (found == topic_queues_.end())
-        found = topic_queues_.try_emplace(std::string(delivery.message->topic)).first;
-      auto& topic_queue = found->second;
-      if (unused_.empty()) unused_.emplace_front();
-      auto& send = unused_.front();
-      send.stalled = &topic_queue.stalled;
-      send.delivery = delivery;
-      send.topic_queue = &topic_queue;
-      send.self = unused_.begin();
-      send.sequence = next_sequence_++;
-      send.outlived_producer = false;
-      topic_queue.waiting.splice(topic_queue.waiting.end(), unused_, send.self);
-      list_backlog(topic_queue);
-    }
-  }
-
-  void list_backlog(TopicQueue& topic_queue) {
-    if (!std::exchange(topic_queue.is_listed, true)) backlogged_.push_back(&topic_queue);
-  }
-
   void produce_backlog(std::vector<Report>& reports) {
-    withdraw_followers(reports);
+    sends_.withdraw_followers(reports);
     if (!producer_ || replace_at_) return;
     const auto now = Clock::now();
     is_queue_full_ = false;
-    for (auto* topic_queue : backlogged_) {
+    for (auto* topic_queue : sends_.backlogged()) {
       if (topic_queue->awaited == 0) produce_suspects(*topic_queue, now, reports);
       while (!topic_queue->is_trying_group && topic_queue->suspects.empty() &&
              !topic_queue->waiting.empty() && produce_first(topic_queue->waiting, now, reports)) {
       }
-      topic_queue->is_listed = topic_queue->has_backlog();
     }
-    withdraw_followers(reports);
-    std::erase_if(backlogged_, [](const TopicQueue* topic_queue) { return !topic_queue->is_listed; });
+    sends_.withdraw_followers(reports);
+    sends_.unlist_finished();
   }
 
   void produce_suspects(TopicQueue& topic_queue, Instant now, std::vector<Report>& reports) {
@@ -153,10 +113,7 @@ class ProducingSender final : public Sender {
     auto& send = source.front();
     auto& topic_queue = *send.topic_queue;
     const auto& message = send.message();
-    if (follows_failure(send)) {
-      fail(source, send, overtaking_cause, reports);
-      return true;
-    }
+    if (sends_.withdraw_if_following(source, send, reports)) return true;
     if (message.key && !topic_queue.held_keys.empty() && topic_queue.held_keys.contains(*message.key))
       return false;
     allowance_.spend(record_bytes(message));
@@ -171,7 +128,7 @@ class ProducingSender final : public Sender {
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
       if (send.admission == Admission::probe) topic_queue.stalled.remove(send.partition);
       if (error == RD_KAFKA_RESP_ERR__FATAL) return false;  // take_answers() replaces the producer
-      if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && !in_flight_.empty()) {
+      if (error == RD_KAFKA_RESP_ERR__QUEUE_FULL && !sends_.in_flight().empty()) {
         is_queue_full_ = true;
         return false;
       }
@@ -184,7 +141,7 @@ class ProducingSender final : public Sender {
         message.key && send.admission == Admission::open && !topic_queue.knows_producer(send.partition, now);
     if (send.holds_key) topic_queue.held_keys.insert(*message.key);
     ++topic_queue.awaited;
-    in_flight_.splice(in_flight_.end(), source, send.self);
+    sends_.in_flight().splice(sends_.in_flight().end(), source, send.self);
     return true;
   }
 
@@ -255,16 +212,17 @@ class ProducingSender final : public Sender {
       stop_awaiting(send);
       if (send.admission != Admission::closed) topic_queue.stalled.remove(send.partition);
       if (has_offsets && record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        finish(in_flight_, send, {send.delivery.ticket, Outcome::delivered}, reports);
+        sends_.finish(sends_.in_flight(), send, {send.delivery.ticket, Outcome::delivered}, reports);
       } else if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        fail(in_flight_, send, "the broker gave the record no offset, so it is sent again", reports);
+        sends_.fail(sends_.in_flight(), send, "the broker gave the record no offset, so it is sent again",
+                    reports);
         reports.back().is_unconfirmed = true;
       } else if (size > 1 && !sends_runs_ && judge(record->err, send.message()).is_for_batch) {
-        topic_queue.suspects.splice(topic_queue.suspects.end(), in_flight_, send.self);
+        topic_queue.suspects.splice(topic_queue.suspects.end(), sends_.in_flight(), send.self);
         topic_queue.has_new_suspects = true;
-        list_backlog(topic_queue);
+        sends_.list_backlog(topic_queue);
       } else {
-        finish_undelivered(in_flight_, send, record->err, reports);
+        finish_undelivered(sends_.in_flight(), send, record->err, reports);
       }
     }
     return std::nullopt;
@@ -287,47 +245,10 @@ class ProducingSender final : public Sender {
             fmt::format("topic {}: {}{}", topic, rd_kafka_err2str(error), verdict.hint)};
   }
 
-  void finish(std::list<Send>& source, Send& send, Report report, std::vector<Report>& reports) {
-    reports.push_back(std::move(report));
-    unused_.splice(unused_.begin(), source, send.self);
-  }
-
   void finish_undelivered(std::list<Send>& source, Send& send, rd_kafka_resp_err_t error,
                           std::vector<Report>& reports) {
-    if (sends_runs_) return fail(source, send, rd_kafka_err2str(error), reports);
-    finish(source, send, report_of(send, error), reports);
-  }
-
-  // Reports a send whose result is unknown, and notes its key, so that later sends of the key do not overtake
-  // it.
-  void fail(std::list<Send>& source, Send& send, std::string_view cause, std::vector<Report>& reports) {
-    if (const auto key = send.message().key) failed_keys_.insert(*key);
-    const auto error = fmt::format("topic {}: {}", send.message().topic, cause);
-    finish(source, send, {send.delivery.ticket, Outcome::unavailable, error}, reports);
-  }
-
-  template <typename Predicate>
-  void fail_if(std::list<Send>& source, Predicate predicate, std::string_view cause,
-               std::vector<Report>& reports) {
-    for (auto next = source.begin(); next != source.end();) {
-      auto& send = *next++;
-      if (predicate(send)) fail(source, send, cause, reports);
-    }
-  }
-
-  bool follows_failure(const Send& send) const {
-    return !failed_keys_.empty() && send.message().key && failed_keys_.contains(*send.message().key);
-  }
-
-  void withdraw_followers(std::vector<Report>& reports) {
-    if (failed_keys_.empty()) return;
-    const auto follows = [&](const Send& send) { return follows_failure(send); };
-    for (auto* topic_queue : backlogged_) {
-      for (auto* source : {&topic_queue->suspects, &topic_queue->waiting}) {
-        fail_if(*source, follows, overtaking_cause, reports);
-      }
-    }
-    failed_keys_.clear();
+    if (sends_runs_) return sends_.fail(source, send, rd_kafka_err2str(error), reports);
+    sends_.finish(source, send, report_of(send, error), reports);
   }
 
   // Looks for what has had no answer. Throws Error if no broker can be reached, or memory is short.
@@ -338,12 +259,12 @@ class ProducingSender final : public Sender {
     require_memory();  // even an idle producer allocates, so it must not outlast the spare memory
     const bool is_connected = producer_->check_connection();
     if (!replace_at_ && producer_->has_used_stale_files()) replace_at_ = now + time_to_finish;
-    if (in_flight_.empty()) {
-      if (replace_at_ || (topic_queues_.size() > max_topics && backlogged_.empty())) drop_producer();
+    if (sends_.in_flight().empty()) {
+      if (replace_at_ || sends_.has_too_many_topics()) drop_producer();
       return;
     }
 
-    const auto waited = now - in_flight_.front().produced_at;
+    const auto waited = now - sends_.in_flight().front().produced_at;
     if (!is_connected) {
       if (producer_->is_unreachable() || waited >= settings_.timeout) {
         throw Error("no connection to any broker{}", producer_->explanation());
@@ -356,7 +277,7 @@ class ProducingSender final : public Sender {
     if (!replace_at_ && (waited >= settings_.timeout || (is_crowded && now - answered_at_ >= patience_))) {
       replace_at_ = now + time_to_finish;
     }
-    if (replace_at_ && (now >= *replace_at_ || std::ranges::all_of(in_flight_, &Send::is_overdue))) {
+    if (replace_at_ && (now >= *replace_at_ || std::ranges::all_of(sends_.in_flight(), &Send::is_overdue))) {
       const auto cause = fmt::format(
           "no acknowledgement for {}; check the partition's leader and its in-sync "
           "replicas{}",
@@ -368,14 +289,14 @@ class ProducingSender final : public Sender {
   // Marks the records that are overdue, and returns their number, not counting probes.
   std::size_t mark_overdue(Instant now) {
     std::size_t count = 0;
-    for (auto& send : in_flight_) {
+    for (auto& send : sends_.in_flight()) {
       if (now - send.produced_at < patience_) break;
       const auto partition = send.partition.load();
       const bool is_silent = now - send.topic_queue->partitions[partition].answered_at >= patience_;
       if (!is_silent && now - send.produced_at < settings_.timeout) continue;
       if (is_silent && partition != RD_KAFKA_PARTITION_UA) send.topic_queue->stalled.add(partition);
       // The rest of its run must not follow it to a partition that may take a later batch first.
-      if (sends_runs_ && send.holds_key) failed_keys_.insert(*send.message().key);
+      if (sends_runs_ && send.holds_key) sends_.note_failed_key(send);
       stop_awaiting(send);
       if (send.admission == Admission::open) ++count;
     }
@@ -388,41 +309,20 @@ class ProducingSender final : public Sender {
   void replace_producer(Predicate is_given_up, std::string_view cause, std::vector<Report>& reports) {
     drop_producer();
     // Every send of a run fails, since an earlier one may have been reported as failed already.
-    fail_if(
-        in_flight_, [&](Send& send) { return sends_runs_ || is_given_up(send); }, cause, reports);
-    while (!in_flight_.empty()) {
-      auto& topic_queue = *in_flight_.front().topic_queue;
-      topic_queue.waiting.splice(topic_queue.waiting.end(), in_flight_, in_flight_.begin());
-      list_backlog(topic_queue);
-    }
-    for (auto* topic_queue : backlogged_) {
-      topic_queue->waiting.splice(topic_queue->waiting.end(), topic_queue->suspects);
-      topic_queue->waiting.sort(Send::is_earlier);
-    }
+    sends_.fail_if(
+        sends_.in_flight(), [&](Send& send) { return sends_runs_ || is_given_up(send); }, cause, reports);
+    sends_.requeue();
   }
 
   void drop_producer() {
     producer_.reset();
     replace_at_.reset();
-    if (topic_queues_.size() > max_topics && in_flight_.empty() && backlogged_.empty()) topic_queues_.clear();
-    for (auto& [name, topic_queue] : topic_queues_) topic_queue.forget_producer();
+    sends_.forget_producer();
   }
 
   void report_all_down(std::string_view cause, std::vector<Report>& reports) {
     drop_producer();
-    const auto error = fmt::format("{}: {}", settings_.description, cause);
-    const auto report = [&](const std::list<Send>& sends) {
-      for (const auto& send : sends) reports.push_back({send.delivery.ticket, Outcome::down, error});
-    };
-    report(in_flight_);
-    for (const auto& [name, topic_queue] : topic_queues_) {
-      report(topic_queue.suspects);
-      report(topic_queue.waiting);
-    }
-    in_flight_.clear();
-    backlogged_.clear();
-    topic_queues_.clear();
-    failed_keys_.clear();
+    sends_.report_all_down(fmt::format("{}: {}", settings_.description, cause), reports);
   }
 
   const Settings settings_;
@@ -433,16 +333,7 @@ class ProducingSender final : public Sender {
   Instant next_early_start_;
   std::string cluster_id_;
 
-  // A delivery moves from queued_ to its topic's queue, and from there to in_flight_.
-  std::deque<Delivery> queued_;
-  std::map<std::string, TopicQueue, std::less<>> topic_queues_;
-  std::vector<TopicQueue*> backlogged_;
-  std::list<Send> in_flight_;  // oldest first
-  std::list<Send> unused_;
-  std::uint64_t next_sequence_ = 0;
-  // Emptied before the reports are returned, since its views end then.
-  std::unordered_set<std::string_view> failed_keys_;
-
+  UnreportedSends sends_;
   MemoryAllowance allowance_;
   bool is_queue_full_ = false;
   Instant answered_at_;

@@ -76,6 +76,9 @@ ActionResult carry_out(Session& session, const Actor& actor, const Plan& plan) {
       record.finish(action.request, result.events);
     }
     return result;
+  } catch (const ActionRefused&) {
+    if (!remedy) record.withdraw(action.request);
+    throw;
   } catch (const Error& error) {
     throw UnknownResult("the result of the {} is unknown, and it may still be applied: {}", plan.action,
                         error.what());

@@ -323,6 +323,7 @@ class Unused final : public Relays,
   std::optional<std::string> why_unwritable() override { return why_unreadable(); }
   bool begin(const Action&) override { return false; }
   void finish(const std::string&, std::int64_t) override {}
+  void withdraw(const std::string&) override {}
   std::optional<Action> find(const std::string&) override { return {}; }
   std::vector<Action> list() override { return {}; }
   void add_skipped(const std::string&, const history::SeqRanges&) override {}

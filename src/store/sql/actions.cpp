@@ -38,6 +38,10 @@ class SqlActions final : public Actions {
     connection_.run({"UPDATE {actions} SET events = ?, finished = 1 WHERE request = ?", events, request});
   }
 
+  void withdraw(const std::string& request) override {
+    connection_.run({"DELETE FROM {actions} WHERE request = ?", request});
+  }
+
   std::optional<Action> find(const std::string& request) override {
     auto found = read({"request = ?", request});
     return found.empty() ? std::nullopt : std::optional(std::move(found.front()));

@@ -1,5 +1,6 @@
 #include "store/sql/repairs.hpp"
 
+#include "store/actions.hpp"
 #include "store/sql/lease_key.hpp"
 #include "store/sql/parked_rows.hpp"
 #include "store/sql/parked_scan.hpp"
@@ -31,39 +32,15 @@ class SqlRepairs final : public Repairs {
 
   void add(const ParkedFilter& filter, std::string_view payload) override {
     const bool keeps_keys = !hooks_.find_table_remedy(connection_, "repair_keys", {"INSERT"});
+    // A refusal ends the transaction too, since the connection is still needed to withdraw the action's
+    // record.
+    std::optional<std::string_view> refusal;
     transaction(connection_, [&] {
-      const auto found = connection_.run({"SELECT pipeline, shard, ordinal, id, ? FROM {parked} p WHERE ?",
-                                          bounded_error_column(), matching(connection_, filter)});
-      if (found.rows.size() != 1)
-        throw Error("the event is no longer dead; `outferry dead list` shows those that are");
-      const Row event = found.rows[0];
-      const std::int64_t now = connection_.select_number("SELECT {now}");
-      const Statement key("?, ?, ?", event["pipeline"].text, event["shard"].number, event["ordinal"].number);
-      // A waiting retry is replaced, since a relay that does not see the repair yet could apply it.
-      const auto retries =
-          connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", same_event_as(event)});
-      const Statement retry(
-          "INSERT INTO {intents} (pipeline, shard, ordinal, action) VALUES (?, 'retry') {or_nothing}", key);
-      if (connection_.run(retry).changed != 1)
-        throw Error("the event is already being discarded; nothing was changed");
-      const auto repairs =
-          connection_.run({"DELETE FROM {repairs} WHERE ? AND applied_us IS NULL", same_event_as(event)});
-      // A leader may already be sending an event whose retry is still queued (see DeferredRetries), unless
-      // the retry has a repair that the leader has yet to apply.
-      if (retries.changed > 0 && repairs.changed == 0 &&
-          connection_.has_rows({"SELECT 1 FROM {leases} WHERE pipeline = ? AND shard = ? AND ?",
-                                event["pipeline"].text, event["shard"].number, is_held()}))
-        throw Error("the event is still being retried; it can be repaired once it is dead");
-      connection_.run({R"(
-          INSERT INTO {repairs} (pipeline, shard, ordinal, requested_us, id, error, new_payload)
-          VALUES (?, ?, ?, ?, ?))",
-                       key, now, event["id"].text, event["last_error"].text, Blob{payload}});
-      if (!keeps_keys) return;
-      connection_.run({R"(
-          INSERT INTO {repair_keys} (pipeline, shard, ordinal, requested_us, event_key)
-          SELECT pipeline, shard, ordinal, ?, event_key FROM {parked} WHERE ?)",
-                       literal(now), same_event_as(event)});
+      connection_.run_script("SAVEPOINT before_repair");
+      refusal = try_to_add(filter, payload, keeps_keys);
+      if (refusal) connection_.run_script("ROLLBACK TO SAVEPOINT before_repair");
     });
+    if (refusal) throw ActionRefused("{}", *refusal);
   }
 
   void visit(const ParkedFilter& filter, std::int64_t limit,
@@ -118,6 +95,43 @@ class SqlRepairs final : public Repairs {
   }
 
  private:
+  // Returns the reason if the repair is refused. The caller must then undo what was written.
+  std::optional<std::string_view> try_to_add(const ParkedFilter& filter, std::string_view payload,
+                                             bool keeps_keys) {
+    const auto found = connection_.run({"SELECT pipeline, shard, ordinal, id, ? FROM {parked} p WHERE ?",
+                                        bounded_error_column(), matching(connection_, filter)});
+    if (found.rows.size() != 1)
+      return "the event is no longer dead; `outferry dead list` shows those that are";
+    const Row event = found.rows[0];
+    const std::int64_t now = connection_.select_number("SELECT {now}");
+    const Statement key("?, ?, ?", event["pipeline"].text, event["shard"].number, event["ordinal"].number);
+    // A waiting retry is replaced, since a relay that does not see the repair yet could apply it.
+    const auto retries =
+        connection_.run({"DELETE FROM {intents} WHERE ? AND action = 'retry'", same_event_as(event)});
+    const Statement retry(
+        "INSERT INTO {intents} (pipeline, shard, ordinal, action) VALUES (?, 'retry') {or_nothing}", key);
+    if (connection_.run(retry).changed != 1)
+      return "the event is already being discarded; nothing was changed";
+    const auto repairs =
+        connection_.run({"DELETE FROM {repairs} WHERE ? AND applied_us IS NULL", same_event_as(event)});
+    // A leader may already be sending an event whose retry is still queued (see DeferredRetries), unless
+    // the retry has a repair that the leader has yet to apply.
+    if (retries.changed > 0 && repairs.changed == 0 &&
+        connection_.has_rows({"SELECT 1 FROM {leases} WHERE pipeline = ? AND shard = ? AND ?",
+                              event["pipeline"].text, event["shard"].number, is_held()}))
+      return "the event is still being retried; it can be repaired once it is dead";
+    connection_.run({R"(
+        INSERT INTO {repairs} (pipeline, shard, ordinal, requested_us, id, error, new_payload)
+        VALUES (?, ?, ?, ?, ?))",
+                     key, now, event["id"].text, event["last_error"].text, Blob{payload}});
+    if (!keeps_keys) return std::nullopt;
+    connection_.run({R"(
+        INSERT INTO {repair_keys} (pipeline, shard, ordinal, requested_us, event_key)
+        SELECT pipeline, shard, ordinal, ?, event_key FROM {parked} WHERE ?)",
+                     literal(now), same_event_as(event)});
+    return std::nullopt;
+  }
+
   Connection& connection_;
   const StoreHooks& hooks_;
 };

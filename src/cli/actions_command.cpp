@@ -1,5 +1,6 @@
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/table.hpp"
 #include "databases/outbox_connection.hpp"
 #include "operations/reports.hpp"
@@ -19,7 +20,7 @@ const Setting older_than_request_flag{"after", "REQUEST",
 
 ExitStatus list_actions(const Invocation& invocation) {
   Options options = invocation.options();
-  const auto database = take_database(options);
+  const auto database = take_one_database(invocation, options);
   const auto session = connect_current(*database, {.timeout = timeout_flag.take(options)});
   const auto page =
       operations::list_actions(session->store(), options.list(acted_on_flag),
@@ -46,11 +47,11 @@ ExitStatus list_actions(const Invocation& invocation) {
 }  // namespace
 
 Command actions_command() {
-  return {
-      .name = "actions",
-      .help = "List what operators have done, newest first",
-      .flags = {db_flag, acted_on_flag, most_actions_flag, older_than_request_flag, json_flag, timeout_flag},
-      .run = list_actions};
+  return {.name = "actions",
+          .help = "List what operators have done, newest first",
+          .flags = {db_flag, one_database_flag, acted_on_flag, most_actions_flag, older_than_request_flag,
+                    json_flag, timeout_flag},
+          .run = list_actions};
 }
 
 }  // namespace outferry::cli

@@ -57,6 +57,11 @@ std::string flag_name(const Setting& flag) {
   return name;
 }
 
+bool has_variable(const Setting& flag) {
+  using enum Setting::Kind;
+  return flag.kind == single || flag.kind == patterns || flag.kind == pairs;
+}
+
 std::string variable_name(const Setting& flag) {
   std::string name = "OUTFERRY_" + std::string(flag.name);
   for (char& c : name) c = static_cast<char>(std::toupper(c));

@@ -14,5 +14,7 @@ std::string group_help(std::string_view group);
 
 std::string flag_name(const Setting& flag);
 std::string variable_name(const Setting& flag);
+// Whether the variable of that name is read.
+bool has_variable(const Setting& flag);
 
 }  // namespace outferry::cli

@@ -8,6 +8,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "operations/parked.hpp"
 #include "operations/selectors.hpp"
 
@@ -25,9 +26,10 @@ inline const Setting page_after_flag{
     "after", "REF", "Begin after this event, as the end of the previous page says", Setting::Kind::argument};
 
 // The flags that every `dead` command has.
-inline SettingList dead_flags() {
-  return concatenate(
-      {{db_flag, only_pipeline_flag}, operations::parked_selectors(), {json_flag, timeout_flag}});
+inline SettingList dead_flags(const Setting& config_flag) {
+  return concatenate({{db_flag, config_flag, only_pipeline_flag},
+                      operations::parked_selectors(),
+                      {json_flag, timeout_flag}});
 }
 
 inline ParkedFilter take_filter(Options& options, const Invocation& invocation, Timestamp now) {
@@ -42,12 +44,12 @@ inline ParkedFilter take_filter(Options& options, const Invocation& invocation, 
 // The parked events that a command line names, and the connection on which to find them.
 struct ChosenEvents {
   Options options;
-  std::unique_ptr<Database> database;
+  std::shared_ptr<const Database> database;
   std::unique_ptr<Session> session;
   ParkedFilter filter;  // has states only if they were given
 
   explicit ChosenEvents(const Invocation& invocation) : options(invocation.options()) {
-    database = take_database(options);
+    database = take_one_database(invocation, options);
     session = connect_current(*database, {.timeout = timeout_flag.take(options)});
     filter = take_filter(options, invocation, store().now());
     for (const auto& name : filter.pipelines) require_pipeline(store().pipelines(), name);

@@ -60,6 +60,7 @@ Command init_command();
 Command run_command();
 Command check_command();
 Command status_command();
+Command pipeline_list_command();
 Command inbox_prune_command();
 Command prune_command();
 Command replay_command();

@@ -11,17 +11,27 @@
 #include "support/log.hpp"
 
 namespace outferry::cli {
+namespace {
 
+// The invocation of `run` that reads the same file. Empty if the command is to use the database of --db.
 // OUTFERRY_CONFIG yields to a database, because these commands are often run in the environment of `run`.
-std::optional<ConfiguredDatabases> ConfiguredDatabases::take(const Invocation& invocation) {
+std::optional<Invocation> run_with_same_file(const Invocation& invocation, const SettingList& variables) {
   Options options = invocation.options();
   const auto path = options.text(all_databases_flag);
   if (!path || (options.has(db_flag) && !invocation.flags.has(all_databases_flag))) return std::nullopt;
   if (invocation.flags.has(db_flag)) options.refuse(db_flag, "does not go with --config; keep one");
 
-  Invocation of_run{.environment = read_environment(RunSettings::declared_settings())};
-  of_run.flags.set("config", *path, options.origin(all_databases_flag));
-  PipelineSet set(RunSettings::reread(of_run), PipelineSet::Parts::database_only);
+  Invocation run{.environment = read_environment(variables)};
+  run.flags.set("config", *path, options.origin(all_databases_flag));
+  return run;
+}
+
+}  // namespace
+
+std::optional<ConfiguredDatabases> ConfiguredDatabases::take(const Invocation& invocation) {
+  const auto run = run_with_same_file(invocation, RunSettings::declared_settings());
+  if (!run) return std::nullopt;
+  PipelineSet set(RunSettings::reread(*run), PipelineSet::Parts::database_only);
   set.list_tenants();
 
   ConfiguredDatabases databases;
@@ -57,6 +67,22 @@ void ConfiguredDatabases::require_success() const {
   if (failed > 0)
     throw Error("{} of {} databases failed, as shown above; the others are done", failed, targets_.size());
   if (!listing_problems_.empty()) throw Error("some tenants were left out, as shown above");
+}
+
+std::shared_ptr<const Database> take_one_database(const Invocation& invocation, Options& options) {
+  // OUTFERRY_PIPELINE would hide the other blocks, and the command may be meant for one of their databases.
+  auto variables = RunSettings::declared_settings();
+  std::erase_if(variables, [](const Setting& setting) { return setting.name == "pipeline"; });
+  const auto run = run_with_same_file(invocation, variables);
+  if (!run) return take_database(options);
+  const auto settings = RunSettings::reread(*run);
+  if (std::ranges::none_of(settings.blocks, [](const PipelineBlock& block) { return bool(block.tenants); })) {
+    const auto pipelines = PipelineSet(settings, PipelineSet::Parts::database_only).pipelines();
+    auto database = pipelines.front()->database;
+    if (std::ranges::all_of(pipelines, [&](const auto& other) { return other->database == database; }))
+      return database;
+  }
+  options.refuse(one_database_flag, "names tenants, or more than one database; choose one with --db");
 }
 
 }  // namespace outferry::cli

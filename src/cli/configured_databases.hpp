@@ -12,6 +12,10 @@ namespace outferry::cli {
 
 inline const Setting all_databases_flag{"config", "FILE",
                                         "In place of --db: every database and tenant of this file"};
+inline const Setting one_database_flag{"config", "FILE", "In place of --db: the only database of this file"};
+
+// The database of --db, or else the only one that the config file names.
+std::shared_ptr<const Database> take_one_database(const Invocation& invocation, Options& options);
 
 // The databases that a config file names, for a command that works on all of them.
 class ConfiguredDatabases {

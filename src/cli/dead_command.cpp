@@ -178,7 +178,7 @@ ExitStatus act_on_events(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> dead_commands() {
-  const auto choosing = dead_flags();
+  const auto choosing = dead_flags(one_database_flag);
   const auto viewing = concatenate({choosing, {all_flag, state_flag, most_listed_flag, page_after_flag}});
   const auto acting =
       concatenate({choosing, {all_flag, state_flag, dry_run_flag, yes_flag, request_id_flag}});

@@ -106,7 +106,7 @@ ExitStatus summarize_events(const Invocation& invocation) {
 
 Command dead_summary_command() {
   return {"dead", "summary", "Count parked events by topic, type and error",
-          concatenate({dead_flags(), {all_databases_flag, summary_state_flag, most_groups_flag}}),
+          concatenate({dead_flags(all_databases_flag), {summary_state_flag, most_groups_flag}}),
           summarize_events};
 }
 

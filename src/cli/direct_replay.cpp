@@ -5,6 +5,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/checkpoint.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/confirmation.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/stop_signal.hpp"
@@ -36,8 +37,8 @@ class DirectReplayCommand {
     route_ = Route::take(flags_);
     selection_.archive = history::Archive::take(options_, from_archive_flag).value_or(history::Archive{});
     // Files can be read without their database, which may be gone.
-    if (options_.has(db_flag) || !selection_.archive.is_path()) {
-      database_ = take_database(options_);
+    if (options_.has(db_flag) || flags_.has(one_database_flag) || !selection_.archive.is_path()) {
+      database_ = take_one_database(invocation, options_);
       outbox_.emplace(connect_current(*database_, {.timeout = long_timeout_flag.take(options_)}),
                       managed_table_settings(*database_));
       outbox_id_ = outbox_->store().outbox_id();
@@ -162,7 +163,7 @@ class DirectReplayCommand {
   std::optional<std::string> checkpoint_path_ = options_.text(checkpoint_flag);
   std::unique_ptr<Destination> destination_;
   Route route_;
-  std::unique_ptr<Database> database_;
+  std::shared_ptr<const Database> database_;
   std::optional<OutboxConnection> outbox_;
   std::string outbox_id_;
   history::Selection selection_;

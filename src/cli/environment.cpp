@@ -9,9 +9,7 @@ namespace outferry::cli {
 namespace {
 
 void read_variable(Options& options, const Setting& flag) {
-  if (flag.kind == Setting::Kind::argument || flag.kind == Setting::Kind::list ||
-      flag.kind == Setting::Kind::repeatable)
-    return;
+  if (!has_variable(flag)) return;
   const auto name = variable_name(flag);
   const char* text = std::getenv(name.c_str());
   if (text == nullptr || *text == '\0') return;

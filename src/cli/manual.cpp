@@ -35,7 +35,7 @@ std::string describe(const Setting& flag) {
   std::string text = fmt::format(".TP\n\\fB{}\\fR", roff(flag_name(flag)));
   if (!flag.value.empty()) text += fmt::format(" \\fI{}\\fR", roff(flag.value));
   text += fmt::format("\n{}\n", roff(flag.help));
-  if (flag.kind == Setting::Kind::single) text += fmt::format("[\\fB{}\\fR]\n", variable_name(flag));
+  if (has_variable(flag)) text += fmt::format("[\\fB{}\\fR]\n", variable_name(flag));
   return text;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/confirmation.hpp"
 #include "operations/pipelines.hpp"
 #include "operations/reports.hpp"
@@ -23,7 +24,7 @@ ExitStatus set_paused(const Invocation& invocation) {
   const auto name =
       invocation.arguments.empty() ? std::string(default_pipeline_name) : invocation.arguments[0];
   Options options = invocation.options();
-  const auto database = take_database(options);
+  const auto database = take_one_database(invocation, options);
   const auto session = connect_current(*database, {.timeout = timeout_flag.take(options)});
   carry_out_noting(*session, take_actor(options), operations::plan_pause(session->store(), name, Paused));
   fmt::print(stderr, "Pipeline {} {} within a second.\n", name, Paused ? "pauses" : "resumes");
@@ -35,7 +36,7 @@ ExitStatus skip(const Invocation& invocation) {
   if (invocation.arguments.size() != 1 || !options.has(skip_until_flag))
     throw ConfigError("name one pipeline, and give --until");
   const std::string& name = invocation.arguments[0];
-  const auto database = take_database(options);
+  const auto database = take_one_database(invocation, options);
   const Duration timeout = long_timeout_flag.take(options);
   const auto session = connect_current(*database, {.timeout = timeout});
   const auto actor = take_actor(options);
@@ -74,7 +75,7 @@ ExitStatus skip(const Invocation& invocation) {
 ExitStatus remove(const Invocation& invocation) {
   if (invocation.arguments.size() != 1) throw ConfigError("name the one pipeline to remove");
   Options options = invocation.options();
-  const auto database = take_database(options);
+  const auto database = take_one_database(invocation, options);
   operations::remove_pipeline(*connect_current(*database, {.timeout = timeout_flag.take(options)}),
                               take_actor(options), invocation.arguments[0], is_set(options, force_flag));
   fmt::print(stderr, "Pipeline {} is removed.\n", invocation.arguments[0]);
@@ -84,27 +85,32 @@ ExitStatus remove(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> pipeline_commands() {
-  return {
-      {"pipeline", "list", "List the pipelines", {db_flag, json_flag, timeout_flag}, status_command().run},
-      {"pipeline",
-       "pause",
-       "Stop sending, on every relay, until resumed",
-       {db_flag, timeout_flag},
-       set_paused<true>,
-       "NAME"},
-      {"pipeline", "resume", "Go on after a pause", {db_flag, timeout_flag}, set_paused<false>, "NAME"},
-      {"pipeline",
-       "skip",
-       "Pass older pending events on purpose, without sending them",
-       {db_flag, skip_until_flag, dry_run_flag, yes_flag, request_id_flag, json_flag, long_timeout_flag},
-       skip,
-       "NAME"},
-      {"pipeline",
-       "remove",
-       "Forget a stopped pipeline and its position",
-       {db_flag, force_flag, timeout_flag},
-       remove,
-       "NAME"}};
+  return {pipeline_list_command(),
+          {"pipeline",
+           "pause",
+           "Stop sending, on every relay, until resumed",
+           {db_flag, one_database_flag, timeout_flag},
+           set_paused<true>,
+           "NAME"},
+          {"pipeline",
+           "resume",
+           "Go on after a pause",
+           {db_flag, one_database_flag, timeout_flag},
+           set_paused<false>,
+           "NAME"},
+          {"pipeline",
+           "skip",
+           "Pass older pending events on purpose, without sending them",
+           {db_flag, one_database_flag, skip_until_flag, dry_run_flag, yes_flag, request_id_flag, json_flag,
+            long_timeout_flag},
+           skip,
+           "NAME"},
+          {"pipeline",
+           "remove",
+           "Forget a stopped pipeline and its position",
+           {db_flag, one_database_flag, force_flag, timeout_flag},
+           remove,
+           "NAME"}};
 }
 
 }  // namespace outferry::cli

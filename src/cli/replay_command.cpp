@@ -3,6 +3,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/confirmation.hpp"
 #include "cli/direct_replay.hpp"
 #include "cli/progress_bar.hpp"
@@ -117,7 +118,7 @@ ExitStatus run_replay(const Invocation& invocation) {
   const bool as_json = is_set(options, json_flag);
   const auto pipeline = sender_flag.take(options);
 
-  const auto database = take_database(options);
+  const auto database = take_one_database(invocation, options);
   const auto session = connect_current(*database, {.timeout = long_timeout_flag.take(options)});
   Store& store = session->store();
   require_pipeline(store.pipelines(), pipeline);
@@ -160,7 +161,7 @@ ExitStatus run_replay(const Invocation& invocation) {
 Command replay_command() {
   return {.name = "replay",
           .help = "Send past events again, with their ids, through a pipeline or straight to a sink",
-          .flags = concatenate({{db_flag, sender_flag},
+          .flags = concatenate({{db_flag, one_database_flag, sender_flag},
                                 choosing_flags(),
                                 {yes_flag, request_id_flag, wait_flag, wait_timeout_flag, list_flag,
                                  cancel_flag, json_flag, long_timeout_flag},

@@ -4,6 +4,7 @@
 
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/confirmation.hpp"
 #include "cli/listing.hpp"
 #include "cli/table.hpp"
@@ -27,7 +28,7 @@ const Setting scheduled_after_flag{"after", "PLACE", "Begin here, as the end of 
 // The scheduled events that a command line names, and the connection on which to find them.
 struct ChosenSchedule {
   Options options;
-  std::unique_ptr<Database> database = take_database(options);
+  std::shared_ptr<const Database> database;
   SourceSettings settings = managed_table_settings(*database);
   OutboxConnection outbox{connect_current(*database, {.timeout = timeout_flag.take(options)}), settings};
   Timestamp now = outbox.store().now();
@@ -35,6 +36,7 @@ struct ChosenSchedule {
 
   explicit ChosenSchedule(const Invocation& invocation)
       : options(invocation.options()),
+        database(take_one_database(invocation, options)),
         filter(operations::take_schedule_filter(options, invocation.arguments, now)) {}
 
   Schedule& schedule(Schedule::Use use) const { return operations::require_schedule(outbox.source(), use); }
@@ -117,8 +119,8 @@ ExitStatus cancel_scheduled(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> scheduled_commands() {
-  const auto choosing =
-      concatenate({{db_flag}, operations::scheduled_selectors(), {json_flag, timeout_flag}});
+  const auto choosing = concatenate(
+      {{db_flag, one_database_flag}, operations::scheduled_selectors(), {json_flag, timeout_flag}});
   return {{"scheduled", "list", "List the events that wait for their time, soonest first",
            concatenate({choosing, {most_scheduled_flag, scheduled_after_flag}}), list_schedule, "ID"},
           {"scheduled", "cancel", "Drop scheduled events for good, before they fall due",

@@ -148,15 +148,16 @@ operations::Overview report_configured(ConfiguredDatabases& databases, const Con
   return all;
 }
 
+template <bool OfEveryDatabase>
 ExitStatus status(const Invocation& invocation) {
   Options options = invocation.options();
   const auto max_age = options.duration(max_age_flag, Duration(0), std::chrono::days(3650));
   const auto max_dead = options.integer(max_dead_flag, 0, Backlog::exact_up_to - 1);
   const ConnectOptions connect{.timeout = timeout_flag.take(options)};
-  auto databases = ConfiguredDatabases::take(invocation);
+  auto databases = OfEveryDatabase ? ConfiguredDatabases::take(invocation) : std::nullopt;
   const auto [pipelines, why_sinks_are_unknown] =
       databases ? report_configured(*databases, connect)
-                : operations::report_pipelines(*take_database(options), connect);
+                : operations::report_pipelines(*take_one_database(invocation, options), connect);
   if (is_set(options, json_flag)) {
     fmt::print("{}\n", operations::pipelines_json(pipelines));
   } else {
@@ -176,7 +177,16 @@ Command status_command() {
   return {.name = "status",
           .help = "Show each pipeline's leader, backlog and parked events",
           .flags = {db_flag, all_databases_flag, json_flag, max_age_flag, max_dead_flag, timeout_flag},
-          .run = status};
+          .run = status<true>};
+}
+
+// Lists what the database holds, so it also shows a pipeline that the config file no longer has.
+Command pipeline_list_command() {
+  return {"pipeline",
+          "list",
+          "List the pipelines",
+          {db_flag, one_database_flag, json_flag, timeout_flag},
+          status<false>};
 }
 
 }  // namespace outferry::cli

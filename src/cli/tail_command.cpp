@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include "cli/adapters.hpp"
 #include "cli/command.hpp"
+#include "cli/configured_databases.hpp"
 #include "cli/stop_signal.hpp"
 #include "history/selection.hpp"
 #include "history/tail.hpp"
@@ -144,7 +145,7 @@ bool print_past(history::StoredEvents& events, const history::Filter& filter, co
 ExitStatus tail(const Invocation& invocation) {
   constexpr auto no_limit = std::numeric_limits<std::int64_t>::max();
   Options options = invocation.options();
-  const auto database = take_database(options);
+  const auto database = take_one_database(invocation, options);
   if (options.has(watched_table_flag)) {
     options.refuse(
         watched_table_flag,
@@ -186,12 +187,12 @@ ExitStatus tail(const Invocation& invocation) {
 }  // namespace
 
 Command tail_command() {
-  return {
-      .name = "tail",
-      .help = "Print events as they commit; changes nothing",
-      .flags = concatenate(
-          {{db_flag}, operations::live_selectors(), {event_limit_flag, json_lines_flag, watched_table_flag}}),
-      .run = tail};
+  return {.name = "tail",
+          .help = "Print events as they commit; changes nothing",
+          .flags = concatenate({{db_flag, one_database_flag},
+                                operations::live_selectors(),
+                                {event_limit_flag, json_lines_flag, watched_table_flag}}),
+          .run = tail};
 }
 
 }  // namespace outferry::cli

@@ -140,3 +140,56 @@ def test_a_file_that_holds_no_usable_secret_is_refused(config, tmp_path, content
     (tmp_path / "token").write_bytes(content)
     done = outferry("run", "--config", config(PIPELINE + "headers.a = '${file:token}'"), expect=2)
     assert all(part in done.stderr for part in (":4:", "token", cause))
+
+
+COMMANDS_ON_ONE_DATABASE = [
+    ("dead", "list"),
+    ("dead", "retry", "--all"),
+    ("dead", "discard", "--all", "--yes"),
+    ("pipeline", "list"),
+    ("pipeline", "pause"),
+    ("pipeline", "resume"),
+    ("pipeline", "skip", "default", "--until", "now", "--yes"),
+    ("replay", "--list"),
+    ("scheduled", "list"),
+    ("actions",),
+    ("pipeline", "remove", "default", "--force"),
+]
+
+
+def pipelines_on(**urls):
+    return "".join(
+        f'[[pipeline]]\nname = "{name}"\ndb = "{url}"\nto = "stdout:"\n' for name, url in urls.items()
+    )
+
+
+def test_commands_use_the_only_database_of_a_file(config, sqlite):
+    [event] = sqlite.publish([Event("orders")])
+    sqlite.run_once("stdout:", "--topic-template", "{type}", expect=3)
+    path = config(pipelines_on(default=sqlite.url, audit=sqlite.url))
+    assert event.id in outferry("dead", "list", "--config", path).stdout
+    assert event.id in outferry("replay", "--config", path, "--to", "stdout:", "--since", "1h").stdout
+    for command in COMMANDS_ON_ONE_DATABASE:
+        outferry(*command, env={"OUTFERRY_CONFIG": str(path)})
+    assert json.loads(outferry("pipeline", "list", "--config", path, "--json").stdout)["pipelines"] == []
+
+
+def test_a_command_never_guesses_among_the_databases_of_a_file(config, sqlite, tmp_path):
+    path = config(pipelines_on(default=sqlite.url, audit=f"sqlite://{tmp_path}/other.db"))
+    for command in [*COMMANDS_ON_ONE_DATABASE, ("tail",)]:
+        assert "choose one with --db" in outferry(*command, "--config", path, expect=2).stderr
+    outferry("actions", "--config", path, env={"OUTFERRY_PIPELINE": "default"}, expect=2)
+    outferry("actions", "--db", sqlite.url, env={"OUTFERRY_CONFIG": str(path)})
+    assert "keep one" in outferry("actions", "--db", sqlite.url, "--config", path, expect=2).stderr
+
+
+def test_a_command_never_takes_the_tenant_that_happens_to_be_alone(config, tmp_path):
+    path = config(pipelines_on(shop=f"sqlite://{tmp_path}/{{tenant}}.db") + 'tenants = ["acme"]')
+    outferry("init", "--config", path)
+    assert "choose one with --db" in outferry("actions", "--config", path, expect=2).stderr
+
+
+@pytest.mark.parametrize("command", [("prune", "--older-than", "0s"), ("erase", "--key", "a", "--yes")])
+def test_commands_that_delete_take_no_database_from_a_file(config, sqlite, command):
+    path = config(pipelines_on(default=sqlite.url))
+    assert "--db" in outferry(*command, env={"OUTFERRY_CONFIG": str(path)}, expect=2).stderr

@@ -8,7 +8,7 @@ from harness.relay import outferry
 
 PAGE = ROOT / "docs/settings.md"
 GENERATED = re.compile(r"(<!-- Generated (\w+):.*?-->\n).*?(<!-- End of generated \2 -->)", re.DOTALL)
-# The manual page omits the variables of flags that can be repeated, and the config keys of NAME=VALUE flags.
+# The manual page omits the config keys of NAME=VALUE flags.
 REPEATABLE = re.compile(
     r'"(\w+)",\s*"([^"]*)",\s*(?:"[^"]*"\s*)+,\s*Setting::Kind::(?:patterns|pairs)(?:,\s*"(\w+)\.")?'
 )
@@ -47,7 +47,7 @@ def read_setting(entry: str, repeatable: dict[tuple[str, str], str]) -> Setting:
     flag, _, value = usage.partition(" ")
     name = flag.removeprefix("--").replace("-", "_")
     meaning, default = re.fullmatch(r"(.*?)(?: \(([^()]*)\))?", sentence).groups("")
-    variable = f"OUTFERRY_{name.upper()}" if has_variable or (name, value) in repeatable else ""
+    variable = f"OUTFERRY_{name.upper()}" if has_variable else ""
     return Setting(usage, meaning, default, variable, repeatable.get((name, value), name))
 
 

@@ -152,7 +152,12 @@ Load ParkedTable::load(std::span<const Lane> lanes, BatchLimits limits, std::int
 std::vector<Intent> ParkedTable::intents() {
   const auto applied_through = deferred_.take_applied_through();
   auto next = applied_through ? intents_after(*applied_through) : std::vector<Intent>{};
-  if (next.empty()) next = intents_after(std::numeric_limits<Ordinal>::min());
+  // A newer request may name rows before the applied ones, and such a row must go first in a set-aside lane.
+  const auto may_overtake = [](const Intent& intent) {
+    return intent.lane < 0 && intent.lane != -intent.ordinal;
+  };
+  if (next.empty() || std::ranges::any_of(next, may_overtake))
+    next = intents_after(std::numeric_limits<Ordinal>::min());
   deferred_.note_intents(next);
   return next;
 }

@@ -1,6 +1,7 @@
 """A retry of many dead events, whose rows are rewritten only if they fail again or linger."""
 
 import contextlib
+import json
 import threading
 
 import pytest
@@ -79,8 +80,12 @@ def test_a_repair_is_refused_while_the_old_payload_is_on_its_way(outbox, endpoin
     # With so long a lease, the relay commits nothing while the sink hangs.
     with hanging(endpoint) as waiting, outbox.relay(endpoint.url(), "--lease", "5m") as relay:
         first = relay.wait_for(lambda: waiting and waiting[0].id, "the first retry")
-        refused = outbox.command("dead", "retry", first, "--payload", tmp_path / "fixed", expect=1)
-    assert "still being retried" in refused.stderr
+        repair = ("dead", "retry", first, "--payload", tmp_path / "fixed", "--request-id", "mend")
+        for _ in ("the request", "its repeat"):
+            refused = outbox.command(*repair, expect=1)
+            assert "still being retried" in refused.stderr and "unknown" not in refused.stderr
+    actions = json.loads(outbox.command("actions", "--json").stdout)["actions"]
+    assert [recorded["action"] for recorded in actions] == ["retry"]
 
 
 def test_no_later_event_of_a_key_is_stored_as_retrying_before_an_earlier_one(sqlite, endpoint):
@@ -92,6 +97,31 @@ def test_no_later_event_of_a_key_is_stored_as_retrying_before_an_earlier_one(sql
         states = "SELECT state FROM outferry_parked ORDER BY ordinal"
         relay.wait_for(lambda: ("retrying",) in sqlite.sql(states), "a rewritten row")
         assert sqlite.sql(states)[0] == ("retrying",)
+
+
+def test_a_retry_that_overlaps_another_keeps_each_keys_order(postgres, endpoint):
+    first, last = doomed(key="key", type="second"), doomed(key="key", type="second")
+    between = [doomed(key="other", type="first") for _ in range(COUNT)]
+    # The relay reads requests a thousand at a time, and these keep it reading on past the first event.
+    after = [doomed(key=f"other-{n % 5}", type="second") for n in range(2500)]
+    kill(postgres, endpoint, [first, *between, last, *after], "--on-dead", "skip")
+    postgres.command("dead", "retry", "--type", "first")
+    flags = ("--lease", "5m", "--on-dead", "skip")
+    # The lock stops the relay while it records the first request, so the second comes before its next look.
+    postgres.sql("""
+        CREATE FUNCTION wait_for_lock() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
+        CREATE TRIGGER wait_for_lock AFTER UPDATE OF next_ordinal ON outferry.leases
+        EXECUTE FUNCTION wait_for_lock()""")
+    is_blocked = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND NOT granted"
+    with hanging(endpoint) as waiting, postgres.connect() as blocker:
+        blocker.execute("SELECT pg_advisory_xact_lock(7)")
+        with postgres.relay(endpoint.url(), *flags) as relay:
+            relay.wait_for(lambda: postgres.sql(is_blocked), "the first request")
+            postgres.command("dead", "retry", "--type", "second")
+            blocker.rollback()
+            sent = relay.wait_for(lambda: [r.id for r in waiting if r.id in (first.id, last.id)], "the key")
+    assert sent[0] == first.id
 
 
 def test_a_broker_that_drops_duplicates_is_sent_a_retry_only_once_it_is_stored(sqlite, endpoint, brokers):

@@ -51,6 +51,8 @@ class Connection {
   virtual void allow_values_up_to(std::int64_t /*bytes*/) {}
 
   virtual bool has_lateral_joins() const { return false; }
+  // The LIMIT clause for one page of a walk along an index, which must not read the rows beyond the page.
+  virtual Statement page_limit(std::int64_t rows) const { return {"LIMIT ?", rows}; }
 
   // Whether outferry's tables can hold every character, which depends on the database's encoding.
   virtual bool stores_unicode() const { return true; }

@@ -119,6 +119,9 @@ class ConnectionPool::Shared final : public Connection {
   }
   void allow_values_up_to(std::int64_t bytes) override { value_bytes_ = std::max(value_bytes_, bytes); }
   bool has_lateral_joins() const override { return use(std::mem_fn(&Connection::has_lateral_joins)); }
+  Statement page_limit(std::int64_t rows) const override {
+    return use([&](Connection& real) { return real.page_limit(rows); });
+  }
   bool stores_unicode() const override { return use(std::mem_fn(&Connection::stores_unicode)); }
   void terminate_lock_holder(const Statement& rows) override {
     use([&](Connection& real) { return real.terminate_lock_holder(rows), true; });

@@ -176,11 +176,12 @@ void scan_parked(Connection& connection, const ParkedFilter& filter, const std::
     event.ref.ordinal = after && std::is_eq(order) ? after->ordinal : std::numeric_limits<Ordinal>::min();
     for (bool has_more = true; has_more;) {
       // The CASE keeps the planner to the primary key, which has the order.
-      const auto found = connection.run({R"(
+      const auto found =
+          connection.run({R"(
           SELECT ? FROM {parked} p WHERE pipeline = ? AND shard = ? AND ordinal > ? AND CASE WHEN ? THEN 1 ELSE 0 END > 0
-          ORDER BY ordinal LIMIT ?)",
-                                         scanned_columns(detail), lease.pipeline, lease.lease,
-                                         event.ref.ordinal, matching(connection, filter), limit});
+          ORDER BY ordinal ?)",
+                          scanned_columns(detail), lease.pipeline, lease.lease, event.ref.ordinal,
+                          matching(connection, filter), connection.page_limit(limit)});
       require_ascending(found, "ordinal");
       has_more = std::ssize(found.rows) == limit;
       std::string error;

@@ -61,10 +61,11 @@ Statement ParkedTable::among(std::span<const Ordinal> ordinals) const {
 // Each page starts after the last lane seen, so the rows held in a long lane are never all read.
 bool ParkedTable::read_more_heads(std::vector<Parked>& heads) {
   const Lane after = heads.empty() ? std::numeric_limits<Lane>::min() : heads.back().lane;
-  const auto page = connection_.run({R"(
+  const auto page =
+      connection_.run({R"(
       SELECT ordinal, lane, state, next_try_us - (SELECT {now}) AS wait_us FROM {parked}
-      WHERE ? AND lane > ? AND ? ORDER BY lane, ordinal LIMIT ?)",
-                                     of_lease_, after, Raw{waits_its_turn}, rows_per_page});
+      WHERE ? AND lane > ? AND ? ORDER BY lane, ordinal ?)",
+                       of_lease_, after, Raw{waits_its_turn}, connection_.page_limit(rows_per_page)});
   if (!std::ranges::is_sorted(page.rows, {}, lane_and_ordinal)) refuse_answer("rows out of order");
   for (const Row row : page.rows) {
     if (!heads.empty() && heads.back().lane == row["lane"].number) continue;
@@ -165,9 +166,8 @@ std::vector<Intent> ParkedTable::intents() {
 std::vector<Intent> ParkedTable::intents_after(Ordinal after) {
   Statement is_waiting("? AND ordinal > ?", of_lease_, after);
   if (!deferred_.is_empty()) is_waiting.add(" AND NOT (action = 'retry' AND ?)", among(deferred_.ordinals()));
-  const auto found =
-      connection_.run({"SELECT ordinal, action FROM {intents} WHERE ? ORDER BY ordinal LIMIT ?", is_waiting,
-                       intents_per_call});
+  const auto found = connection_.run({"SELECT ordinal, action FROM {intents} WHERE ? ORDER BY ordinal ?",
+                                      is_waiting, connection_.page_limit(intents_per_call)});
   if (found.rows.empty()) return {};
   // A statement of its own reads the lanes, since it can scan a range where a join would look up each row.
   std::unordered_map<Ordinal, Lane> lanes(found.rows.size());

@@ -155,6 +155,14 @@ class PostgresOutbox(ServerOutbox):
     def connect(self, **options):
         return psycopg.connect(self.server.url(self.database), **options)
 
+    def rows_read(self, table):
+        """Index entries and rows read by all scans of the table, once the relay's backends have reported."""
+        sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'outferry' AND datname = %s"
+        wait_until(lambda: not self.sql(sessions, self.database), "the relay's sessions to end")
+        entries = "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = %s"
+        total = f"SELECT ({entries}) + seq_tup_read FROM pg_stat_user_tables WHERE relname = %s"
+        return self.sql(total, table, table)[0][0]
+
     def bell_is_held(self):
         return self.sql(
             "SELECT count(*) > 0 FROM pg_locks l JOIN pg_database d ON d.oid = l.database"

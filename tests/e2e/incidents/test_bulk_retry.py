@@ -124,6 +124,19 @@ def test_a_retry_that_overlaps_another_keeps_each_keys_order(postgres, endpoint)
     assert sent[0] == first.id
 
 
+@pytest.mark.parametrize("on_dead", ["block", "skip"])
+def test_requests_are_read_with_linear_work_before_their_table_is_analysed(postgres, on_dead):
+    count = 20_000
+    postgres.sql("ALTER TABLE outferry.intents SET (autovacuum_enabled = off)")
+    # The planner takes the table for one of a million rows, which would be slow to fill.
+    postgres.sql("UPDATE pg_class SET relpages = 1, reltuples = 7000 WHERE relname = 'intents'")
+    postgres.sql(f"INSERT INTO outferry.events (topic, key) SELECT 't', generate_series(1, {count})")
+    postgres.run_once("stdout:", "--topic-template", "{type}", "--on-dead", on_dead, expect=3)
+    postgres.command("dead", "retry", "--all")
+    assert len(postgres.run_once("stdout:", "--on-dead", on_dead).stdout.splitlines()) == count
+    assert count <= postgres.rows_read("intents") < 9 * count
+
+
 def test_a_broker_that_drops_duplicates_is_sent_a_retry_only_once_it_is_stored(sqlite, endpoint, brokers):
     nats = brokers("nats")
     topic = nats.new_topic()

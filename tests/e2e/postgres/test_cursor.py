@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 from harness.outbox import Event, assert_complete_and_ordered, numbered
-from harness.process import wait_until
 
 BULK = "INSERT INTO outferry.events (topic, key, payload) SELECT %s, 'bulk-' || n %% 50, n::text::bytea"
 BULK += " FROM generate_series(1, %s) AS n"
@@ -95,27 +94,17 @@ def test_a_late_set_larger_than_a_batch_is_paged_in_order_across_a_restart(curso
     assert stream.count() == 609
 
 
-def rows_fetched(postgres):
-    """Index entries and rows read by all scans of the table, once the relay's backends have reported."""
-    sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'outferry' AND datname = %s"
-    wait_until(lambda: postgres.sql(sessions, postgres.database) == [(0,)], "the relay's sessions to end")
-    return postgres.sql(
-        "SELECT (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = 'events') + seq_tup_read"
-        " FROM pg_stat_user_tables WHERE relname = 'events'"
-    )[0][0]
-
-
 def test_a_huge_late_transaction_is_read_with_linear_work(postgres, tmp_path):
     to = f"file:{tmp_path}/events.jsonl"
     with postgres.connect() as huge:
         huge.execute(BULK, ["bulk", 100_000])
         postgres.publish([Event("other")])
         postgres.run_once(to)
-    before = rows_fetched(postgres)
+    before = postgres.rows_read("events")
     postgres.run_once(to, "--ordering", "pipelined", "--window-events", 4000)
     lines = (tmp_path / "events.jsonl").read_bytes().splitlines()[1:]
     assert [json.loads(line)["payload"] for line in lines] == list(range(1, 100_001))
-    assert 100_000 <= rows_fetched(postgres) - before < 400_000
+    assert 100_000 <= postgres.rows_read("events") - before < 400_000
 
 
 @pytest.mark.parametrize("statistics", ["none", "of one huge transaction", "of an empty table"])
@@ -137,7 +126,7 @@ def test_a_poll_reads_few_rows_whatever_the_statistics(cursor, statistics):
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
         " WHERE application_name = 'outferry' AND datname = current_database()"
     )
-    assert 10 <= rows_fetched(cursor) < 29_000
+    assert 10 <= cursor.rows_read("events") < 29_000
 
 
 def test_an_idle_relay_writes_only_its_lease_and_an_old_snapshot_is_reported(postgres, stream):

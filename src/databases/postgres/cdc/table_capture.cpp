@@ -191,13 +191,14 @@ void TableCapture::begin_handover(Connection& at_slot, const std::string& pipeli
 Batch TableCapture::read_handover(const ReaderStart& /*start*/, BatchLimits limits, LogPosition& position) {
   const Remaining remaining = Remaining::of(position);
   last_copied_ = remaining.last;
-  const auto found = connection_.run({R"(
+  const auto found =
+      connection_.run({R"(
       SELECT ordinal, copied_at, cells::text AS cells
       FROM (SELECT *, sum(bytes) OVER (ORDER BY ordinal) AS total
-            FROM (SELECT * FROM ? ORDER BY ordinal LIMIT ?) AS next) AS sized
+            FROM (SELECT * FROM ? ORDER BY ordinal ?) AS next) AS sized
       WHERE total - bytes < ? ORDER BY ordinal)",
-
-                                      remaining.rows(position.slot), limits.events, limits.bytes});
+                       remaining.rows(position.slot),
+                       connection_.page_limit(static_cast<std::int64_t>(limits.events)), limits.bytes});
   if (found.rows.empty()) throw Error("rows that were copied to outferry.handover are gone from it");
   sql::require_ascending(found, "ordinal");
 
@@ -231,8 +232,8 @@ std::int64_t TableCapture::erase_copies(const std::string& slot, const std::stri
   for (std::int64_t after = 0;;) {
     const auto found = connection_.run({R"(
         SELECT ordinal, copied_at, cells::text AS cells FROM {handover}
-        WHERE slot = ? AND ordinal > ? AND bytes > 0 ORDER BY ordinal LIMIT ?)",
-                                        slot, after, rows_per_read});
+        WHERE slot = ? AND ordinal > ? AND bytes > 0 ORDER BY ordinal ?)",
+                                        slot, after, connection_.page_limit(rows_per_read)});
     if (found.rows.empty()) return erased;
     Batch owner;
     std::vector<std::int64_t> ordinals;

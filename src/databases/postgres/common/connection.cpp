@@ -259,6 +259,12 @@ void Connection::commit() {
   if (PQtransactionStatus(socket_.get()) != PQTRANS_IDLE) run_script("COMMIT");
 }
 
+// Until a table that has just grown is analysed, the planner expects fewer rows than the limit, and so reads
+// and sorts them all for each page. The subquery hides the limit, which makes it follow the index.
+sql::Statement Connection::page_limit(std::int64_t rows) const {
+  return {"LIMIT (SELECT ?)", sql::literal(rows)};
+}
+
 // The value as a literal, with the type that it would have as a parameter.
 std::string Connection::literal(const sql::Value& value) const {
   if (const auto* number = std::get_if<std::int64_t>(&value)) return fmt::format("'{}'::bigint", *number);

@@ -37,6 +37,7 @@ class Connection final : public sql::Connection {
   void commit() override;
   std::int64_t run_last(const sql::Statement& write, std::int64_t max_rows) override;
   bool has_lateral_joins() const override { return true; }
+  sql::Statement page_limit(std::int64_t rows) const override;
   bool stores_unicode() const override;
   std::string identify_server() override;
   void terminate_lock_holder(const sql::Statement& rows) override;

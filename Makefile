@@ -67,7 +67,7 @@ chaos: develop
 lint:
 	@scripts/provision.sh demo build test lint
 	cmake -S . -B build -G Ninja --log-level=WARNING $(DEVELOP)
-	@set -e; for script in scripts/lint/*.sh; do echo "== $$script"; $$script; done
+	@$(call side_by_side,$(foreach script,$(sort $(wildcard scripts/lint/*.sh)),'$(script) || ! echo $(script) failed'))
 
 # SUITES="drain latency" runs only those.
 bench: develop

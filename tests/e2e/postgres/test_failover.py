@@ -120,3 +120,19 @@ def test_a_standby_spares_a_claim_that_is_slow_but_at_work(postgres, stream):
             standby.wait_until_leading()
         slow.join()
         assert not claiming.closed
+
+
+def test_a_relay_leaves_a_former_primary_where_its_own_commit_still_hangs(stream):
+    with Postgres() as primary:
+        outbox = primary.new_outbox().init()
+        with Standby(primary) as standby:
+            outbox.url = f"postgres://postgres@{primary.address},{standby.address}/{outbox.database}"
+            with outbox.relay(stream.url, "--lease", "3s") as relay:
+                stream.wait_for(relay, events := outbox.publish(numbered(stream.topic, 3)))
+                primary.sql("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
+                primary.sql("SELECT pg_reload_conf()")
+                # No other host is a primary yet, so the relay comes back and finds its lease's row locked.
+                relay.wait_for_log("waiting for a synchronous standby")
+                standby.promote()
+                events += PostgresOutbox(standby, outbox.database).publish(numbered(stream.topic, 3))
+                stream.wait_for(relay, events)

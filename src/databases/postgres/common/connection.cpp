@@ -329,6 +329,16 @@ void Connection::terminate_lock_holder(const sql::Statement& rows) {
       WHERE a.usename = current_user AND a.wait_event_type = 'Client'
         AND a.state_change < clock_timestamp() - interval '500 ms')",
        rows});
+  // On a primary that has been replaced, the lock is kept for good by a commit that waits for the lost
+  // standby. Reads are still answered there, so no deadline would make the relay try another host.
+  if (!has_rows({R"(
+          SELECT 1 FROM pg_stat_activity
+          WHERE wait_event = 'SyncRep' AND query_start < clock_timestamp() - ? * interval '1 ms')",
+                 sql::literal(options_.timeout / 1ms)}))
+    return;
+  address_.note_silence(socket_.get());
+  throw Timeout("{} has kept a commit waiting for a synchronous standby for over {}", socket_.description(),
+                format_duration(options_.timeout));
 }
 
 bool Connection::wait_for_notification(Instant deadline) {

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import random
 import signal
 import statistics
@@ -44,7 +45,8 @@ def main():
         try:
             trial.run(options.faults, options.kinds or [*FAULTS, *kind.own_faults])
         finally:
-            log = BUILD / f"chaos-{options.cluster}-{options.seed}.log"
+            # Trials of one cluster on different servers, such as Redis and Valkey, each keep their log.
+            log = BUILD / f"chaos-{options.cluster}-{options.seed}-{os.getpid()}.log"
             log.write_text(trial.log)
             print(f"The relay's log is in {log}")
 

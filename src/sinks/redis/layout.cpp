@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::int64_t slot_count = 16384;
 constexpr std::size_t answers_to_compare = 3;
+// A sentinel's word is not relied on for longer, so that a primary's restart is noticed between two searches.
+constexpr Duration longest_stability = std::chrono::seconds(3);
 
 std::span<redisReply* const> elements_of(const redisReply& reply, std::size_t at_least) {
   if (reply.type != REDIS_REPLY_ARRAY || reply.elements < at_least)
@@ -52,9 +54,37 @@ Layout ask_cluster_node(Connection& connection, const HostPort& informant, Insta
   return layout;
 }
 
+std::string_view field_of(const redisReply& state, std::string_view name) {
+  const auto fields = elements_of(state, 2);
+  for (std::size_t at = 0; at + 1 < fields.size(); at += 2) {
+    if (text_of(*fields[at]) == name) return text_of(*fields[at + 1]);
+  }
+  return {};
+}
+
+// One informant's answer.
+struct Opinion {
+  Layout layout;
+  bool is_replacing_primary = false;
+};
+
+// A failover takes most sentinels to give the primary up, but only the one that leads it knows that it has
+// begun.
+Instant find_stable_until(const Layout& newest, const std::vector<Opinion>& opinions) {
+  std::vector<Instant> limits;
+  for (const auto& [layout, is_replacing_primary] : opinions) {
+    if (layout.primaries() != newest.primaries()) continue;
+    if (is_replacing_primary) return Instant::min();
+    limits.push_back(layout.stable_until);
+  }
+  std::ranges::sort(limits);
+  return limits[limits.size() / 2];
+}
+
 // The address comes from a command of its own, because SENTINEL MASTER names the former primary until a
 // failover has ended.
-Layout ask_sentinel(Connection& connection, const std::string& name, Instant deadline) {
+Opinion ask_sentinel(Connection& connection, const std::string& name, Instant deadline) {
+  const Instant asked_at = Clock::now();
   const auto state = connection.ask({"SENTINEL", "MASTER", name}, deadline);
   if (error_code(*state) == "ERR" || error_code(*state) == "NOPERM") {
     throw ConfigError("{}; the URL must name sentinels that watch \"{}\"", printable(text_of(*state)),
@@ -64,12 +94,21 @@ Layout ask_sentinel(Connection& connection, const std::string& name, Instant dea
   const auto parts = elements_of(*address, 2);
   Layout layout(
       {std::string(text_of(*parts[0])), static_cast<int>(parse_integer(text_of(*parts[1])).value_or(0))});
-  const auto fields = elements_of(*state, 2);
-  for (std::size_t at = 0; at + 1 < fields.size(); at += 2) {
-    if (text_of(*fields[at]) == "config-epoch")
-      layout.epoch = parse_integer(text_of(*fields[at + 1])).value_or(0);
-  }
-  return layout;
+  const auto number = [&](std::string_view field) {
+    return parse_integer(field_of(*state, field)).value_or(0);
+  };
+  layout.epoch = number("config-epoch");
+
+  // Once a replica is promoted, the flags still describe the former primary.
+  const bool is_promoted =
+      field_of(*state, "ip") != text_of(*parts[0]) || field_of(*state, "port") != text_of(*parts[1]);
+  const auto flags = is_promoted ? "" : field_of(*state, "flags");
+  const auto silence = is_promoted ? 0 : number("last-ping-sent");
+  const Duration margin = std::chrono::milliseconds(number("down-after-milliseconds") - silence);
+  layout.stable_until = contains_any(flags, {"s_down", "disconnected"})
+                            ? Instant::min()
+                            : asked_at + std::min(margin, longest_stability);
+  return {std::move(layout), contains_any(flags, {"o_down", "failover_in_progress"})};
 }
 
 }  // namespace
@@ -103,29 +142,30 @@ std::uint16_t slot_of(std::string_view stream) {
 }
 
 Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants, Duration patience) {
-  std::optional<Layout> newest;
+  std::vector<Opinion> opinions;
   std::string failures;
   bool was_refused = false;
-  std::size_t answers = 0;
   Duration slowest{};
   for (const auto& informant : informants) {
     try {
       const auto deadline = Clock::now() + patience;
       Connection connection(settings, informant, Connection::Purpose::layout);
-      auto layout = settings.sentinel ? ask_sentinel(connection, *settings.sentinel, deadline)
-                                      : ask_cluster_node(connection, informant, deadline);
-      if (!newest || layout.epoch > newest->epoch) newest = std::move(layout);
+      opinions.push_back(settings.sentinel ? ask_sentinel(connection, *settings.sentinel, deadline)
+                                           : Opinion{ask_cluster_node(connection, informant, deadline)});
       slowest = std::max(slowest, patience - std::chrono::ceil<Duration>(deadline - Clock::now()));
-      if (++answers == answers_to_compare) break;
+      if (opinions.size() == answers_to_compare) break;
     } catch (const Error& error) {
       was_refused = was_refused || dynamic_cast<const ConfigError*>(&error) != nullptr;
       failures += fmt::format("{}{}: {}", failures.empty() ? "" : "; ", informant.text(), error.what());
     }
   }
-  if (newest) {
-    newest->has_majority = 2 * answers > std::min(informants.size(), answers_to_compare);
-    newest->slowest_answer = slowest;
-    return std::move(*newest);
+  if (!opinions.empty()) {
+    Layout newest =
+        std::ranges::max_element(opinions, {}, [](const auto& one) { return one.layout.epoch; })->layout;
+    newest.has_majority = 2 * opinions.size() > std::min(informants.size(), answers_to_compare);
+    newest.slowest_answer = slowest;
+    newest.stable_until = find_stable_until(newest, opinions);
+    return newest;
   }
   if (was_refused) throw ConfigError("{}", printable(failures, 1000));
   throw Error("{}", printable(failures, 1000));

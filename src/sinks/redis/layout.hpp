@@ -24,6 +24,8 @@ class Layout {
   std::int64_t epoch = 0;          // rises with each failover
   bool has_majority = false;       // most of those that were asked have answered
   Duration slowest_answer{};
+  // Sentinels begin no failover of the primary before this time, unless they are told to.
+  Instant stable_until = Instant::max();
   bool is_guess = false;  // the user may not ask a cluster for its slots, so only redirections tell
 
  private:

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "sinks/redis/failover_guard.hpp"
 #include "sinks/redis/key_turns.hpp"
 #include "sinks/redis/layout.hpp"
 #include "sinks/redis/node.hpp"
@@ -17,6 +18,7 @@ using namespace std::chrono_literals;
 
 constexpr int max_redirections = 8;
 constexpr Duration layout_interval = 1s;
+constexpr Duration layout_interval_while_holding = 100ms;
 // How long the sink keeps asking for the layout after it last had a reason to. That covers the pauses between
 // the core's probes, so that a probe finds the layout up to date.
 constexpr Duration layout_interest = 15s;
@@ -44,7 +46,11 @@ class RedisSink final : public Sink {
     const auto reported_before = reports.size();
     while (true) {
       renew_layout(reports);
+      const auto unguarded = reports.size();
       for (auto& [server, node] : nodes_) node.step(reports, redirections_);
+      guard_.filter(reports, unguarded, Clock::now());
+      if (guard_.has_held_since(Clock::now() - settings_.timeout))
+        revoke("the sentinels take the primary to be down, so what it confirms may be lost", reports);
       follow_redirections(reports);
       if (settings_.is_cluster) settle_in_cluster(reports, reported_before);
       runs_.report_followers(reports, reported_before);
@@ -64,6 +70,7 @@ class RedisSink final : public Sink {
     }
     if (finding_) watched_.push_back({finding_->finished().descriptor(), POLLIN, 0});
     if (settings_.finds_primaries()) deadline = std::min(deadline, Clock::now() + layout_interval / 4);
+    if (guard_.is_holding() && !finding_) deadline = std::min(deadline, next_finding());
     return wakeup_.wait_with(watched_, deadline);
   }
 
@@ -84,16 +91,31 @@ class RedisSink final : public Sink {
 
   void doubt_layout() { doubts_until_ = Clock::now() + layout_interest; }
 
+  Instant next_finding() const {
+    return last_finding_ + (guard_.is_holding() ? layout_interval_while_holding : layout_interval);
+  }
+
+  // The open entries fail with the held ones, which they could otherwise overtake.
+  void revoke(std::string_view cause, std::vector<Report>& reports) {
+    const auto error = fmt::format("{}: {}", settings_.description, cause);
+    guard_.revoke(error, reports);
+    for (auto& [server, node] : nodes_) {
+      for (const auto& entry : node.abandon())
+        reports.push_back({entry.delivery.ticket, Outcome::down, error});
+    }
+  }
+
   void renew_layout(std::vector<Report>& reports) {
     if (!settings_.finds_primaries()) return;
     if (finding_ && finding_->finished().is_raised()) take_layout(reports);
     const auto now = Clock::now();
+    if (guard_.is_holding()) doubt_layout();
     for (const auto& [server, node] : nodes_) {
       if (node.has_waited_since(now - layout_interval)) doubt_layout();
     }
-    const bool is_due = layout_ && !layout_->is_guess && now < doubts_until_ && now >= next_finding_;
+    const bool is_due = layout_ && !layout_->is_guess && now < doubts_until_ && now >= next_finding();
     if (finding_ || (unrouted_.empty() && !is_due)) return;
-    next_finding_ = now + layout_interval;
+    last_finding_ = now;
     finding_.emplace([settings = settings_, informants = next_informants(), patience = patience_] {
       return find_layout(settings, informants, patience);
     });
@@ -113,11 +135,13 @@ class RedisSink final : public Sink {
   }
 
   void take_layout(std::vector<Report>& reports) {
+    // Sending goes on without word from the sentinels, or their outage would be the sink's too.
+    guard_.trust_until(Instant::max());
     try {
       auto found = finding_->take();
       patience_ = std::max(layout_interval, 2 * found.slowest_answer);
       // An older epoch comes from a node that is cut off, unless most agree, as after they were set up anew.
-      if (!layout_ || found.epoch >= layout_->epoch || found.has_majority) adopt(std::move(found));
+      if (!layout_ || found.epoch >= layout_->epoch || found.has_majority) adopt(std::move(found), reports);
       has_informant_ = true;
     } catch (const Error& error) {
       has_informant_ = false;
@@ -132,7 +156,11 @@ class RedisSink final : public Sink {
   }
 
   // Leaves each node that is no primary any more, however long it would take to say so itself.
-  void adopt(Layout layout) {
+  void adopt(Layout layout, std::vector<Report>& reports) {
+    if (guard_.is_holding() && (layout.epoch != layout_->epoch || layout.primaries() != layout_->primaries()))
+      revoke("the primary was being replaced when it confirmed the entry", reports);
+    // Without `wait`, any failover may lose entries, so the guard would promise nothing.
+    if (settings_.replicas > 0) guard_.trust_until(layout.stable_until);
     layout_ = std::move(layout);
     auto entries = std::exchange(unrouted_, {});
     for (auto node = nodes_.begin(); node != nodes_.end();) {
@@ -199,6 +227,7 @@ class RedisSink final : public Sink {
   std::vector<Redirection> redirections_;
   KeyTurns turns_;
   OpenRuns runs_;
+  FailoverGuard guard_;
 
   std::optional<Layout> layout_;
   std::vector<Entry> unrouted_;  // these wait for a layout
@@ -206,7 +235,7 @@ class RedisSink final : public Sink {
   std::ptrdiff_t findings_ = 0;
   bool has_informant_ = false;           // whether the last search found a layout
   Duration patience_ = layout_interval;  // with each informant; longer on a slow link
-  Instant next_finding_;
+  Instant last_finding_;
   Instant doubts_until_;
 };
 

@@ -105,6 +105,36 @@ def test_the_relay_leaves_a_frozen_primary_for_the_one_that_replaces_it(sqlite, 
         assert_complete_and_ordered(events, [message.id for message in group.received(topic, others)])
 
 
+@pytest.mark.parametrize("ordering", ["strict", "pipelined"])
+def test_what_a_primary_confirms_while_it_is_being_replaced_is_sent_again(sqlite, ordering):
+    with WatchedRedis(patience_ms=5000) as group:
+        (former, *replicas), sentinel = group.servers, group.sentinels[-1].client
+        # The failover stalls with its replica chosen, since the sentinel may not promote it.
+        for replica in replicas:
+            replica.client.execute_command("ACL", "SETUSER", "default", "-replicaof", "-slaveof")
+        sentinel.sentinel_set("shop", "failover-timeout", 120_000)
+        sentinel.sentinel_failover("shop")
+
+        def find_chosen():
+            return [one["port"] for one in sentinel.sentinel_slaves("shop") if "promoted" in one["flags"]]
+
+        chosen = group.at(*wait_until(find_chosen, "the choice of a replica"))
+        chosen.client.config_set("masterauth", "wrong")
+        chosen.client.client_kill_filter(_type="master")
+
+        topic = group.new_topic()
+        events = sqlite.publish(numbered(topic, 50))
+        with sqlite.relay(group.url(), *PATIENT, "--ordering", ordering) as relay:
+            [other] = set(replicas) - {chosen}
+            relay.wait_for(lambda: former.count(topic) == other.count(topic) > 0, "a confirmed entry")
+            for replica in replicas:
+                replica.client.execute_command("ACL", "SETUSER", "default", "+@all")
+            chosen.client.execute_command("REPLICAOF", "NO", "ONE")
+            relay.wait_for_log(f"leaving {former.address}")
+            relay.wait_for(sqlite.has_counts, "the backlog to drain")
+        assert_complete_and_ordered(events, ids(chosen, topic))
+
+
 def test_sentinels_have_a_login_of_their_own_and_need_not_all_answer(sqlite):
     with Redis() as redis, Sentinel(f"sentinel monitor shop 127.0.0.1 {redis.port} 1") as sentinel:
         url = f"redis://127.0.0.1:1,{sentinel.address}?sentinel=shop"

@@ -1,6 +1,6 @@
 // Runs the shared cases' steps through the TypeScript client: one JSON command a line in, one reply out.
 // Most libraries run a transaction as a function, so the steps after BEGIN are read from inside one.
-import { readSync, writeSync } from "node:fs";
+import { openSync, readSync, writeSync } from "node:fs";
 
 import * as outferry from "outferry";
 import * as testing from "outferry/testing";
@@ -29,11 +29,14 @@ async function runLater(steps) {
 
 const run = library.blocking ? runNow : runLater;
 
+// Opened anew, because on Node.js 18 importing a library can make descriptor 0 non-blocking.
+const input = openSync("/dev/stdin", "r");
+
 function readStep() {
   const chunks = [];
   while (chunks.at(-1)?.at(-1) !== "\n".charCodeAt(0)) {
     const buffer = Buffer.alloc(1 << 16);
-    const length = readSync(0, buffer);
+    const length = readSync(input, buffer);
     if (length === 0) process.exit();
     chunks.push(buffer.subarray(0, length));
   }

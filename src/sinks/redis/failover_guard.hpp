@@ -19,6 +19,7 @@ class FailoverGuard {
   void filter(std::vector<Report>& reports, std::size_t from, Instant now);
 
   void trust_until(Instant until) { trusted_until_ = until; }
+  bool is_warned() const { return trusted_until_ == Instant::min(); }
   bool is_holding() const { return !held_.empty(); }
   bool has_held_since(Instant then) const { return is_holding() && held_.front().since <= then; }
 

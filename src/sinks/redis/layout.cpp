@@ -1,6 +1,7 @@
 #include "sinks/redis/layout.hpp"
 
 #include <algorithm>
+#include <future>
 #include <span>
 
 #include "sinks/redis/connection.hpp"
@@ -65,20 +66,20 @@ std::string_view field_of(const redisReply& state, std::string_view name) {
 // One informant's answer.
 struct Opinion {
   Layout layout;
-  bool is_replacing_primary = false;
+  std::optional<HostPort> being_replaced;
+  std::int64_t quorum = 1;
 };
 
-// A failover takes most sentinels to give the primary up, but only the one that leads it knows that it has
-// begun.
-Instant find_stable_until(const Layout& newest, const std::vector<Opinion>& opinions) {
+// A failover takes a quorum of sentinels to give the primary up, but only its leader knows that it has begun.
+Instant find_stable_until(const Opinion& newest, const std::vector<Opinion>& opinions) {
   std::vector<Instant> limits;
-  for (const auto& [layout, is_replacing_primary] : opinions) {
-    if (layout.primaries() != newest.primaries()) continue;
-    if (is_replacing_primary) return Instant::min();
-    limits.push_back(layout.stable_until);
+  for (const Opinion& opinion : opinions) {
+    if (opinion.being_replaced && newest.layout.is_primary(*opinion.being_replaced)) return Instant::min();
+    if (opinion.layout.primaries() == newest.layout.primaries())
+      limits.push_back(opinion.layout.stable_until);
   }
   std::ranges::sort(limits);
-  return limits[limits.size() / 2];
+  return limits[std::clamp<std::int64_t>(newest.quorum, 1, std::ssize(limits)) - 1];
 }
 
 // The address comes from a command of its own, because SENTINEL MASTER names the former primary until a
@@ -99,16 +100,16 @@ Opinion ask_sentinel(Connection& connection, const std::string& name, Instant de
   };
   layout.epoch = number("config-epoch");
 
-  // Once a replica is promoted, the flags still describe the former primary.
-  const bool is_promoted =
-      field_of(*state, "ip") != text_of(*parts[0]) || field_of(*state, "port") != text_of(*parts[1]);
-  const auto flags = is_promoted ? "" : field_of(*state, "flags");
-  const auto silence = is_promoted ? 0 : number("last-ping-sent");
-  const Duration margin = std::chrono::milliseconds(number("down-after-milliseconds") - silence);
-  layout.stable_until = contains_any(flags, {"s_down", "disconnected"})
-                            ? Instant::min()
-                            : asked_at + std::min(margin, longest_stability);
-  return {std::move(layout), contains_any(flags, {"o_down", "failover_in_progress"})};
+  const HostPort described{std::string(field_of(*state, "ip")), static_cast<int>(number("port"))};
+  const auto flags = field_of(*state, "flags");
+  // A replica that has just been promoted is not the server that the state describes.
+  const bool is_described = layout.is_primary(described);
+  const Duration margin = std::chrono::milliseconds(number("down-after-milliseconds") -
+                                                    (is_described ? number("last-ping-sent") : 0));
+  const bool is_doubted = is_described && contains_any(flags, {"s_down", "disconnected"});
+  layout.stable_until = is_doubted ? Instant::min() : asked_at + std::min(margin, longest_stability);
+  const bool is_failing_over = contains_any(flags, {"o_down", "failover_in_progress"});
+  return {std::move(layout), is_failing_over ? std::optional(described) : std::nullopt, number("quorum")};
 }
 
 }  // namespace
@@ -142,30 +143,43 @@ std::uint16_t slot_of(std::string_view stream) {
 }
 
 Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants, Duration patience) {
+  const auto ask = [&](const HostPort& informant) {
+    const auto deadline = Clock::now() + patience;
+    Connection connection(settings, informant, Connection::Purpose::layout);
+    auto opinion = settings.sentinel ? ask_sentinel(connection, *settings.sentinel, deadline)
+                                     : Opinion{ask_cluster_node(connection, informant, deadline)};
+    opinion.layout.slowest_answer = patience - std::chrono::ceil<Duration>(deadline - Clock::now());
+    return opinion;
+  };
+  // Any sentinel may be leading a failover, so all are asked, and at once.
+  const auto wanted = settings.sentinel ? informants.size() : std::min(informants.size(), answers_to_compare);
+  std::vector<std::future<Opinion>> answers;
+  answers.reserve(informants.size());
+  for (const auto& informant : informants)
+    answers.push_back(
+        std::async(settings.sentinel ? std::launch::async : std::launch::deferred, ask, informant));
+
   std::vector<Opinion> opinions;
   std::string failures;
   bool was_refused = false;
   Duration slowest{};
-  for (const auto& informant : informants) {
+  for (std::size_t at = 0; at < answers.size() && opinions.size() < wanted; ++at) {
     try {
-      const auto deadline = Clock::now() + patience;
-      Connection connection(settings, informant, Connection::Purpose::layout);
-      opinions.push_back(settings.sentinel ? ask_sentinel(connection, *settings.sentinel, deadline)
-                                           : Opinion{ask_cluster_node(connection, informant, deadline)});
-      slowest = std::max(slowest, patience - std::chrono::ceil<Duration>(deadline - Clock::now()));
-      if (opinions.size() == answers_to_compare) break;
+      slowest = std::max(slowest, opinions.emplace_back(answers[at].get()).layout.slowest_answer);
     } catch (const Error& error) {
       was_refused = was_refused || dynamic_cast<const ConfigError*>(&error) != nullptr;
-      failures += fmt::format("{}{}: {}", failures.empty() ? "" : "; ", informant.text(), error.what());
+      failures += fmt::format("{}{}: {}", failures.empty() ? "" : "; ", informants[at].text(), error.what());
     }
   }
   if (!opinions.empty()) {
-    Layout newest =
-        std::ranges::max_element(opinions, {}, [](const auto& one) { return one.layout.epoch; })->layout;
-    newest.has_majority = 2 * opinions.size() > std::min(informants.size(), answers_to_compare);
-    newest.slowest_answer = slowest;
-    newest.stable_until = find_stable_until(newest, opinions);
-    return newest;
+    const auto& newest =
+        *std::ranges::max_element(opinions, {}, [](const auto& one) { return one.layout.epoch; });
+    Layout layout = newest.layout;
+    layout.answers = opinions.size();
+    layout.has_majority = 2 * opinions.size() > wanted;
+    layout.slowest_answer = slowest;
+    layout.stable_until = find_stable_until(newest, opinions);
+    return layout;
   }
   if (was_refused) throw ConfigError("{}", printable(failures, 1000));
   throw Error("{}", printable(failures, 1000));

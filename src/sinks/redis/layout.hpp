@@ -22,7 +22,8 @@ class Layout {
 
   std::vector<HostPort> replicas;  // of a cluster, which can be asked for a later layout
   std::int64_t epoch = 0;          // rises with each failover
-  bool has_majority = false;       // most of those that were asked have answered
+  std::size_t answers = 0;
+  bool has_majority = false;  // most of those that were asked have answered
   Duration slowest_answer{};
   // Sentinels begin no failover of the primary before this time, unless they are told to.
   Instant stable_until = Instant::max();
@@ -36,8 +37,8 @@ class Layout {
 // The slot of a Redis Cluster that a stream's name, or the {tag} in it, falls into.
 std::uint16_t slot_of(std::string_view stream);
 
-// Asks sentinels, or nodes of a cluster, in the given order until three have answered, and returns the layout
-// with the highest epoch: one that is cut off from its peers knows only an older one. Blocks for up to
+// Asks every sentinel, or nodes of a cluster in the given order until three have answered, and returns the
+// layout with the highest epoch: one that is cut off from its peers knows only an older one. Blocks for up to
 // `patience` on each. Throws ConfigError if none answers and one has refused us, and otherwise Error.
 Layout find_layout(const Settings& settings, const std::vector<HostPort>& informants, Duration patience);
 

@@ -49,8 +49,10 @@ class RedisSink final : public Sink {
       const auto unguarded = reports.size();
       for (auto& [server, node] : nodes_) node.step(reports, redirections_);
       guard_.filter(reports, unguarded, Clock::now());
-      if (guard_.has_held_since(Clock::now() - settings_.timeout))
-        revoke("the sentinels take the primary to be down, so what it confirms may be lost", reports);
+      if (const auto now = Clock::now(); guard_.has_held_since(now - settings_.timeout)) {
+        revoke("the sentinels do not show the primary as healthy, so what it confirms may be lost", reports);
+        guard_.trust_until(now);  // the sentinel that gave the warning may be gone for good
+      }
       follow_redirections(reports);
       if (settings_.is_cluster) settle_in_cluster(reports, reported_before);
       runs_.report_followers(reports, reported_before);
@@ -136,12 +138,16 @@ class RedisSink final : public Sink {
 
   void take_layout(std::vector<Report>& reports) {
     // Sending goes on without word from the sentinels, or their outage would be the sink's too.
-    guard_.trust_until(Instant::max());
+    if (!guard_.is_warned()) guard_.trust_until(Instant::max());
     try {
       auto found = finding_->take();
       patience_ = std::max(layout_interval, 2 * found.slowest_answer);
       // An older epoch comes from a node that is cut off, unless most agree, as after they were set up anew.
-      if (!layout_ || found.epoch >= layout_->epoch || found.has_majority) adopt(std::move(found), reports);
+      const bool is_current = !layout_ || found.epoch >= layout_->epoch || found.has_majority;
+      // The sentinel that has not answered this time may be the one that warned of a failover.
+      const bool is_partial =
+          guard_.is_warned() && found.epoch == layout_->epoch && found.answers < layout_->answers;
+      if (is_current && !is_partial) adopt(std::move(found), reports);
       has_informant_ = true;
     } catch (const Error& error) {
       has_informant_ = false;

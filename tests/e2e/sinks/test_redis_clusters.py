@@ -1,5 +1,6 @@
 """Redis Cluster and Sentinel on loopback. `python -m chaos.clusters` has the partitions."""
 
+import contextlib
 import signal
 import time
 
@@ -27,6 +28,10 @@ def errors(servers, code):
     return sum(
         one.client.info("errorstats").get(f"errorstat_{code}", {"count": 0})["count"] for one in servers
     )
+
+
+def questions_to(sentinel):
+    return sentinel.client.info("stats")["total_connections_received"]
 
 
 @pytest.mark.parametrize("seeds", [1, 3])
@@ -107,7 +112,7 @@ def test_the_relay_leaves_a_frozen_primary_for_the_one_that_replaces_it(sqlite, 
 
 @pytest.mark.parametrize("ordering", ["strict", "pipelined"])
 def test_what_a_primary_confirms_while_it_is_being_replaced_is_sent_again(sqlite, ordering):
-    with WatchedRedis(patience_ms=5000) as group:
+    with WatchedRedis(patience_ms=5000) as group, contextlib.ExitStack() as stack:
         (former, *replicas), sentinel = group.servers, group.sentinels[-1].client
         # The failover stalls with its replica chosen, since the sentinel may not promote it.
         for replica in replicas:
@@ -124,9 +129,16 @@ def test_what_a_primary_confirms_while_it_is_being_replaced_is_sent_again(sqlite
 
         topic = group.new_topic()
         events = sqlite.publish(numbered(topic, 50))
-        with sqlite.relay(group.url(), *PATIENT, "--ordering", ordering) as relay:
+        leader = stack.enter_context(Proxy(group.sentinels[-1].port))
+        url = group.url().replace(group.sentinels[-1].address, f"127.0.0.1:{leader.port}")
+        with sqlite.relay(url, *PATIENT, "--ordering", ordering) as relay:
             [other] = set(replicas) - {chosen}
             relay.wait_for(lambda: former.count(topic) == other.count(topic) > 0, "a confirmed entry")
+
+            # Only the failover's leader knows of it, and its silence must not pass for good news.
+            leader.refusing, asked = True, questions_to(group.sentinels[0])
+            relay.wait_for(lambda: questions_to(group.sentinels[0]) > asked + 2, "further searches")
+            leader.refusing = False
             for replica in replicas:
                 replica.client.execute_command("ACL", "SETUSER", "default", "+@all")
             chosen.client.execute_command("REPLICAOF", "NO", "ONE")
@@ -167,12 +179,8 @@ def test_a_sentinel_that_missed_the_failover_is_not_believed_when_the_others_fal
         with sqlite.relay(url) as relay:
             events = publish_until(relay, sqlite, topic, lambda: new.count(topic), "the first events")
             informed.kill()
-
-            def questions():
-                return cut_off.client.info("stats")["total_connections_received"]
-
-            asked = questions()
-            events += publish_until(relay, sqlite, topic, lambda: questions() > asked + 2, "further searches")
+            enough = questions_to(cut_off) + 3
+            events += publish_until(relay, sqlite, topic, lambda: questions_to(cut_off) >= enough, "searches")
         assert_complete_and_ordered(events, ids(new, topic))
 
 

@@ -333,7 +333,8 @@ void Connection::terminate_lock_holder(const sql::Statement& rows) {
   // standby. Reads are still answered there, so no deadline would make the relay try another host.
   if (!has_rows({R"(
           SELECT 1 FROM pg_stat_activity
-          WHERE wait_event = 'SyncRep' AND query_start < clock_timestamp() - ? * interval '1 ms')",
+          WHERE datname = current_database() AND application_name = current_setting('application_name')
+            AND wait_event = 'SyncRep' AND query_start < clock_timestamp() - ? * interval '1 ms')",
                  sql::literal(options_.timeout / 1ms)}))
     return;
   address_.note_silence(socket_.get());

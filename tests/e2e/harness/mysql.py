@@ -13,6 +13,11 @@ from harness.process import Server, free_port, program
 _database_numbers = itertools.count()
 
 
+def packet(number, body):
+    """A packet of MySQL's protocol, with its length and its sequence number."""
+    return len(body).to_bytes(3, "little") + bytes([number]) + body
+
+
 class Mysql(Server):
     """A server whose `root` has no password."""
 

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import boto3
 
 from harness.aws import REGION
+from harness.mysql import packet
 from harness.proxy import Front, splice
 
 
@@ -85,8 +86,8 @@ class MysqlIamFront(IamFront):
         def read(link):
             return _read(link, int.from_bytes(_read(link, 4)[:3], "little"))
 
-        def write(link, number, packet):
-            link.sendall(len(packet).to_bytes(3, "little") + bytes([number]) + packet)
+        def write(link, number, body):
+            link.sendall(packet(number, body))
 
         write(client, 0, read(server))
         response = read(client)

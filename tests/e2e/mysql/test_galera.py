@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.mysql import GaleraNode, MysqlOutbox
+from harness.mysql import GaleraNode, MysqlOutbox, packet
 from harness.outbox import assert_complete_and_ordered, numbered
 from harness.process import wait_until
 from harness.proxy import Balancer
@@ -64,10 +64,6 @@ def test_init_takes_no_named_lock_and_may_run_on_several_nodes_at_once(empty, ba
     assert b"CREATE TABLE" in b"".join(requests) and b"GET_LOCK" not in b"".join(requests)
     assert empty.sql("SELECT count(*) FROM outferry_outbox") == [(1,)]
     assert "FAIL" not in empty.command("check", "--to", "stdout:").stdout
-
-
-def packet(number, body):
-    return len(body).to_bytes(3, "little") + bytes([number]) + body
 
 
 def test_init_tries_again_when_a_schema_change_interrupts_it(empty, balancer):
